@@ -1,0 +1,45 @@
+"""A quadrotor control benchmark on MuJoCo and dm_control.
+
+Each name loads its module on first use, so that importing mjquad is quick and needs neither GL nor torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mjquad.baselines.user import Info
+    from mjquad.envs.control_suite import load
+    from mjquad.envs.flight import run
+    from mjquad.envs.policies import policy
+    from mjquad.errors import InputError
+    from mjquad.physics.plugins import register_plugins
+    from mjquad.tasks.catalogue import load_task
+    from mjquad.tasks.run import Run, load_run
+
+__version__ = "0.1.0"
+__all__ = ["Info", "InputError", "Run", "load", "load_run", "load_task", "policy", "register_plugins", "run"]
+
+_HOMES = {
+    "Info": "baselines.user",
+    "InputError": "errors",
+    "Run": "tasks.run",
+    "load": "envs.control_suite",
+    "load_run": "tasks.run",
+    "load_task": "tasks.catalogue",
+    "policy": "envs.policies",
+    "register_plugins": "physics.plugins",
+    "run": "envs.flight",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "suite":
+        return importlib.import_module("mjquad.suite")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mjquad' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"mjquad.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "suite", "__version__"]

@@ -1,0 +1,1 @@
+"""Controllers: the compiled baselines, one a file, and users' own."""

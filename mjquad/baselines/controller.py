@@ -1,0 +1,91 @@
+"""A baseline or a user's class, with its gains chosen, ready to fly one task."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mjquad.baselines.baseline import Baseline, Gain
+from mjquad.baselines.gains import GainsLike, resolve_gains
+from mjquad.baselines.registry import load_baseline
+from mjquad.baselines.user import declared_gains, info_of, load_class
+from mjquad.compiled.records import Floats
+from mjquad.errors import InputError, unknown
+from mjquad.tasks.spec import LEVELS, Task
+
+ControllerLike = str | Callable[..., Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Controller:
+    """A controller and its gains, for one task.
+
+    Attributes:
+        source: a compiled `Baseline`, or the user's class.
+        action: the level of its output.
+        tuning: how its gains were found; empty if they were not tuned.
+    """
+
+    name: str
+    task: Task
+    source: Baseline | Callable[..., Any]
+    action: str
+    declared: Mapping[str, Gain]
+    gains: dict[str, Any]
+    tuning: Mapping[str, Any]
+
+    def with_gains(self, gains: Mapping[str, Any]) -> "Controller":
+        return dataclasses.replace(self, gains={**self.gains, **gains}, tuning={})
+
+    @functools.cached_property
+    def buffers(self) -> tuple[Floats, Floats]:
+        """A baseline's gains, and its memory as an episode starts. An episode must copy the memory."""
+        if not isinstance(self.source, Baseline):
+            return np.zeros(1), np.zeros(1)
+        gains, memory = self.source.gains(**self.gains), self.source.memory()
+        if self.source.prepare:
+            self.source.prepare(gains, memory, self.task)
+        return gains.buffer, memory.buffer
+
+    def instance(self) -> Callable[[Mapping[str, Floats]], Any] | None:
+        """A user's controller, new for an episode; None for a baseline."""
+        if isinstance(self.source, Baseline):
+            return None
+        changed = {name: value for name, value in self.gains.items() if value != self.declared[name].default}
+        instance = self.source(info_of(self.task), **changed)
+        if not callable(instance):
+            raise InputError(f"{self.name} has no __call__(self, observation) method")
+        return instance
+
+
+def load_controller(controller: ControllerLike | Controller, task: Task, gains: GainsLike = None) -> Controller:
+    """`controller` is a baseline's name, "file.py:Class" or a class."""
+    if isinstance(controller, Controller):
+        return controller
+    source: Baseline | Callable[..., Any]
+    if isinstance(controller, os.PathLike):
+        controller = os.fspath(controller)
+    if isinstance(controller, str) and ":" not in controller and not controller.endswith(".py"):
+        name = controller.lower()
+        source = load_baseline(name)
+        if refusal := source.refusal(task):
+            raise InputError(f"{name} cannot fly {task.name}: {refusal}")
+        action, declared = source.action, source.declared
+    else:
+        source = load_class(controller) if isinstance(controller, str) else controller
+        if not callable(source) or not hasattr(source, "__name__"):
+            raise InputError(f"controller = {controller!r}: give a baseline's name, file.py:Class, or a class itself")
+        name, action = source.__name__, getattr(source, "action", task.action or "rotors")
+        if action not in LEVELS:
+            raise InputError(f"{name}.action: {unknown('action level', action, LEVELS)}")
+        declared = declared_gains(source)
+    chosen = resolve_gains(name, declared, task, gains, shipped=isinstance(source, Baseline))
+    return Controller(name, task, source, action, declared, chosen.gains, chosen.tuning)
+
+
+def default_controller(task: Task) -> str:
+    """The baseline that commands fly when none is named."""
+    return "swing_pid" if task.payload and task.reference.tracks != "attitude" else "pid"

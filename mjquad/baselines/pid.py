@@ -1,0 +1,79 @@
+"""Cascaded PID: position sets an acceleration, which sets a thrust and an attitude, which sets the torques.
+
+Gains are in units of acceleration and are multiplied by the vehicle's mass and inertia. Time is scaled by its agility.
+"""
+
+from typing import Annotated
+
+from mjquad.baselines.baseline import Baseline, Gain
+from mjquad.baselines.steering import attitude_error, steer, wrench_for
+from mjquad.compiled.jit import inline
+from mjquad.compiled.records import Record
+from mjquad.compiled.vectors import ZERO, Four, Vec, clip_axes
+from mjquad.tasks.actions import Nominal
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+
+
+class PositionGains(Record):
+    horizontal_kp: Annotated[float, Gain(6.0, 0.5, 30.0)]
+    horizontal_ki: Annotated[float, Gain(1.0, 0.05, 30.0)]
+    horizontal_kd: Annotated[float, Gain(4.2, 0.5, 12.0)]
+    vertical_kp: Annotated[float, Gain(12.0, 1.0, 60.0)]
+    vertical_ki: Annotated[float, Gain(6.0, 1.0, 60.0)]
+    vertical_kd: Annotated[float, Gain(6.5, 1.0, 16.0)]
+
+
+class Gains(PositionGains):
+    tilt_kp: Annotated[float, Gain(150.0, 30.0, 600.0)]
+    tilt_ki: Annotated[float, Gain(20.0, 1.0, 3000.0)]
+    tilt_kd: Annotated[float, Gain(20.0, 6.0, 45.0)]
+    yaw_kp: Annotated[float, Gain(20.0, 2.0, 100.0)]
+    yaw_kd: Annotated[float, Gain(8.0, 2.0, 25.0)]
+
+
+class Memory(Record):
+    position_integral: Vec  # m/s²
+    attitude_integral: Vec  # rad/s²
+
+
+# The integrals see at most this much error, so that a large step does not wind them up, and give at most this much.
+_POSITION_ERROR, _POSITION_AUTHORITY = 0.1, 5.0
+_ATTITUDE_ERROR, _ATTITUDE_AUTHORITY = 0.2, 250.0
+
+
+@inline
+def position_loop(gains: PositionGains, memory: Memory, nominal: Nominal, observation: Observation, shift: Vec) -> Vec:
+    """a = Kp e + Ki ∫e + Kd ė + a_target, toward the target moved by `shift`."""
+    pace = nominal.agility
+    kp = Vec(gains.horizontal_kp, gains.horizontal_kp, gains.vertical_kp) * pace**2
+    ki = Vec(gains.horizontal_ki, gains.horizontal_ki, gains.vertical_ki) * pace**3
+    kd = Vec(gains.horizontal_kd, gains.horizontal_kd, gains.vertical_kd) * pace
+    error = observation.target_position + shift - observation.position
+    integral = memory.position_integral + ki * nominal.dt * clip_axes(error, _POSITION_ERROR / pace**2)
+    memory.position_integral = clip_axes(integral, _POSITION_AUTHORITY)
+    damping = kd * (observation.target_velocity - observation.velocity)
+    return kp * error + memory.position_integral + damping + observation.target_acceleration
+
+
+@inline
+def attitude_loop(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, acceleration: Vec) -> Four:
+    """α = Kp e + Ki ∫e − Kd ω, toward the attitude that gives `acceleration`."""
+    pace = nominal.agility
+    kp = Vec(gains.tilt_kp, gains.tilt_kp, gains.yaw_kp) * pace**2
+    ki = Vec(gains.tilt_ki, gains.tilt_ki, 0.0) * pace**3
+    kd = Vec(gains.tilt_kd, gains.tilt_kd, gains.yaw_kd) * pace
+    thrust, wanted = steer(nominal, observation, acceleration)
+    error = attitude_error(observation.orientation, wanted)
+    integral = memory.attitude_integral + ki * nominal.dt * clip_axes(error, _ATTITUDE_ERROR)
+    memory.attitude_integral = clip_axes(integral, _ATTITUDE_AUTHORITY)
+    turning = kp * error + memory.attitude_integral - kd * observation.angular_velocity
+    return wrench_for(nominal, observation, thrust, turning)
+
+
+@inline
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    return attitude_loop(gains, memory, nominal, observation, position_loop(gains, memory, nominal, observation, ZERO))
+
+
+PID = Baseline("Cascaded position and attitude PID", law, Gains, Memory)

@@ -1,0 +1,21 @@
+"""The baselines by name. A module is imported only when its baseline is asked for."""
+
+import importlib
+
+from mjquad.baselines.baseline import Baseline
+from mjquad.errors import unknown
+
+_MODULES = {
+    "pid": "pid",
+    "swing_pid": "swing_pid",
+}
+
+
+def baseline_names() -> list[str]:
+    return list(_MODULES)
+
+
+def load_baseline(name: str) -> Baseline:
+    if name not in _MODULES:
+        raise unknown("controller", name, _MODULES, "your own as file.py:Class")
+    return getattr(importlib.import_module(f"mjquad.baselines.{_MODULES[name]}"), name.upper())

@@ -1,0 +1,70 @@
+"""What cascaded controllers share: from a wanted acceleration to a thrust and an attitude, and the attitude's error."""
+
+import math
+
+from mjquad.compiled.jit import inline
+from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body
+from mjquad.compiled.vectors import UP, Four, Quat, Vec, cross, dot, norm
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.actions import Nominal
+from mjquad.tasks.sensors import Observation
+
+_LEAST_LIFT = 0.2 * GRAVITY  # m/s²: never point the thrust at the ground, and keep some to steer with
+_MOST_LEAN = math.tan(1.1)
+
+
+@inline
+def total_mass(nominal: Nominal) -> float:
+    return nominal.mass + nominal.payload_mass
+
+
+@inline
+def feasible_lift(nominal: Nominal, acceleration: Vec) -> Vec:
+    """The thrust for each kilogram that gives `acceleration`, within what the vehicle has. Height comes first."""
+    most = (nominal.wrench_centre.a + nominal.wrench_span.a) / total_mass(nominal)
+    up = min(max(acceleration.z + GRAVITY, _LEAST_LIFT), most)
+    room = min(_MOST_LEAN * up, max(math.sqrt(most * most - up * up), 0.2 * up))
+    scale = room / max(math.sqrt(acceleration.x**2 + acceleration.y**2), room)
+    return Vec(scale * acceleration.x, scale * acceleration.y, up)
+
+
+@inline
+def pointing(lift: Vec, yaw: float) -> Quat:
+    """The attitude with its thrust axis along `lift`, which is not straight down, and its nose over heading `yaw`."""
+    heading = Quat(math.cos(0.5 * yaw), 0.0, 0.0, math.sin(0.5 * yaw))
+    x, y, z = to_body(heading, lift)
+    across = math.sqrt(x * x + z * z)
+    return compose(heading, normalised(compose(Quat(across + z, 0.0, x, 0.0), Quat(norm(lift) + across, -y, 0.0, 0.0))))
+
+
+@inline
+def steer(nominal: Nominal, observation: Observation, acceleration: Vec) -> tuple[float, Quat]:
+    """The thrust and the attitude for `acceleration`; on an attitude task, the task's attitude and the height's."""
+    up = body_up(observation.orientation)
+    if nominal.tracks_attitude:
+        thrust = total_mass(nominal) * (acceleration.z + GRAVITY) / max(up.z, 0.3)
+        return thrust, from_euler(observation.target_attitude)
+    lift = feasible_lift(nominal, acceleration)
+    return total_mass(nominal) * dot(lift, up), pointing(lift, observation.target_yaw)
+
+
+@inline
+def attitude_error(orientation: Quat, wanted: Quat) -> Vec:
+    """The turn to `wanted` in the body frame, as the shortest tilt and then a yaw, each by its chord 2 sin(θ/2).
+
+    Splitting them keeps a large yaw error, which rotors can only correct slowly, out of roll and pitch.
+    """
+    w, x, y, z = compose(inverse(orientation), wanted)
+    size = math.sqrt(w * w + z * z)
+    if size < 1e-9:  # upside down, where any way round will do
+        return Vec(2.0 * x, 2.0 * y, 0.0)
+    return Vec(w * x - y * z, w * y + x * z, z if w >= 0.0 else -z) * (2.0 / size)
+
+
+@inline
+def wrench_for(nominal: Nominal, observation: Observation, thrust: float, angular_acceleration: Vec) -> Four:
+    """With the torque J α + ω × J ω, less that of a load hanging from an offset hook."""
+    rates = observation.angular_velocity
+    load = cross(nominal.hook, to_body(observation.orientation, nominal.payload_mass * GRAVITY * UP))
+    x, y, z = nominal.inertia * angular_acceleration + cross(rates, nominal.inertia * rates) + load
+    return Four(thrust, x, y, z)

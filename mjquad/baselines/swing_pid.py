@@ -1,0 +1,57 @@
+"""Swing-to-position compensation on top of `pid`: the setpoint moves toward the swinging load.
+
+ΔX = Kp e + Ki ∫e + Kd ė on each horizontal axis, with e = α for x and β for y. The gains are those of a 1 m cable, in
+metres for each radian; a cable of length l scales lengths by l and times by √l.
+"""
+
+import math
+from typing import Annotated
+
+from mjquad.baselines import pid
+from mjquad.baselines.baseline import Baseline, Gain, needs_payload
+from mjquad.compiled.jit import inline
+from mjquad.compiled.vectors import Four, Pair, Vec, clip_axes
+from mjquad.tasks.actions import Nominal
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+
+_MAX_SHIFT = 3.0  # m
+
+
+class Gains(pid.Gains):
+    swing_kp: Annotated[float, Gain(1.0, 0.02, 6.0)]
+    swing_ki: Annotated[float, Gain(0.02, 0.001, 6.0)]
+    swing_kd: Annotated[float, Gain(0.1, 0.005, 2.0)]
+
+
+class Memory(pid.Memory):
+    swing_integral: Pair
+    shift: Vec  # ΔX
+
+
+@inline
+def swing_errors(memory: Memory, nominal: Nominal, observation: Observation) -> tuple[Pair, Pair, Pair]:
+    """e, ∫e and ė, in the time of a 1 m cable."""
+    period = math.sqrt(nominal.cable_length)
+    memory.swing_integral += observation.swing * (nominal.dt / period)
+    return observation.swing, memory.swing_integral, observation.swing_rate * period
+
+
+@inline
+def chase(gains: pid.Gains, memory: Memory, nominal: Nominal, observation: Observation, correction: Pair) -> Four:
+    """Flies `pid` to the target moved by `correction` cable lengths."""
+    memory.shift = clip_axes(nominal.cable_length * Vec(correction.x, correction.y, 0.0), _MAX_SHIFT)
+    acceleration = pid.position_loop(gains, memory, nominal, observation, memory.shift)
+    return pid.attitude_loop(gains, memory, nominal, observation, acceleration)
+
+
+@inline
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    error, integral, rate = swing_errors(memory, nominal, observation)
+    correction = gains.swing_kp * error + gains.swing_ki * integral + gains.swing_kd * rate
+    return chase(gains, memory, nominal, observation, correction)
+
+
+SWING_PID = Baseline(
+    "pid, with its setpoint moved by a PID on the swing", law, Gains, Memory, logged=("shift",), refusal=needs_payload
+)

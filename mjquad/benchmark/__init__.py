@@ -1,0 +1,1 @@
+"""Evidence: figures, validation, evaluation, statistics and reports."""

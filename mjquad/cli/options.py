@@ -1,0 +1,100 @@
+"""From `key=value` words to a command's checked options, and the help that those options give."""
+
+import textwrap
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from mjquad.errors import InputError, unknown
+from mjquad.model.spec import LOWER, Spec
+from mjquad.tasks.catalogue import load_task
+from mjquad.tasks.seeds import TUNING
+from mjquad.tasks.spec import Task
+
+Location = Annotated[Path, AfterValidator(Path.expanduser)]
+Seed = Annotated[int, Field(ge=0, lt=TUNING.stop, description="decides the start, disturbances, noise and mismatch")]
+EngineName = Annotated[str, LOWER, Field(description="mujoco, or kane for the generated equations")]
+ControllerName = Annotated[str | None, Field(description="a baseline, or file.py:Class (default: one that suits)")]
+GainsName = Annotated[str | None, Field(description="a preset or a gains file (default: tuned for the task's family)")]
+Overwrite = Annotated[bool, Field(description="replace what out= holds already")]
+
+
+class WithOverrides(Spec):
+    """Options of a command that also takes any task field by its dotted name."""
+
+    overrides: dict[str, Any] = {}
+
+
+class TaskOptions(WithOverrides):
+    """Options of a command about one task."""
+
+    task: str = Field("slung_load", description="a task's name, or a TOML file")
+
+    def resolved_task(self) -> Task:
+        return load_task(self.task, self.overrides)
+
+
+Options = TypeVar("Options", bound=Spec)
+
+
+def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
+    """The options, and whether json=true is among them."""
+    own = [name for name in kind.model_fields if name != "overrides"]
+    fields = list(Task.model_fields) if issubclass(kind, WithOverrides) else []
+    given: dict[str, Any] = {}
+    as_json = False
+    for word in words:
+        key, equals, text = word.removeprefix("--").partition("=")
+        key = key.lower()
+        if not equals or not text:
+            raise InputError(f"{word!r} should have the form key=value, as in task=hover")
+        if key == "json":
+            if text.lower() not in ("true", "false"):
+                raise InputError(f"json = {text!r}: should be true or false")
+            as_json = text.lower() == "true"
+        elif key in own:
+            given[key] = _value(key, text)
+        elif key.partition(".")[0] in fields:
+            given.setdefault("overrides", {})[key] = _value(key, text)
+        else:
+            raise unknown("key", key, dict.fromkeys([*own, "json", *fields]))
+    return kind.parse(given), as_json
+
+
+def _value(key: str, text: str) -> Any:
+    """Text stays text for its field to read, but for a list or a table, which is written as in TOML."""
+    if text[0] + text[-1] not in ("[]", "{}"):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if text[0] == "[" and "[" not in text[1:]:  # a list of bare words
+            return [part.strip() for part in text[1:-1].split(",")]
+        raise InputError(f"{key} = {text}: not a TOML list or table") from None
+
+
+def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str:
+    rows = {}
+    for name, field in kind.model_fields.items():
+        if name != "overrides":
+            default = "" if field.is_required() or field.default in (None, ()) else _shown(field.default)
+            rows[f"{name}={default}"] = field.description or ""
+    rows["json=false"] = "print one JSON document and nothing else"
+    if issubclass(kind, WithOverrides):
+        rows["vehicle="] = "a vehicle's name or TOML file, in place of the task's"
+        rows["FIELD=VALUE"] = "any task field by its dotted name: duration=20 payload.mass=0.3 randomize=false"
+    width = max(map(len, rows)) + 2
+    lines = [
+        textwrap.fill(text, 110, initial_indent=f"  {key:<{width}}", subsequent_indent=" " * (width + 2))
+        for key, text in rows.items()
+    ]
+    return f"{summary}.\n\nUsage: mjquad {command} key=value ...\n\n" + "\n".join(lines) + f"\n\nExample: {example}"
+
+
+def _shown(default: Any) -> str:
+    if isinstance(default, tuple):
+        return ",".join(map(str, default))
+    return str(default).lower() if isinstance(default, bool) else str(default)

@@ -1,0 +1,59 @@
+"""What a command returns, and how it reaches the terminal. Users' text is never read as markup."""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """The JSON document, the same for people, and whether a check failed."""
+
+    document: Any
+    shown: Sequence[RenderableType] = ()
+    failed: bool = False
+
+
+def console(stderr: bool = False) -> Console:
+    """In a pipe, lines are not wrapped."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def show(*parts: RenderableType) -> None:
+    terminal = console()
+    for part in parts:
+        terminal.print(part, soft_wrap=isinstance(part, str))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> Table:
+    """`right` lists the columns that hold numbers."""
+    result = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, heading in enumerate(headings):
+        result.add_column(Text(heading), justify="right" if index in set(right) else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*(Text(str(cell)) for cell in row))
+    return result
+
+
+def number(value: float | None) -> str:
+    return "never" if value is None else f"{value:.4g}"
+
+
+@contextlib.contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, moved by calling `report(done, total)`."""
+    from rich import progress as bars
+
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(bar_width=30))
+    counts = (bars.MofNCompleteColumn(), bars.TimeElapsedColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*columns, *counts, console=console(stderr=True), redirect_stdout=False) as bar:
+        job = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(job, completed=done, total=total)

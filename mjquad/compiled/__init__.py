@@ -1,0 +1,1 @@
+"""What compiled code is written with: decorators, named records and small vectors."""

@@ -1,0 +1,179 @@
+"""A controller flying a task, in one compiled loop that calls the control law and the engine by address."""
+
+import numpy as np
+
+from mjquad.baselines.baseline import Baseline
+from mjquad.baselines.controller import Controller, ControllerLike, default_controller, load_controller
+from mjquad.baselines.gains import GainsLike
+from mjquad.compiled.jit import call, inline, kernel
+from mjquad.compiled.records import Floats, Record, assign, view
+from mjquad.compiled.vectors import IDLE, Four
+from mjquad.envs.engines import make_engine
+from mjquad.envs.simulation import Simulation
+from mjquad.model.mixer import four_numbers
+from mjquad.physics.world import State, Surroundings
+from mjquad.tasks.actions import to_action
+from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
+from mjquad.tasks.course import Setup
+from mjquad.tasks.episode import DIVERGED, FLYING, Episode, actuate, conclude
+from mjquad.tasks.references import Target
+from mjquad.tasks.run import Run
+from mjquad.tasks.seeds import check_seed
+from mjquad.tasks.sensors import observed_names
+from mjquad.tasks.spec import LEVELS
+
+
+class Sample(State):
+    """The start of a row of the log. The controller's logged memory follows it."""
+
+    surroundings: Surroundings
+    command: Four
+    reward: float
+
+
+class _Wiring(Record):
+    advance: int
+    contact: int
+    law: int  # zero for a Python controller, whose output is then given
+    level: int
+    logged_from: int  # where in the memory the logged fields start
+
+
+@inline
+def _record(episode: Episode, memory: Floats, logged_from: int, row: Floats) -> None:
+    sample = view(row, Sample)
+    assign(sample, episode.world.state)
+    assign(sample.surroundings, episode.world.surroundings)
+    sample.command, sample.reward = episode.command, episode.reward
+    for index in range(len(row) - _SAMPLE):
+        row[_SAMPLE + index] = memory[logged_from + index]
+
+
+_SAMPLE = Sample.size
+
+
+@kernel
+def _fly(
+    constants: Floats,
+    targets: Floats,
+    state: Floats,
+    pipeline: Floats,
+    wires: Floats,
+    handle: Floats,
+    gains: Floats,
+    memory: Floats,
+    log: Floats,
+    given: Floats,
+    steps: int,
+) -> int:
+    """Flies up to `steps` control steps, and returns the status."""
+    setup, episode, wiring = view(constants, Setup), view(state, Episode), view(wires, _Wiring)
+    output, last = Four(given[0], given[1], given[2], given[3]), episode.step + steps
+    while True:
+        _record(episode, memory, wiring.logged_from, log[episode.step])
+        if episode.status != FLYING or episode.step == last:
+            return episode.status
+        if wiring.law:
+            output = call(wiring.law, (gains, memory, setup.nominal, episode.observation, targets[episode.step]), IDLE)
+        actuate(setup, targets, episode, pipeline, wiring.level, to_action(setup.nominal, wiring.level, output))
+        call(wiring.advance, (handle, episode.world, setup.substeps), None)
+        conclude(setup, targets, episode, pipeline, wiring.contact)
+
+
+class Flight:
+    """One controller on one task, which can be flown a little at a time, and again with another seed."""
+
+    def __init__(self, controller: Controller, seed: int = 0, engine: str = "mujoco") -> None:
+        self.task, self.engine_name = controller.task, engine
+        self.simulation = Simulation(self.task, make_engine(engine, self.task))
+        self.reset(seed, controller)
+
+    def reset(self, seed: int | None = None, controller: Controller | None = None) -> None:
+        """Starts again, with the same seed and controller unless others are given. Earlier results stay as they are."""
+        self.seed: int = self.seed if seed is None else check_seed(seed)
+        self.controller: Controller = controller or self.controller
+        source, engine = self.controller.source, self.simulation.engine
+        self._logged = {}
+        wiring = _Wiring(advance=engine.advance, contact=engine.contact, level=LEVELS.index(self.controller.action))
+        if isinstance(source, Baseline):
+            wiring.law = source.address
+            self._logged = {name: source.memory.fields[name].span for name in source.logged}
+        wiring.logged_from = self._logged_from = min((span.start for span in self._logged.values()), default=0)
+        width = max((span.stop for span in self._logged.values()), default=0) - self._logged_from
+        gains, memory = self.controller.buffers
+        self.memory, self._log = memory.copy(), np.empty((self.task.steps + 1, Sample.size + width))
+        self._arguments = (*self.simulation.arrays, wiring.buffer, engine.handle.buffer, gains, self.memory, self._log)
+        self._instance = self.controller.instance()
+        self.simulation.reset(self.seed)
+        self.done = bool(_fly(*self._arguments, _NOTHING, 0))
+
+    def advance(self, steps: int | None = None) -> None:
+        """Flies `steps` more control steps, or to the end."""
+        steps = self.task.steps if steps is None else steps
+        if self._instance is None:
+            self.done = bool(_fly(*self._arguments, _NOTHING, steps))
+            return
+        instance, observe, arguments = self._instance, self.simulation.observation, self._arguments
+        what = f"the output of {self.controller.name}"
+        for _ in range(steps):
+            if self.done:
+                return
+            self.done = bool(_fly(*arguments, four_numbers(instance(observe()), what), 1))
+
+    def result(self) -> Run:
+        """The flight so far."""
+        task, episode = self.task, self.simulation.episode
+        status = self.simulation.status
+        log = self._log[: episode.step + (status != DIVERGED)]  # the state that diverged means nothing
+        sample, target = Sample.columns(log), Target.columns(self.simulation.course.targets[: len(log)])
+        signals = {name: sample[name] for name in observed_names(task) if name in sample}
+        signals |= {f"target_{name}": target[name].copy() for name in _TARGETS}
+        signals["target_yaw"] = signals["target_attitude"][:, 2]
+        signals |= {name: sample[name] for name in ["tension"] * bool(task.payload) + ["command", "reward"]}
+        signals |= Surroundings.columns(sample["surroundings"])
+        offset = Sample.size - self._logged_from
+        for name, span in self._logged.items():
+            signals[f"controller.{name}"] = log[:, span.start + offset : span.stop + offset]
+        onsets = [gust.onset for gust in episode.gusts[: len(task.disturbances)]] if task.disturbances else [0]
+        return Run(
+            task=task,
+            controller=self.controller.name,
+            gains=dict(self.controller.gains),
+            seed=self.seed,
+            engine=self.engine_name,
+            status=status.name.lower(),
+            score=1000.0 * float(sample["reward"].sum()) / task.steps,
+            onset=min(onsets) / task.control_rate,
+            time=np.arange(len(log)) / task.control_rate,
+            signals=signals,
+        )
+
+
+_NOTHING = np.zeros(4)
+_TARGETS = ("position", "velocity", "acceleration", "attitude")
+
+
+def run(
+    task: TaskLike,
+    controller: ControllerLike | None = None,
+    seed: int = 0,
+    engine: str = "mujoco",
+    gains: GainsLike = None,
+    overrides: Overrides | None = None,
+) -> Run:
+    """Flies one episode.
+
+    Args:
+        task: a task's name, or a TOML file.
+        controller: a baseline's name, "file.py:Class" or a class; by default a baseline that suits the task.
+        seed: decides the start, the disturbances, the sensors' errors and the true plant.
+        engine: "mujoco", or "kane" for the generated equations.
+        gains: a preset's name, a gains file, or a mapping of gains to change.
+        overrides: task fields to change, by dotted name.
+    """
+    resolved = load_task(task, overrides)
+    flight = Flight(
+        load_controller(controller or default_controller(resolved), resolved, gains), check_seed(seed), engine
+    )
+    flight.advance()
+    return flight.result()

@@ -1,0 +1,17 @@
+"""The one error for bad input, and the wording that lists valid choices."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used. The message names the value and the cause."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str], otherwise: str = "") -> InputError:
+    """The error for a name that is not among `choices`, with the nearest match."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    valid = ", ".join([*choices, f"or {otherwise}"] if otherwise else choices)
+    return InputError(f"unknown {kind} {name!r}.{hint} Valid: {valid or 'none'}.")

@@ -1,0 +1,129 @@
+"""Where shipped data lives, and how files are read and written."""
+
+import contextlib
+import functools
+import json
+import os
+import tomllib
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mjquad.errors import InputError, unknown
+
+Source = str | os.PathLike[str]
+
+_PACKAGE = Path(__file__).parent
+_CHECKOUT = _PACKAGE.parent
+# A wheel carries the data folders inside the package; a checkout has them beside it.
+DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _CHECKOUT
+MAX_TOML_BYTES = 1_000_000
+
+
+def shipped(folder: Path) -> list[str]:
+    """Names of the TOML files in one of the shipped folders."""
+    return sorted(path.stem for path in folder.glob("*.toml"))
+
+
+def locate(kind: str, name: Source, folder: Path, beside: Path = Path()) -> Path:
+    """The file for a shipped `name` in `folder`, or for a path, which may be relative to `beside`."""
+    text = os.fspath(name)
+    if text.isidentifier() and (path := folder / f"{text.lower()}.toml").is_file():
+        return path
+    path = beside / Path(text).expanduser()
+    if text.isidentifier() and not path.is_file():
+        raise unknown(kind, text, shipped(folder), "the path of a TOML file")
+    return path
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A UTF-8 file of at most `limit` bytes."""
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise InputError(f"{path}: {size:,} bytes is over the limit of {limit:,}")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+
+
+def read_toml(path: Path) -> Mapping[str, Any]:
+    """A TOML file with its keys in lower case. Callers share the result, so they must not change it."""
+    return _parse_toml(read_text(path, MAX_TOML_BYTES), path)
+
+
+@functools.lru_cache(maxsize=64)
+def _parse_toml(text: str, path: Path) -> Mapping[str, Any]:
+    def lower(table: dict[str, Any]) -> dict[str, Any]:
+        lowered: dict[str, Any] = {}
+        for key, value in table.items():
+            if key.lower() in lowered:
+                raise InputError(f"{path}: {key!r} is given twice, in different letter case")
+            lowered[key.lower()] = lower(value) if isinstance(value, dict) else value
+        return lowered
+
+    try:
+        return lower(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def check_free(*paths: Path, overwrite: bool) -> None:
+    """Refuses, before any work is done, outputs that exist already or cannot be written."""
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists already; choose another out= or add overwrite=true")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write {path}: {folder} is not a folder that you may write to")
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A scratch path, with the same suffix, that replaces `path` once the block has written it whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 text atomically."""
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_arrays(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Writes a NumPy archive whose `header` entry is JSON that names the file's kind and format version."""
+    entries = {"header": np.array(json.dumps({"kind": kind, "format": version, **header})), **arrays}
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **entries)
+
+
+def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays that `write_arrays` wrote."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").item())
+        found, written = header.pop("kind"), header.pop("format")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError):
+        raise InputError(f"{path} is truncated, or is not an mjquad {kind} file") from None
+    if found != kind:
+        raise InputError(f"{path} is a {found} file, not a {kind} file")
+    if written > version:
+        raise InputError(f"{path} has format {written}, and this release reads up to {version}; upgrade mjquad")
+    return header, arrays

@@ -1,0 +1,99 @@
+"""The base of everything that users declare, in a TOML file or as key=value: frozen, checked, and plainly refused."""
+
+import functools
+import typing
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from mjquad.errors import InputError, unknown
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    """Lets a command line give a list as `1,2,3`."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _sized(count: int) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        value = _listed(value)
+        if not isinstance(value, Iterable) or len(value := list(value)) != count:
+            raise ValueError(f"should be a list of {count} values")
+        return value
+
+    return BeforeValidator(check)
+
+
+LISTED, TWO, THREE, FOUR = BeforeValidator(_listed), _sized(2), _sized(3), _sized(4)
+LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Number = Annotated[float, Field(ge=-1e9, le=1e9), BeforeValidator(_not_boolean)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Triple = Annotated[tuple[Number, Number, Number], THREE]
+ORIGIN = (0.0, 0.0, 0.0)
+
+
+class Spec(pydantic.BaseModel):
+    """Fields with types and ranges. Build one from users' input with `parse`."""
+
+    model_config = pydantic.ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any], source: object = None) -> Self:
+        """The spec that `data` declares. An error names the key, the value, the cause and `source`, its file."""
+        try:
+            return cls.model_validate(data)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{source}: " * (source is not None) + _describe(error.errors()[0])) from None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise unknown("key", key, cls.model_fields)
+        return {key: None if means_none(value) and key in cls._optional() else value for key, value in data.items()}
+
+    @classmethod
+    @functools.cache
+    def _optional(cls) -> frozenset[str]:
+        fields = cls.model_fields.items()
+        return frozenset(name for name, field in fields if type(None) in typing.get_args(field.annotation))
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+
+class FileSpec(Spec):
+    """A spec that users store."""
+
+    format: Literal[1] = 1
+
+
+def means_none(value: Any) -> bool:
+    """TOML has no null, so the word stands for it there and on the command line."""
+    return value is None or (isinstance(value, str) and value.lower() in ("none", "null"))
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
+    cause = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if error["type"] == "missing":
+        return f"{place} is missing"
+    if error["type"] in ("model_type", "dict_type"):
+        cause = "should be a table of keys and values"
+    if place == "format":
+        cause += "; a newer file needs a newer mjquad"
+    if isinstance(error["input"], Mapping):
+        return f"{place}: {cause}" if place else cause
+    return f"{place} = {error['input']!r:.80}: {cause}"

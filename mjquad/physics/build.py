@@ -1,0 +1,54 @@
+"""A scene as a MuJoCo model, or as MJCF text."""
+
+import copy
+import functools
+from xml.etree import ElementTree
+
+import mujoco
+
+from mjquad.model.scene import Scene, compose
+from mjquad.physics.plugins import UserData, register_plugins
+from mjquad.physics.world import nominal_plant
+
+LEFT_OUT = (
+    "drag, wind, ground effect and rotor gyroscopic torque; each control is a thrust in N, and the lag acts on that"
+    " thrust, not on rotor speed"
+)
+
+
+def build_spec(scene: Scene) -> mujoco.MjSpec:
+    """The composed scene, with the data that its plugins read."""
+    register_plugins()
+    spec = compose(scene)
+    plant = nominal_plant(scene)
+    spec.add_numeric(name="plant", data=plant.buffer, size=plant.size)
+    spec.nuserdata = UserData.size
+    return spec
+
+
+def build_model(scene: Scene) -> mujoco.MjModel:
+    """A model of the scene that is the caller's own."""
+    return copy.copy(_compiled(scene.scene()))
+
+
+@functools.lru_cache(maxsize=16)
+def _compiled(scene: Scene) -> mujoco.MjModel:
+    return build_spec(scene).compile()
+
+
+def export_mjcf(scene: Scene, plugins: bool = True) -> str:
+    """The scene as one MJCF document. Without `plugins` it loads in any MuJoCo, and lacks what LEFT_OUT says."""
+    spec = build_spec(scene)
+    if not plugins and scene.plant == "rotors":
+        rotors = scene.vehicle.rotors
+        for actuator, yaw_arm in zip(spec.actuators, rotors.allocation[3], strict=True):
+            actuator.gainprm[0], actuator.gear[5], actuator.ctrlrange = 1.0, yaw_arm, (0.0, rotors.max_thrust)
+    spec.compile()
+    document = ElementTree.fromstring(spec.to_xml())
+    note = "Call mjquad.register_plugins() before loading this model. Keep the quadrotor its first body."
+    if not plugins:
+        note = f"This model needs no plugin. It leaves out {LEFT_OUT}."
+        for parent in list(document.iter()):  # MjSpec.delete crashes on a body's plugin
+            parent[:] = [child for child in parent if child.tag not in ("extension", "plugin", "custom")]
+    ElementTree.indent(document)
+    return f"<!-- Written by mjquad export, format 1. {note} -->\n{ElementTree.tostring(document, 'unicode')}\n"

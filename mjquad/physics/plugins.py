@@ -1,0 +1,69 @@
+"""The engine plugin that adds, inside `mj_step`, the forces that MuJoCo lacks.
+
+A plugin sees only the model and the data. The `Plant` is the model's first numeric and the `Surroundings` are the
+data's `userdata`, so copies, pickles and batches each carry their own. The quadrotor is the model's first body.
+"""
+
+import functools
+import threading
+
+from mjquad.compiled.records import Record, view
+from mjquad.compiled.rotations import body_up
+from mjquad.compiled.vectors import IDLE, UP, Four, Quat, Vec, cross
+from mjquad.physics import forces, native
+from mjquad.physics.native import array_at
+from mjquad.physics.world import Plant, Surroundings
+
+
+class Freedoms(Record):
+    """`qvel`, or a force on the same degrees of freedom. The last field exists only with a payload."""
+
+    linear: Vec
+    angular: Vec  # body frame
+    payload: Vec
+
+
+class Channels(Record):
+    """`act` or `ctrl`."""
+
+    values: Four
+
+
+class UserData(Surroundings):
+    intact: float  # MuJoCo resets an unstable simulation, and so gives itself away by zeroing this
+
+
+class _Orientations(Record):
+    world: Quat
+    quadrotor: Quat
+
+
+def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None:
+    plant = view(array_at(model, native.NUMERIC_DATA), Plant)
+    surroundings = view(array_at(data, native.USERDATA), Surroundings)
+    orientation = view(array_at(data, native.XQUAT), _Orientations).quadrotor
+    velocity = view(array_at(data, native.QVEL), Freedoms)
+    passive = view(array_at(data, native.QFRC_PASSIVE), Freedoms)
+    speed = IDLE if plant.ideal else view(array_at(data, native.ACT), Channels).values
+
+    thrust, roll, pitch, yaw = forces.rotor_wrench(plant, surroundings, speed)
+    gyroscopic = cross(forces.rotor_momentum(plant, speed) * UP, velocity.angular)
+    passive.linear += thrust * body_up(orientation)
+    passive.linear += forces.outside_force(plant, surroundings, orientation, velocity.linear, speed)
+    passive.angular += Vec(roll, pitch, yaw) + gyroscopic + forces.outside_torque(plant, surroundings, velocity.angular)
+    if plant.payload_mass > 0.0:
+        passive.payload += forces.payload_force(plant, surroundings, velocity.payload)
+
+
+_lock = threading.Lock()
+
+
+def register_plugins() -> None:
+    """Lets MuJoCo load models that name mjquad's plugins. Every mjquad interface calls this itself."""
+    with _lock:
+        _register_once()
+
+
+@functools.cache
+def _register_once() -> None:
+    native.register_passive_plugin("mjquad.aerodynamics", _aerodynamics)

@@ -1,0 +1,1 @@
+"""What is asked: task specs, references, disturbances, sensors, reward, the episode's steps, and its metrics."""

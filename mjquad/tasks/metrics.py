@@ -1,0 +1,146 @@
+"""The physical metrics, each defined once. They use the true state, never the sensors.
+
+The window of a disturbance metric opens at the onset: the start of the task's first disturbance, as the seed drew
+it, or time 0 if there is none. A metric that never happened is None.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mjquad.compiled.records import Floats
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.spec import Task
+
+Signals = Mapping[str, Floats]
+
+
+def rms(values: Floats) -> float:
+    """Over time, of the length of each row."""
+    flat = values.ravel()
+    return float(np.sqrt(np.einsum("i,i", flat, flat) / len(values)))
+
+
+def settling_time(time: Floats, error: Floats, band: float, onset: float, hold: float) -> float | None:
+    """From `onset` until `error` enters `band` for good; 0 if it never leaves.
+
+    None unless it then stays for at least `hold` seconds: an oscillation that ends on a zero crossing has not settled.
+    """
+    first = int(np.searchsorted(time, onset))
+    outside = np.flatnonzero(~(np.abs(error[first:]) <= band))
+    settled = first + (outside[-1] + 1 if outside.size else 0)
+    if settled >= len(time) or time[-1] - time[settled] < hold - 1e-9:
+        return None
+    return round(float(time[settled] - time[first]), 9)
+
+
+def euler_angles(orientation: Floats) -> Floats:
+    """Roll, pitch and yaw of each row's quaternion."""
+    w, x, y, z = np.ascontiguousarray(orientation.T)
+    roll = np.arctan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    return np.stack([roll, np.arcsin((2 * (w * y - z * x)).clip(-1, 1)), yaw]).T
+
+
+class Trace:
+    """A flight's signals, with the errors that metrics and plots share."""
+
+    def __init__(self, task: Task, time: Floats, signals: Signals, onset: float = 0.0, whole: bool = True) -> None:
+        self.task, self.time, self.signals, self.onset, self.whole = task, time, signals, onset, whole
+        self.bands = task.metrics
+
+    @functools.cached_property
+    def distance(self) -> Floats:
+        """From the target; on an attitude task, in height alone."""
+        error = self.signals["position"] - self.signals["target_position"]
+        if self.task.reference.tracks == "attitude":
+            return np.abs(error[:, 2])
+        return np.sqrt(np.einsum("ij,ij->i", error, error))
+
+    @functools.cached_property
+    def attitude_error(self) -> Floats:
+        """Roll, pitch and yaw less their targets, within ±π."""
+        error = euler_angles(self.signals["orientation"]) - self.signals["target_attitude"]
+        return error - 2 * np.pi * np.rint(error / (2 * np.pi))
+
+    @functools.cached_property
+    def swing_angle(self) -> Floats:
+        """Of the cable from the vertical."""
+        alpha, beta = self.signals["swing"].T
+        return np.arccos(np.cos(alpha) * np.cos(beta))
+
+    def peak(self, values: Floats) -> float | None:
+        after = values[np.searchsorted(self.time, self.onset) :]
+        return float(after.max()) if after.size else None
+
+    def settling(self, error: Floats, band: float, onset: float) -> float | None:
+        """A flight that ended early has not settled. The band must hold for a second, and for half a swing."""
+        half_swing = math.pi * math.sqrt(self.task.payload.cable_length / GRAVITY) if self.task.payload else 0.0
+        return settling_time(self.time, error, band, onset, max(1.0, half_swing)) if self.whole else None
+
+    def command_rate(self) -> float:
+        return rms(np.diff(self.signals["command"], axis=0)) / 2 / self.task.dt if len(self.time) > 1 else 0.0
+
+
+class Metric(NamedTuple):
+    unit: str
+    applies: Callable[[Task], object]
+    measure: Callable[[Trace], float | None]
+
+
+def _always(task: Task) -> bool:
+    return True
+
+
+def _slung(task: Task) -> bool:
+    return task.payload is not None
+
+
+def _disturbed(task: Task) -> bool:
+    return bool(task.disturbances) and not _attitude(task)
+
+
+def _undisturbed(task: Task) -> bool:
+    return not _disturbed(task)
+
+
+def _attitude(task: Task) -> bool:
+    return task.reference.tracks == "attitude"
+
+
+def _angle_rmse(axis: int) -> Metric:
+    return Metric("rad", _always, lambda f: rms(f.attitude_error[:, axis]))
+
+
+def _angle_settling(axis: int) -> Metric:
+    return Metric("s", _attitude, lambda f: f.settling(f.attitude_error[:, axis], f.bands.attitude_band, 0.0))
+
+
+METRICS = {
+    "position_rmse": Metric("m", _always, lambda f: rms(f.distance)),
+    "final_error": Metric("m", _always, lambda f: float(f.distance[-1])),
+    "settling_time": Metric("s", _undisturbed, lambda f: f.settling(f.distance, f.bands.position_band, 0.0)),
+    "peak_deviation": Metric("m", _always, lambda f: f.peak(f.distance)),
+    "recovery_time": Metric("s", _disturbed, lambda f: f.settling(f.distance, f.bands.position_band, f.onset)),
+    "roll_rmse": _angle_rmse(0),
+    "pitch_rmse": _angle_rmse(1),
+    "yaw_rmse": _angle_rmse(2),
+    "roll_settling_time": _angle_settling(0),
+    "pitch_settling_time": _angle_settling(1),
+    "yaw_settling_time": _angle_settling(2),
+    "swing_rms": Metric("rad", _slung, lambda f: rms(f.swing_angle)),
+    "peak_swing": Metric("rad", _slung, lambda f: f.peak(f.swing_angle)),
+    "swing_settling_time": Metric(
+        "s", _slung, lambda f: f.settling(np.maximum(*np.abs(f.signals["swing"].T)), f.bands.swing_band, f.onset)
+    ),
+    "peak_tension": Metric("N", _slung, lambda f: float(f.signals["tension"].max())),
+    "command_rate": Metric("1/s", _always, Trace.command_rate),
+}
+
+
+def metrics_of(task: Task) -> list[str]:
+    """The names of the metrics that mean something on `task`."""
+    return [name for name, metric in METRICS.items() if metric.applies(task)]
