@@ -12,14 +12,27 @@ if TYPE_CHECKING:
     from mjquad.envs.flight import run
     from mjquad.envs.policies import policy
     from mjquad.errors import InputError
+    from mjquad.kane.model import Dynamics
     from mjquad.physics.plugins import register_plugins
     from mjquad.tasks.catalogue import load_task
     from mjquad.tasks.run import Run, load_run
 
 __version__ = "0.1.0"
-__all__ = ["Info", "InputError", "Run", "load", "load_run", "load_task", "policy", "register_plugins", "run"]
+__all__ = [
+    "Dynamics",
+    "Info",
+    "InputError",
+    "Run",
+    "load",
+    "load_run",
+    "load_task",
+    "policy",
+    "register_plugins",
+    "run",
+]
 
 _HOMES = {
+    "Dynamics": "kane.model",
     "Info": "baselines.user",
     "InputError": "errors",
     "Run": "tasks.run",

@@ -1,5 +1,7 @@
 """`mjquad run`"""
 
+from typing import Any
+
 from pydantic import Field
 
 from mjquad import files
@@ -38,7 +40,7 @@ def main(options: Options) -> Outcome:
         paths = [archive, archive.with_suffix(".png")]
         files.check_free(*paths, overwrite=options.overwrite)
     flown = run(task, options.controller, options.seed, options.engine, options.gains)
-    shown = [
+    shown: list[Any] = [
         f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f} of 1000",
         table(
             ["metric", "value", ""],

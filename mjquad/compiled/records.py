@@ -148,6 +148,11 @@ def view(memory: Floats | Record | int, kind: type[Kind]) -> Kind:
     return kind(memory.buffer if isinstance(memory, Record) else memory)
 
 
+def local(kind: type[Kind]) -> Kind:
+    """A new record for scratch work. In compiled code it is on the stack, and holds rubbish until it is written."""
+    return kind()
+
+
 def assign(target: Record, source: Record) -> None:
     """Copies the fields that two records share, one being the other's base."""
     size = min(target.size, source.size)
@@ -160,6 +165,7 @@ def _type_of_layout(kind: _Layout, context: Any) -> Any:
 
 
 type_callable(view)(lambda context: lambda memory, kind: kind.dtype)
+type_callable(local)(lambda context: lambda kind: kind.dtype)
 type_callable(assign)(lambda context: lambda target, source: types.none)
 
 
@@ -171,6 +177,13 @@ def _lower_view(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     if isinstance(kind, types.Array):
         memory = context.make_array(kind)(context, builder, memory).data
     return builder.bitcast(memory, pointer)
+
+
+@lower_builtin(local, types.DType)
+def _lower_local(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    with builder.goto_entry_block():
+        memory = builder.alloca(context.get_value_type(types.float64), signature.return_type.size // 8)
+    return builder.bitcast(memory, context.get_value_type(signature.return_type))
 
 
 @lower_builtin(assign, types.Record, types.Record)

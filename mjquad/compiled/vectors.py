@@ -27,6 +27,9 @@ class Elementwise:
     def __sub__(self, other: Self | float) -> Self:
         return self._apply(operator.sub, other)
 
+    def __rsub__(self, other: float) -> Self:
+        return -self + other
+
     def __mul__(self, other: Self | float) -> Self:
         return self._apply(operator.mul, other)
 

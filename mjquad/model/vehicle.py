@@ -55,7 +55,7 @@ class Rotors(Spec):
 
     @property
     def allocation(self) -> Floats:
-        """The matrix from four thrusts to (thrust, roll, pitch, yaw torque). A rotor twists the body against its spin."""
+        """From four thrusts to (thrust, roll, pitch, yaw torque). A rotor twists the body against its spin."""
         x, y, _ = self.hubs.T
         return np.array([np.ones(4), y, -x, -np.array(self.spins) * self.torque_coefficient / self.thrust_coefficient])
 

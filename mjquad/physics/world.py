@@ -97,6 +97,9 @@ class World(Record):
     marker: Vec  # where the scene shows the target
     state: State
     fault: int  # a Status
+    # The latest angular and swing accelerations, which the Kane engine carries from step to step.
+    turning: Vec
+    swinging: Pair
 
 
 # advance(address of the engine's own data, world, physics steps). With no steps it only brings the state up to date.
@@ -108,7 +111,10 @@ class Engine(Protocol):
 
     contact: bool  # whether it models the ground and a slack cable
     advance: int  # the address of an ADVANCE function
-    handle: Record  # that function's own data
+
+    @property
+    def handle(self) -> Record:
+        """That function's own data."""
 
     def start(self, world: World) -> None:
         """Takes up a new episode's plant and starting state, and forgets the last episode."""

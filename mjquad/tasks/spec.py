@@ -165,6 +165,11 @@ class Task(Scene, FileSpec):
         return "attitude" if self.reference.tracks == "attitude" else "slung" if self.payload else "position"
 
     @property
+    def needs_contact(self) -> bool:
+        """Whether touching the ground is part of the flight, and not just its end."""
+        return not self.termination.ground
+
+    @property
     def start_position(self) -> tuple[float, float, float]:
         x, y, z = self.start.position
         if self.payload:
