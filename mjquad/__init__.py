@@ -6,8 +6,13 @@ Each name loads its module on first use, so that importing mjquad is quick and n
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
+from mjquad import files
+
 if TYPE_CHECKING:
     from mjquad.baselines.user import Info
+    from mjquad.envs.batch import load_batch
     from mjquad.envs.control_suite import load
     from mjquad.envs.flight import run
     from mjquad.envs.policies import policy
@@ -24,6 +29,7 @@ __all__ = [
     "InputError",
     "Run",
     "load",
+    "load_batch",
     "load_run",
     "load_task",
     "policy",
@@ -37,12 +43,22 @@ _HOMES = {
     "InputError": "errors",
     "Run": "tasks.run",
     "load": "envs.control_suite",
+    "load_batch": "envs.batch",
     "load_run": "tasks.run",
     "load_task": "tasks.catalogue",
     "policy": "envs.policies",
     "register_plugins": "physics.plugins",
     "run": "envs.flight",
 }
+
+
+for _task in files.shipped(files.DATA / "tasks"):
+    gymnasium.register(
+        f"mjquad/{_task}-v0",
+        entry_point="mjquad.envs.gymnasium_env:QuadrotorEnv",
+        vector_entry_point="mjquad.envs.batch:load_batch",
+        kwargs={"task": _task},
+    )
 
 
 def __getattr__(name: str) -> Any:

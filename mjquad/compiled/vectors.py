@@ -132,6 +132,12 @@ def _negate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @inline
+def four(values: Any) -> Four:
+    """The first four of an array."""
+    return Four(values[0], values[1], values[2], values[3])
+
+
+@inline
 def dot(u: Vec, v: Vec) -> float:
     return u.x * v.x + u.y * v.y + u.z * v.z
 

@@ -9,14 +9,16 @@ from dm_env import specs
 
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.compiled.vectors import Four, clip_four
+from mjquad.compiled.vectors import four
 from mjquad.envs.gl import control, dm_mujoco, find_backend, wrapper
 from mjquad.envs.simulation import Simulation
 from mjquad.errors import InputError
 from mjquad.model.mixer import four_numbers
+from mjquad.model.scene import Scene
 from mjquad.physics.build import build_model
 from mjquad.physics.mujoco_engine import Handle, MujocoEngine, read_state, write_inputs
 from mjquad.physics.plugins import register_plugins
+from mjquad.physics.world import World
 from mjquad.tasks import spec
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.course import Setup
@@ -34,8 +36,8 @@ Seed = int | np.random.RandomState | None
 def _before_step(
     setup: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats, level: int, action: Floats
 ) -> None:
-    episode, clipped = view(state, Episode), clip_four(Four(action[0], action[1], action[2], action[3]), -1.0, 1.0)
-    actuate(view(setup, Setup), targets, episode, pipeline, level, clipped)
+    episode = view(state, Episode)
+    actuate(view(setup, Setup), targets, episode, pipeline, level, four(action))
     write_inputs(view(handle, Handle), episode.world)
 
 
@@ -49,6 +51,17 @@ def _after_step(setup: Floats, targets: Floats, state: Floats, pipeline: Floats,
 
 class Physics(dm_mujoco.Physics):
     """Steps as every mjquad interface does, and names a few quantities."""
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Physics":
+        return cls.from_model(wrapper.MjModel(build_model(scene)))
+
+    def photograph(self, world: World, height: int, width: int, camera: str) -> Any:
+        """Takes up the state of a world, from either engine, and renders it."""
+        MujocoEngine(self.model.ptr, self.data.ptr).start(world)
+        self.data.mocap_pos[0] = world.marker
+        self.forward()
+        return self.render(height, width, camera)
 
     def step(self, nstep: int = 1) -> None:
         """Ends with `mj_forward`, so that state and sensors refer to one instant. The task reports instability."""
@@ -169,7 +182,7 @@ def load(
     if time_limit is not None:
         overrides = {**(overrides or {}), "duration": spec.MAX_DURATION if time_limit == np.inf else time_limit}
     resolved = load_task(task, overrides)
-    physics = Physics.from_model(wrapper.MjModel(build_model(resolved)))
+    physics = Physics.of(resolved)
     quadrotor = QuadrotorTask(resolved, physics, seed)
     quadrotor.visualize_reward = visualize_reward
     # The task keeps the time limit, so that a crash on the last step is still a crash.

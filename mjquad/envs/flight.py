@@ -7,7 +7,7 @@ from mjquad.baselines.controller import Controller, ControllerLike, default_cont
 from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.jit import call, inline, kernel
 from mjquad.compiled.records import Floats, Record, assign, view
-from mjquad.compiled.vectors import IDLE, Four
+from mjquad.compiled.vectors import IDLE, Four, four
 from mjquad.envs.engines import make_engine
 from mjquad.envs.simulation import Simulation
 from mjquad.model.mixer import four_numbers
@@ -68,7 +68,7 @@ def _fly(
 ) -> int:
     """Flies up to `steps` control steps, and returns the status."""
     setup, episode, wiring = view(constants, Setup), view(state, Episode), view(wires, _Wiring)
-    output, last = Four(given[0], given[1], given[2], given[3]), episode.step + steps
+    output, last = four(given), episode.step + steps
     while True:
         _record(episode, memory, wiring.logged_from, log[episode.step])
         if episode.status != FLYING or episode.step == last:

@@ -10,7 +10,7 @@ from mjquad.baselines.controller import Controller, ControllerLike, load_control
 from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.compiled.vectors import IDLE, Four
+from mjquad.compiled.vectors import IDLE, four
 from mjquad.errors import InputError
 from mjquad.model.mixer import four_numbers
 from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
@@ -33,7 +33,7 @@ def _act(
 ) -> None:
     """Replaces `values`, a Python controller's output if there is no `law`, with the action at `wanted_level`."""
     nominal, observation = view(setup, Setup).nominal, view(seen, Observation)
-    output = Four(values[0], values[1], values[2], values[3])
+    output = four(values)
     if law:
         output = call(law, (gains, memory, nominal, observation, preview), IDLE)
     action = to_action(nominal, level, output)
@@ -97,5 +97,9 @@ class Policy:
 
 
 def policy(controller: ControllerLike, env: Any, gains: GainsLike = None) -> Policy:
-    """A baseline, a learner or a user's controller as a policy for an environment from `mjquad.load`."""
-    return Policy(load_controller(controller, env.task.spec, gains))
+    """A baseline, a learner or a user's controller as a policy for an environment from `mjquad.load`.
+
+    For a Gymnasium environment, call its `act(observation)`, and its `reset()` between episodes.
+    """
+    task = env.unwrapped.task if hasattr(env, "unwrapped") else env.task.spec
+    return Policy(load_controller(controller, task, gains))

@@ -7,10 +7,12 @@ import numpy as np
 
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
+from mjquad.compiled.vectors import four
+from mjquad.errors import InputError
 from mjquad.physics.world import Engine, Status, World
 from mjquad.tasks.course import Setup, course_of
-from mjquad.tasks.episode import Delayed, Episode, begin, sense
-from mjquad.tasks.spec import Task
+from mjquad.tasks.episode import FLYING, OK, Delayed, Episode, actuate, begin, conclude, sense
+from mjquad.tasks.spec import LEVELS, Task
 
 _OBSERVATION, _REWARD = Episode.fields["observation"], Episode.fields["reward"]
 
@@ -26,12 +28,34 @@ def _look(setup: Floats, targets: Floats, episode: Floats, pipeline: Floats, adv
     sense(view(setup, Setup), targets, view(episode, Episode), pipeline)
 
 
+@kernel
+def _step(
+    constants: Floats,
+    targets: Floats,
+    state: Floats,
+    pipeline: Floats,
+    advance: int,
+    handle: Floats,
+    contact: bool,
+    level: int,
+    action: Floats,
+) -> int:
+    """Returns the status, or −1 if no episode is under way."""
+    setup, episode = view(constants, Setup), view(state, Episode)
+    if episode.status != FLYING:
+        return -1
+    actuate(setup, targets, episode, pipeline, level, four(action))
+    call(advance, (handle, episode.world, setup.substeps), None)
+    conclude(setup, targets, episode, pipeline, int(contact))
+    return episode.status
+
+
 class Simulation:
     """A task's course, an episode on it, and the engine that moves the episode's world."""
 
     def __init__(self, task: Task, engine: Engine) -> None:
         self.task, self.course, self.engine = task, course_of(task), engine
-        self.episode = Episode()
+        self.episode, self._level = Episode(status=OK), LEVELS.index(task.level)
         self.pipeline = np.zeros((self.course.pipeline_length, Delayed.size))
 
     @functools.cached_property
@@ -49,6 +73,17 @@ class Simulation:
     def look(self) -> None:
         """Brings the state and the observation up to date with the engine."""
         _look(*self.arrays, self.engine.advance, self.engine.handle.buffer)
+
+    def step(self, action: Floats) -> int:
+        """One control step with an action at the task's level. Returns the status."""
+        engine = self.engine
+        status = _step(*self.arrays, engine.advance, engine.handle.buffer, engine.contact, self._level, action)
+        if status < 0:
+            raise InputError("no episode is under way; reset the environment")
+        return status
+
+    def flat_observation(self) -> Floats:
+        return self.episode.buffer[_OBSERVATION.span].take(self.course.flat_index)
 
     def observation(self) -> dict[str, Floats]:
         return self.course.named(self.episode.buffer[_OBSERVATION.span])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mjquad.compiled.jit import inline, kernel
 from mjquad.compiled.records import Floats, Record, view
-from mjquad.compiled.vectors import Four, clip, clip_four, smallest, total
+from mjquad.compiled.vectors import Four, clip, clip_four, four, smallest, total
 from mjquad.errors import InputError
 from mjquad.model.vehicle import Rotors
 
@@ -72,8 +72,7 @@ def unmix(allocation: Allocation, command: Four) -> Four:
 
 @kernel
 def _mix_in_place(allocation: Floats, values: Floats) -> None:
-    wrench = Four(values[0], values[1], values[2], values[3])
-    values[0], values[1], values[2], values[3] = mix(view(allocation, Allocation), wrench)
+    values[0], values[1], values[2], values[3] = mix(view(allocation, Allocation), four(values))
 
 
 def four_numbers(values: ArrayLike, what: str) -> Floats:

@@ -10,7 +10,7 @@ from typing import Annotated
 from mjquad.compiled.chance import stream
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, assign, view
-from mjquad.compiled.vectors import IDLE, Four, total
+from mjquad.compiled.vectors import IDLE, Four, clip_four, total
 from mjquad.physics.world import Measurement, Status, World
 from mjquad.tasks.actions import hover_command, in_rotor_units, rotor_speeds, to_command
 from mjquad.tasks.course import Setup
@@ -68,9 +68,9 @@ def begin(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats) -> 
 
 @inline
 def actuate(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats, level: int, action: Four) -> None:
-    """Sets the engine's inputs for the next control step, from an action in [−1, 1]."""
+    """Sets the engine's inputs for the next control step, from an action, which is clipped to [−1, 1]."""
     world, step = episode.world, episode.step
-    command = to_command(setup.nominal, level, action, episode.observation.angular_velocity)
+    command = to_command(setup.nominal, level, clip_four(action, -1.0, 1.0), episode.observation.angular_velocity)
     if not abs(total(command)) <= 4.0:  # a compiled controller gave NaN, which MuJoCo would take for zero
         command, world.fault = episode.command, DIVERGED
     episode.command, episode.command_change = command, command - episode.command

@@ -24,6 +24,10 @@ class Observation(Measurement):
     target_attitude: Vec
 
 
+class FlatObservation(Record):
+    values: Annotated[Floats, Observation.size]
+
+
 class Flaws(Record):
     """Standard deviations on each channel of a `Measurement`."""
 
@@ -31,10 +35,6 @@ class Flaws(Record):
     turns: int  # whether the orientation is among them
     noise: Annotated[Floats, _CHANNELS]
     bias: Annotated[Floats, _CHANNELS]
-
-
-class _Flat(Record):
-    values: Annotated[Floats, _CHANNELS]
 
 
 def observed_names(task: Task) -> list[str]:
@@ -59,7 +59,7 @@ def flaws_of(task: Task) -> Flaws:
 @inline
 def corrupt(flaws: Flaws, measurement: Measurement, key: int, step: int) -> None:
     """Adds the episode's bias and this step's noise."""
-    values, noise_key = view(measurement, _Flat).values, stream(key, _CHANNELS + step)
+    values, noise_key = view(measurement, FlatObservation).values, stream(key, _CHANNELS + step)
     for channel in range(_CHANNELS):
         if flaws.bias[channel]:
             values[channel] += flaws.bias[channel] * normal(key, channel)

@@ -1,0 +1,127 @@
+"""A task as a Gymnasium `VectorEnv`."""
+
+import functools
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from mjquad.compiled.records import Floats
+from mjquad.envs import spaces
+from mjquad.envs.engines import ENGINES
+from mjquad.envs.fleets import Fleet, Integers, KaneFleet, MujocoFleet
+from mjquad.errors import InputError, unknown
+from mjquad.machine import core_count
+from mjquad.physics.world import Status
+from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
+from mjquad.tasks.course import course_of
+from mjquad.tasks.episode import OK
+from mjquad.tasks.seeds import check_seed
+
+MAX_ENVIRONMENTS = 500_000
+MAX_DELAYED_ROWS = 10_000_000  # environments times the control steps of their longest delay
+MAX_THREADS = 1024
+_STATUS_NAMES = np.array([None, *(status.name.lower() for status in list(Status)[1:])], dtype=object)
+Seeds = int | Sequence[int | None] | None
+
+
+class BatchEnv(VectorEnv[Any, Any, Any]):
+    """Environment i flies what a single environment does with seed `seed + i`, at any thread count.
+
+    The step after an episode's last returns the next one's first observation, and ignores its action.
+    `infos["status"]` names each ending.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
+
+    def __init__(self, fleet: Fleet, seed: Seeds) -> None:
+        self.fleet, self.task, self.num_envs = fleet, fleet.task, len(fleet.episodes)
+        self.single_observation_space = spaces.observation_space(fleet.course)
+        self.single_action_space = spaces.action_space()
+        self.observation_slices = spaces.observation_slices(fleet.course)
+        self._first_seeds: Integers | None = self._spread(check_seed(None) if seed is None else seed)
+
+    # Gymnasium's batched boxes hold a bound for every element, which would cost more than a large batch itself.
+    @functools.cached_property
+    def observation_space(self) -> Any:  # type: ignore[override]
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> Any:  # type: ignore[override]
+        return batch_space(self.single_action_space, self.num_envs)
+
+    def _spread(self, seed: Seeds) -> Integers:
+        """A seed for each environment, with −1 for None."""
+        if seed is None:
+            return np.full(self.num_envs, -1)
+        if not isinstance(seed, Sequence | np.ndarray):
+            return check_seed(seed) + np.arange(self.num_envs)
+        if len(seed) != self.num_envs:
+            raise InputError(f"there are {len(seed)} seeds for {self.num_envs} environments")
+        return np.array([-1 if one is None else check_seed(one) for one in seed])
+
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        """Starts new episodes: in all environments, or in those where `options["reset_mask"]` is true."""
+        seeds, chosen = self._spread(seed), np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
+        if chosen.shape != (self.num_envs,):
+            raise InputError(f"reset_mask should have shape ({self.num_envs},); got {chosen.shape}")
+        if self._first_seeds is not None:
+            if not chosen.all():
+                raise ResetNeeded("the first reset must be of every environment")
+            spare = np.where(self._first_seeds < 0, self._spread(check_seed(None)), self._first_seeds)
+            seeds, self._first_seeds = np.where(seeds < 0, spare, seeds), None
+        super().reset(seed=int(seed) if isinstance(seed, numbers.Integral) else None)
+        return self.fleet.restart(chosen, seeds)[0], {}
+
+    def step(self, actions: Any) -> tuple[Floats, Floats, Any, Any, dict[str, Any]]:
+        if self._first_seeds is not None:
+            raise ResetNeeded("reset the environments before stepping them")
+        values = np.require(actions, float, ["C", "W"])
+        if values.shape != (self.num_envs, 4):
+            raise InputError(f"actions should have shape ({self.num_envs}, 4); got {values.shape}")
+        if not np.isfinite(values).all():
+            row = int(np.argmin(np.isfinite(values).all(axis=1)))
+            raise InputError(f"actions should be finite; that of environment {row} is {values[row].tolist()}")
+        observations, rewards, statuses = self.fleet.step(values)
+        infos = {"status": _STATUS_NAMES[statuses], "_status": statuses > 0} if statuses.any() else {}
+        return observations, rewards, statuses > OK, statuses == OK, infos
+
+    def close_extras(self, **keywords: Any) -> None:
+        self.fleet.close()
+
+
+def load_batch(
+    task: TaskLike,
+    num_envs: int,
+    engine: str = "mujoco",
+    seed: Seeds = None,
+    overrides: Overrides | None = None,
+    threads: int | None = None,
+) -> BatchEnv:
+    """`num_envs` environments of one task, each with its own seed, start, disturbances and plant.
+
+    Args:
+        task: a task's name, or a TOML file.
+        num_envs: at most 500,000.
+        engine: "mujoco", or "kane", which is about a hundred times faster and has no ground or slack cable.
+        seed: that of the first environment, or one each, for a first `reset` that gives none.
+        overrides: task fields to change, by dotted name.
+        threads: all cores unless given.
+    """
+    resolved = load_task(task, overrides)
+    threads = _count("threads", core_count() if threads is None else threads, MAX_THREADS)
+    most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // course_of(resolved).pipeline_length)
+    if engine not in ENGINES:
+        raise unknown("engine", engine, ENGINES)
+    kind = KaneFleet if engine == "kane" else MujocoFleet
+    return BatchEnv(kind(resolved, _count("num_envs", num_envs, most), threads), seed)
+
+
+def _count(name: str, value: object, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} = {value!r}: should be a whole number from 1 to {most:,}")
+    return int(value)
