@@ -1,4 +1,4 @@
-<!-- The world: solver settings, sky, light and floor. mjquad/model/scene.py composes the files in this folder. -->
+<!-- The world: solver settings, sky and floor. mjquad/model/scene.py composes the files in this folder. -->
 <mujoco>
   <compiler angle="radian" inertiafromgeom="false"/>
   <option integrator="implicitfast">
@@ -11,15 +11,14 @@
   <visual>
     <global offwidth="1920" offheight="1080" azimuth="130" elevation="-20"/>
     <headlight ambient="0.45 0.45 0.45" diffuse="0.4 0.4 0.4" specular="0.05 0.05 0.05"/>
-    <map znear="0.05" zfar="1000" haze="0.2" shadowclip="20"/>
-    <rgba haze="0.82 0.88 0.94 1"/>
+    <map znear="0.05" zfar="1000" haze="0.2" shadowclip="5"/>
+    <rgba haze="0.86 0.9 0.95 1"/>
   </visual>
 
   <asset>
     <texture name="sky" type="skybox" builtin="gradient" rgb1="0.42 0.62 0.88" rgb2="0.96 0.97 1" width="32" height="192"/>
-    <texture name="tiles" type="2d" builtin="checker" mark="edge" width="128" height="128"
-             rgb1="0.47 0.54 0.52" rgb2="0.41 0.48 0.47" markrgb="0.72 0.76 0.74"/>
-    <!-- One tile is a metre. -->
+    <texture name="tiles" type="2d" builtin="checker" width="256" height="256" rgb1="0.7 0.75 0.8" rgb2="0.64 0.7 0.76"/>
+    <!-- The texture spans two metres, so each square is one. -->
     <material name="floor" texture="tiles" texuniform="true" texrepeat="1 1" specular="0"/>
     <!-- dm_control's visualize_reward blends each of self, effector and target from _default to _highlight. -->
     <material name="self" rgba="0.16 0.18 0.22 1"/>
@@ -43,7 +42,7 @@
   </default>
 
   <worldbody>
-    <light name="sun" type="directional" pos="0 0 20" dir="0.2 0.3 -1" diffuse="0.5 0.5 0.5" specular="0.1 0.1 0.1"/>
-    <geom name="floor" type="plane" size="0 0 1" material="floor" conaffinity="1"/>
+    <!-- A floor that casts shadows speckles itself. -->
+    <geom name="floor" type="plane" size="0 0 1" material="floor" castshadow="false" conaffinity="1"/>
   </worldbody>
 </mujoco>

@@ -30,6 +30,9 @@
       <inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/>
       <!-- Thrust, reaction torque, rotor gyroscopic torque, drag and disturbances, on the payload too. -->
       <plugin plugin="mjquad.aerodynamics"/>
+      <!-- The sun goes along, as shadows are cast only near its axis. -->
+      <light name="sun" type="directional" mode="track" pos="-1 -1.5 5" dir="0.2 0.3 -1" diffuse="0.5 0.5 0.5"
+             specular="0.1 0.1 0.1"/>
       <camera name="tracking" mode="track" pos="-1.1 -1.5 0.7" xyaxes="1.5 -1.1 0 0.414 0.564 1.86"/>
       <camera name="side" mode="track" pos="0 -2.2 0.25" xyaxes="1 0 0 0 0.25 2.2"/>
       <site name="imu"/>
