@@ -1,0 +1,125 @@
+"""The clock that every way of watching shares: pause, speed, seeking and reset, over one or more tracks."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from mjquad.compiled.records import Floats
+from mjquad.errors import InputError
+from mjquad.model.vehicle import GRAVITY
+from mjquad.viewer.tracks import Push, Track
+
+# The bright ones of Okabe and Ito's palette, then two neutrals.
+COLOURS = (
+    (0.2, 0.62, 0.95),
+    (0.95, 0.6, 0.0),
+    (0.0, 0.72, 0.52),
+    (0.87, 0.47, 0.7),
+    (0.94, 0.89, 0.26),
+    (0.84, 0.33, 0.0),
+    (0.6, 0.52, 0.95),
+    (0.8, 0.8, 0.8),
+)
+SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+_LONGEST_FRAME = 0.5  # s; a longer stall, as when compiling, must not skip part of the flight
+_FLYING_BUDGET = 0.05  # s a frame; with a slow controller the flight slows, and the page still answers
+_STRONGEST_PUSH = 1.0  # in weights of the pushed body
+
+
+def check_count(count: int) -> None:
+    if not 1 <= count <= len(COLOURS):
+        raise InputError(f"{count} flights were named; the viewer shows from 1 to {len(COLOURS)} together")
+
+
+class Player:
+    """Plays tracks of one task in step with each other.
+
+    Attributes:
+        step: the control step on show.
+        followed: the index of the track that the camera follows.
+    """
+
+    def __init__(self, tracks: Sequence[Track], speed: float = 1.0) -> None:
+        check_count(len(tracks))
+        self.tracks, self.task, self.speed = tracks, tracks[0].run.task, speed
+        self.step, self.followed, self.paused = 0, 0, False
+        self.push: Push | None = None
+        self._due = 0.0  # the step that the clock has reached
+        self._sought = 0  # a step that a seek is still flying to
+        self._stride = 1  # steps to fly between looks at the budget
+
+    @property
+    def time(self) -> float:
+        return self.step * self.task.dt
+
+    @property
+    def last_step(self) -> int:
+        return max(track.head if track.done else self.task.steps for track in self.tracks)
+
+    @property
+    def ended(self) -> bool:
+        return self.step >= self.last_step
+
+    @property
+    def pushable(self) -> bool:
+        return all(track.pushable for track in self.tracks)
+
+    def row(self, track: Track) -> int:
+        """The row of a track's signals that is on show. One that has ended stays as it ended."""
+        return min(self.step, track.head)
+
+    def tick(self, elapsed: float) -> None:
+        """Moves on by `elapsed` seconds of real time."""
+        if self.step < min(self._sought, self.last_step):
+            self._advance(self._sought, None)
+        elif not self.paused:
+            self._due += min(elapsed, _LONGEST_FRAME) * self.speed / self.task.dt
+            self._advance(math.floor(self._due + 1e-6), self.push)
+
+    def seek(self, seconds: float, wait: bool = False) -> None:
+        """Goes to a time. What has not been flown yet is flown over the next ticks, or at once with `wait`."""
+        self._sought = min(max(round(seconds / self.task.dt), 0), self.last_step)
+        flown = [track.head for track in self.tracks if not track.done]
+        self._due = self.step = min([self._sought, *flown, self.last_step])
+        while wait and self.step < min(self._sought, self.last_step):
+            self.tick(0.0)
+
+    def reset(self) -> None:
+        for track in self.tracks:
+            track.reset()
+        self.seek(0.0)
+
+    def toggle(self) -> None:
+        """Pauses or resumes; at the end, plays again from the start."""
+        if self.ended:
+            self.seek(0.0)
+            self.paused = False
+        else:
+            self.paused = not self.paused
+
+    def change_speed(self, direction: int) -> None:
+        """To the next of the SPEEDS, up or down."""
+        beyond = [speed for speed in SPEEDS[::direction] if (speed - self.speed) * direction > 0]
+        self.speed = beyond[0] if beyond else self.speed
+
+    def hold(self, body: str, pull: Floats) -> None:
+        """Pushes `body` of every track until `push` is cleared. `pull` is in weights of that body."""
+        mass = self.task.payload.mass if body == "payload" and self.task.payload else self.task.vehicle.mass
+        limited = pull / max(1.0, float(np.linalg.norm(pull)) / _STRONGEST_PUSH)
+        self.push = Push(body, mass * GRAVITY * limited) if self.pushable else None
+
+    def _advance(self, goal: int, push: Push | None) -> None:
+        deadline = time.monotonic() + _FLYING_BUDGET
+        while self.step < min(goal, self.last_step):
+            began, stop = time.monotonic(), min(goal, self.step + self._stride)
+            for track in self.tracks:
+                track.play(self.step, stop, push)
+            pace = (stop - self.step) / max(time.monotonic() - began, 1e-6)
+            self._stride = min(max(1, int(pace * _FLYING_BUDGET / 2)), 2 * self._stride, self.task.steps)
+            self.step = min(stop, self.last_step)
+            if time.monotonic() > deadline:
+                break
+        if self.step != goal or self._due < self.step:
+            self._due = self.step

@@ -1,0 +1,165 @@
+"""A video with no display: a pane for each track, over the plots that they share. Frames are written as they come."""
+
+import contextlib
+import importlib.util
+import math
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
+
+from mjquad import files
+from mjquad.envs.control_suite import Physics
+from mjquad.envs.gl import dm_mujoco, wrapper
+from mjquad.errors import InputError
+from mjquad.viewer import marks
+from mjquad.viewer.charts import Chart, charts
+from mjquad.viewer.player import COLOURS, Player
+from mjquad.viewer.stage import Stage
+
+FPS = 25  # a GIF counts time in hundredths of a second
+SIZES = {".mp4": (1280, 720), ".gif": (640, 360)}
+MAX_FRAMES = 100_000
+_HOLD = 1.0  # s that the last frame stays
+_PAPER, _INK, _FAINT = (24, 27, 33), (232, 234, 238), (130, 136, 148)
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in SIZES:
+        raise InputError(f"video = {str(path)!r}: the name should end in {' or '.join(SIZES)}")
+    if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("imageio_ffmpeg"):
+        raise InputError("an .mp4 needs the video extra: run pip install '.[video]' in mjquad's folder, or name a .gif")
+
+
+def write_video(
+    player: Player,
+    path: Path,
+    size: tuple[int, int] | None = None,
+    until: float | None = None,
+    report: Callable[[int, int], None] = lambda done, total: None,
+) -> int:
+    """Films from the player's time to `until` or the end, at the player's speed. Returns the number of frames."""
+    check_format(path)
+    size, start = size or SIZES[path.suffix.lower()], player.time
+    end = min(player.last_step * player.task.dt, math.inf if until is None else until)
+    count = math.ceil((end - start) / player.speed * FPS - 1e-6) + 1
+    if count > MAX_FRAMES:
+        raise InputError(f"the video would have {count:,} frames, over the limit of {MAX_FRAMES:,}; raise speed=")
+    written = 0
+
+    def frames(camera: _Camera) -> Iterator[Image.Image]:
+        nonlocal written
+        while written < count and not (written and player.ended):
+            player.seek(min(start + written * player.speed / FPS, end), wait=True)
+            yield (frame := camera.frame())
+            report(written := written + 1, count)
+        for _ in range(round(_HOLD * FPS)):
+            yield frame
+            written += 1
+
+    with contextlib.closing(_Camera(player, size)) as camera, files.atomic(path) as scratch:
+        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(frames(camera), scratch, size)
+    return written
+
+
+def _write_mp4(frames: Iterable[Image.Image], path: Path, size: tuple[int, int]) -> None:
+    import imageio_ffmpeg
+
+    writer = imageio_ffmpeg.write_frames(str(path.absolute()), size, fps=FPS, quality=6, macro_block_size=2)
+    with contextlib.closing(writer):
+        writer.send(None)
+        for frame in frames:
+            writer.send(frame.tobytes())
+
+
+def _write_gif(frames: Iterable[Image.Image], path: Path, size: tuple[int, int]) -> None:
+    """By Pillow's parts, as its `save` would hold every frame in memory."""
+    with path.open("wb") as file:
+        file.writelines(GifImagePlugin.getheader(Image.new("P", size), info={"loop": 0})[0])
+        for frame in frames:
+            indexed = frame.quantize(method=Image.Quantize.MAXCOVERAGE)
+            file.writelines(GifImagePlugin.getdata(indexed, duration=1000 // FPS, include_color_table=True))
+        file.write(b";")
+
+
+class _Pane:
+    """One track, seen by a camera that follows it."""
+
+    def __init__(self, player: Player, index: int, width: int, height: int) -> None:
+        self.stage = stage = Stage(player, [index])
+        stage.model.vis.global_.offwidth, stage.model.vis.global_.offheight = width, height
+        self.physics, self._view = Physics(wrapper.MjData(wrapper.MjModel(stage.model))), mujoco.MjvCamera()
+        stage.aim(self._view)
+        self._view.distance *= max(1.0, 0.9 * height / width)
+        self._camera = dm_mujoco.MovableCamera(
+            self.physics, height, width, 2000, lambda _, scene: marks.add_to_scene(stage.marks(), scene)
+        )
+
+    def picture(self) -> Image.Image:
+        data, view = self.physics.data.ptr, self._view
+        self.stage.pose(data)
+        self._camera.set_pose(data.body("focus").xpos, view.distance, view.azimuth, view.elevation)
+        return Image.fromarray(self._camera.render())
+
+
+class _Camera:
+    """Composes whole frames."""
+
+    def __init__(self, player: Player, size: tuple[int, int]) -> None:
+        self._player, self._size, count = player, size, len(player.tracks)
+        self._unit = max(9, round(min(size[1] / 40, size[0] / 64)))  # the height of text
+        self._font = ImageFont.load_default(self._unit)
+        rows = 1 if count <= 3 else 2
+        self._columns, self._strip = math.ceil(count / rows), round(0.78 * size[1])
+        self._cell = size[0] // self._columns, self._strip // rows
+        self._panes = [_Pane(player, index, *self._cell) for index in range(count)]
+
+    def close(self) -> None:
+        for pane in self._panes:
+            pane.physics.free()
+
+    def frame(self) -> Image.Image:
+        player, unit = self._player, self._unit
+        image = Image.new("RGB", self._size, _PAPER)
+        draw = ImageDraw.Draw(image)
+        draw.font = self._font
+        for index, (pane, track) in enumerate(zip(self._panes, player.tracks, strict=True)):
+            left, top = index % self._columns * self._cell[0], index // self._columns * self._cell[1]
+            image.paste(pane.picture(), (left, top))
+            if left:
+                draw.line([(left, top), (left, top + self._cell[1])], _PAPER, 2)
+            name = f"{track.run.controller}   {track.outcome(player.step)}".strip()
+            self._label(draw, (left + unit, top + unit), name, _rgb(COLOURS[index]))
+            for number, load in enumerate(marks.loads(track.run, player.row(track)), start=1):
+                self._label(draw, (left + unit, top + unit + 2 * unit * number), load.caption, (255, 128, 115))
+        clock = f"{player.task.name}, seed {player.tracks[0].run.seed}   {player.time:.1f} s"
+        self._label(draw, (unit, self._strip - 2 * unit), clock + f"   {player.speed:g}x" * (player.speed != 1), _INK)
+        shown = charts(player)
+        width = self._size[0] / len(shown)
+        for number, chart in enumerate(shown):
+            self._plot(draw, chart, number * width + unit, (number + 1) * width - unit)
+        return image
+
+    def _label(self, draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, colour: tuple[int, ...]) -> None:
+        pad = 0.3 * self._unit
+        box = (at[0] - pad, at[1] - pad, at[0] + draw.textlength(text) + pad, at[1] + 1.2 * self._unit + pad)
+        draw.rounded_rectangle(box, pad, _PAPER)
+        draw.text(at, text, colour)
+
+    def _plot(self, draw: ImageDraw.ImageDraw, chart: Chart, left: float, right: float) -> None:
+        unit, end = self._unit, max(self._player.last_step, 1) * self._player.task.dt
+        draw.text((left, self._strip + 0.4 * unit), chart.title, _INK)
+        left, top, bottom = left + 2.8 * unit, self._strip + 2.3 * unit, self._size[1] - 1.5 * unit
+        draw.line([(left, top), (left, bottom), (right, bottom)], _FAINT)
+        draw.text((left - 0.3 * unit, top), f"{chart.top:.2g}", _FAINT, anchor="rm")
+        draw.text((left - 0.3 * unit, bottom), "0", _FAINT, anchor="rm")
+        draw.text((right, bottom + 0.1 * unit), f"{end:.4g} s", _FAINT, anchor="ra")
+        for colour, line in zip(COLOURS, chart.lines, strict=False):
+            pixels = np.array([left, bottom]) + line * ((right - left) / end, (top - bottom) / chart.top)
+            draw.line(pixels.ravel().tolist(), _rgb(colour), max(1, unit // 9))
+
+
+def _rgb(colour: tuple[float, ...]) -> tuple[int, ...]:
+    return tuple(round(255 * part) for part in colour)

@@ -1,0 +1,117 @@
+"""The desktop window, which is MuJoCo's classic passive viewer."""
+
+import queue
+import threading
+import time
+import warnings
+from collections.abc import Callable
+
+import glfw
+import mujoco
+import mujoco.viewer
+
+from mjquad.errors import InputError
+from mjquad.viewer import marks
+from mjquad.viewer.charts import Chart, charts
+from mjquad.viewer.player import COLOURS, Player
+from mjquad.viewer.stage import Stage
+
+_FRAME = 1 / 60
+_KEYS: dict[int, Callable[[Player], None]] = {
+    glfw.KEY_SPACE: Player.toggle,
+    glfw.KEY_BACKSPACE: Player.reset,
+    glfw.KEY_MINUS: lambda player: player.change_speed(-1),
+    glfw.KEY_EQUAL: lambda player: player.change_speed(1),
+    glfw.KEY_LEFT: lambda player: player.seek(player.time - 1.0),
+    glfw.KEY_RIGHT: lambda player: player.seek(player.time + 1.0),
+}
+_HINT = "Space: pause   Backspace: reset   - =: speed   Arrows: seek"
+
+
+def show_window(player: Player) -> None:
+    """Returns when the window is closed."""
+    _check_display()
+    stage, threads = Stage(player), set(threading.enumerate())
+    keys: queue.SimpleQueue[int] = queue.SimpleQueue()  # they arrive on the window's thread
+    try:
+        window = mujoco.viewer.launch_passive(
+            stage.model, stage.data, key_callback=keys.put, show_left_ui=False, show_right_ui=False
+        )
+    except RuntimeError as error:  # macOS needs mjpython
+        raise InputError(f"window=true: {error}") from None
+    try:
+        stage.aim(window.cam)
+        clock = time.monotonic()
+        while window.is_running():
+            while not keys.empty():
+                if action := _KEYS.get(keys.get()):
+                    action(player)
+            _read_mouse(window.perturb, stage)
+            before, clock = clock, time.monotonic()
+            player.tick(clock - before)
+            _draw(window, stage)
+            time.sleep(max(0.0, clock + _FRAME - time.monotonic()))
+    finally:
+        window.close()
+        for thread in set(threading.enumerate()) - threads:
+            thread.join(5.0)  # GLFW is shut down at exit, and crashes a thread that is still drawing
+
+
+def _check_display() -> None:
+    """MuJoCo would wait for ever for a window that cannot open, or end the process."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if glfw.init():
+            glfw.window_hint(glfw.VISIBLE, False)
+            trial = glfw.create_window(1, 1, "mjquad", None, None)
+            glfw.default_window_hints()
+            if trial:
+                glfw.destroy_window(trial)
+                return
+    raise InputError("window=true needs a display with OpenGL; leave it out to watch in a browser, or use video=")
+
+
+def _read_mouse(perturb: mujoco.MjvPerturb, stage: Stage) -> None:
+    """MuJoCo's own gesture: double-click a body, then drag with Ctrl and the right button."""
+    body = stage.model.body(perturb.select).name.rstrip("0123456789")
+    if body in stage.bodies and perturb.active & mujoco.mjtPertBit.mjPERT_TRANSLATE:
+        stage.player.hold(body, (perturb.refpos - stage.data.xpos[perturb.select]) / stage.extent)
+    else:
+        stage.player.push = None
+
+
+def _draw(window: mujoco.viewer.Handle, stage: Stage) -> None:
+    player, viewport = stage.player, window.viewport
+    if viewport is None:  # closed since the loop looked
+        return
+    with window.lock():
+        stage.pose(stage.data)
+        window.user_scn.ngeom = 0
+        marks.add_to_scene(stage.marks(), window.user_scn)
+    width, height = viewport.width // 4, viewport.height // 4
+    window.set_figures(
+        [
+            (mujoco.MjrRect(viewport.width - width, viewport.height - number * height, width, height), figure)
+            for number, figure in enumerate((_figure(chart, player) for chart in charts(player)), start=1)
+        ]
+    )
+    followed = player.tracks[stage.followed]
+    lines = [f"{player.task.name}   {player.time:.1f} s   {'paused' if player.paused else f'{player.speed:g}x'}"]
+    lines += [f"{track.run.controller}   {track.outcome(player.step)}" for track in player.tracks]
+    lines += [load.caption.replace("·", " ") for load in marks.loads(followed.run, player.row(followed))]
+    corners = {mujoco.mjtGridPos.mjGRID_TOPLEFT: "\n".join(lines), mujoco.mjtGridPos.mjGRID_BOTTOMLEFT: _HINT}
+    window.set_texts([(mujoco.mjtFont.mjFONT_NORMAL, corner, text, "") for corner, text in corners.items()])
+    window.sync(state_only=True)
+
+
+def _figure(chart: Chart, player: Player) -> mujoco.MjvFigure:
+    figure = mujoco.MjvFigure()
+    figure.title, figure.flg_extend, figure.xformat, figure.yformat = chart.title, False, "%.0f", "%.2g"
+    figure.figurergba, figure.gridsize, figure.linewidth = (0.08, 0.09, 0.11, 0.8), (3, 3), 1.5
+    figure.range = ((0.0, max(player.last_step, 1) * player.task.dt), (0.0, chart.top))
+    for index, line in enumerate(chart.lines):
+        figure.linergb[index], figure.linepnt[index] = COLOURS[index], len(line)
+        figure.linedata[index, : line.size] = line.ravel()
+        if len(chart.lines) > 1:
+            figure.linename[index] = player.tracks[index].run.controller.encode()
+    return figure
