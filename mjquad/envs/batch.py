@@ -16,10 +16,9 @@ from mjquad.envs.engines import ENGINES
 from mjquad.envs.fleets import Fleet, Integers, KaneFleet, MujocoFleet
 from mjquad.errors import InputError, unknown
 from mjquad.machine import core_count
-from mjquad.physics.world import Status
+from mjquad.physics.world import OK, Status
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.course import course_of
-from mjquad.tasks.episode import OK
 from mjquad.tasks.seeds import check_seed
 
 MAX_ENVIRONMENTS = 500_000

@@ -18,11 +18,11 @@ from mjquad.model.scene import Scene
 from mjquad.physics.build import build_model
 from mjquad.physics.mujoco_engine import Handle, MujocoEngine, read_state, write_inputs
 from mjquad.physics.plugins import register_plugins
-from mjquad.physics.world import World
+from mjquad.physics.world import FLYING, OK, World
 from mjquad.tasks import spec
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.course import Setup
-from mjquad.tasks.episode import FLYING, OK, Episode, actuate, conclude
+from mjquad.tasks.episode import Episode, actuate, conclude
 from mjquad.tasks.seeds import TUNING, check_seed
 
 # Unpickling an environment imports this module before it loads the model, which names the plugins.

@@ -18,9 +18,9 @@ from mjquad.envs.engines import make_engine
 from mjquad.physics import mujoco_engine
 from mjquad.physics.build import build_model
 from mjquad.physics.mujoco_engine import Handle
-from mjquad.physics.world import Plant
+from mjquad.physics.world import FLYING, OK, Plant
 from mjquad.tasks.course import Setup, course_of
-from mjquad.tasks.episode import FLYING, OK, Delayed, Episode, actuate, begin, conclude, sense
+from mjquad.tasks.episode import Delayed, Episode, actuate, begin, conclude, sense
 from mjquad.tasks.sensors import FlatObservation
 from mjquad.tasks.spec import LEVELS, Task
 

@@ -11,11 +11,11 @@ from mjquad.compiled.vectors import IDLE, Four, four
 from mjquad.envs.engines import make_engine
 from mjquad.envs.simulation import Simulation
 from mjquad.model.mixer import four_numbers
-from mjquad.physics.world import State, Surroundings
+from mjquad.physics.world import DIVERGED, FLYING, State, Surroundings
 from mjquad.tasks.actions import to_action
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.course import Setup
-from mjquad.tasks.episode import DIVERGED, FLYING, Episode, actuate, conclude
+from mjquad.tasks.episode import Episode, actuate, conclude
 from mjquad.tasks.references import Target
 from mjquad.tasks.run import Run
 from mjquad.tasks.seeds import check_seed
@@ -29,6 +29,8 @@ class Sample(State):
     surroundings: Surroundings
     command: Four
     reward: float
+    peak_tension: float
+    clearance: float
 
 
 class _Wiring(Record):
@@ -45,6 +47,8 @@ def _record(episode: Episode, memory: Floats, logged_from: int, row: Floats) -> 
     assign(sample, episode.world.state)
     assign(sample.surroundings, episode.world.surroundings)
     sample.command, sample.reward = episode.command, episode.reward
+    sample.peak_tension = max(episode.world.peak_tension, sample.tension)
+    sample.clearance = episode.contacts.clearance
     for index in range(len(row) - _SAMPLE):
         row[_SAMPLE + index] = memory[logged_from + index]
 
@@ -129,12 +133,13 @@ class Flight:
         signals = {name: sample[name] for name in observed_names(task) if name in sample}
         signals |= {f"target_{name}": target[name].copy() for name in _TARGETS}
         signals["target_yaw"] = signals["target_attitude"][:, 2]
-        signals |= {name: sample[name] for name in ["tension"] * bool(task.payload) + ["command", "reward"]}
+        extras = ["tension", "peak_tension"] * bool(task.payload) + ["clearance"] * task.needs_contact
+        signals |= {name: sample[name] for name in (*extras, "command", "reward")}
         signals |= Surroundings.columns(sample["surroundings"])
         offset = Sample.size - self._logged_from
         for name, span in self._logged.items():
             signals[f"controller.{name}"] = log[:, span.start + offset : span.stop + offset]
-        onsets = [gust.onset for gust in episode.gusts[: len(task.disturbances)]] if task.disturbances else [0]
+        onsets = [episode.gusts[index].onset for index in self.simulation.course.timed]
         return Run(
             task=task,
             controller=self.controller.name,
@@ -143,7 +148,7 @@ class Flight:
             engine=self.engine_name,
             status=status.name.lower(),
             score=1000.0 * float(sample["reward"].sum()) / task.steps,
-            onset=min(onsets) / task.control_rate,
+            onset=min(onsets, default=0) / task.control_rate,
             time=np.arange(len(log)) / task.control_rate,
             signals=signals,
         )

@@ -11,8 +11,8 @@ from mjquad.envs.engines import make_engine
 from mjquad.envs.simulation import Simulation
 from mjquad.errors import unknown
 from mjquad.model.mixer import four_numbers
+from mjquad.physics.world import FLYING, OK
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.episode import FLYING, OK
 from mjquad.tasks.seeds import check_seed
 
 

@@ -9,9 +9,9 @@ from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
 from mjquad.compiled.vectors import four
 from mjquad.errors import InputError
-from mjquad.physics.world import Engine, Status, World
+from mjquad.physics.world import FLYING, OK, Engine, Status, World
 from mjquad.tasks.course import Setup, course_of
-from mjquad.tasks.episode import FLYING, OK, Delayed, Episode, actuate, begin, conclude, sense
+from mjquad.tasks.episode import Delayed, Episode, actuate, begin, conclude, sense
 from mjquad.tasks.spec import LEVELS, Task
 
 _OBSERVATION, _REWARD = Episode.fields["observation"], Episode.fields["reward"]

@@ -14,7 +14,7 @@ from mjquad.model.vehicle import GRAVITY
 from mjquad.physics import native
 from mjquad.physics.geometry import hook_motion, measure_swing
 from mjquad.physics.plugins import Channels, Freedoms, UserData
-from mjquad.physics.world import ADVANCE, Plant, Status, World
+from mjquad.physics.world import ADVANCE, DIVERGED, Plant, World
 
 ARRAYS = ("qpos", "qvel", "act", "ctrl", "userdata", "mocap_pos", "sensordata")
 # The model's arrays that `write_plant` changes.
@@ -92,14 +92,17 @@ def read_state(handle: Handle, world: World) -> None:
         state.tension = sensors.tension
         measure_swing(plant, state)
     if not view(handle.userdata, UserData).intact:
-        world.fault = Status.DIVERGED.value
+        world.fault = DIVERGED
 
 
 def _advance(address: int, world: World, steps: int) -> None:
     handle = view(address, Handle)
     write_inputs(handle, world)
+    world.peak_tension = 0.0
     for _ in range(steps):
         call(handle.mj_step, (handle.model, handle.data), None)
+        if world.plant.payload_mass > 0.0:
+            world.peak_tension = max(world.peak_tension, view(handle.sensordata, _Sensors).tension)
     call(handle.mj_forward, (handle.model, handle.data), None)
     read_state(handle, world)
 

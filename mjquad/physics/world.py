@@ -25,6 +25,10 @@ class Status(enum.IntEnum):
     SINGULAR = 6  # the cable lay along y, where its two angles cannot describe it
 
 
+# As plain integers, for compiled code.
+FLYING, OK, CRASHED, DIVERGED, CONTACT, SLACK, SINGULAR = map(int, Status)
+
+
 class Plant(Record):
     """The true parameters of one episode's vehicle and payload."""
 
@@ -97,6 +101,7 @@ class World(Record):
     marker: Vec  # where the scene shows the target
     state: State
     fault: int  # a Status
+    peak_tension: float  # over the physics steps of the last control step: a snap is shorter than one
     # The latest angular and swing accelerations, which the Kane engine carries from step to step.
     turning: Vec
     swinging: Pair

@@ -14,9 +14,9 @@ import numpy as np
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
-from mjquad.compiled.vectors import Four, Vec, clip_four, cross
+from mjquad.compiled.vectors import IDLE, Four, Vec, clip_four, cross
 from mjquad.model.mixer import Allocation, Mixer, mix, shares, unmix
-from mjquad.model.vehicle import GRAVITY
+from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
 from mjquad.tasks.spec import LEVELS, Task
 
 ROTORS, WRENCH, BODY_RATES = range(len(LEVELS))
@@ -29,6 +29,7 @@ class Nominal(Record):
     dt: float
     ideal: int
     tracks_attitude: int
+    tracks_payload: int
     allocation: Allocation
     max_speed: float
     wrench_centre: Four  # the wrench's limits are centre ± span
@@ -46,6 +47,9 @@ class Nominal(Record):
     payload_mass: float
     cable_length: float
     hook: Vec
+    payload_radius: float
+    standing_height: float
+    body_drag: float  # N / (m/s)²
 
 
 def nominal_of(task: Task) -> Nominal:
@@ -56,6 +60,7 @@ def nominal_of(task: Task) -> Nominal:
         dt=task.dt,
         ideal=ideal,
         tracks_attitude=task.reference.tracks == "attitude",
+        tracks_payload=task.reference.tracks == "payload",
         allocation=mixer.allocation,
         max_speed=rotors.max_speed,
         wrench_centre=(0.0 if ideal else span[0], 0.0, 0.0, 0.0),
@@ -71,6 +76,9 @@ def nominal_of(task: Task) -> Nominal:
         payload_mass=task.payload.mass if task.payload else 0.0,
         cable_length=task.payload.cable_length if task.payload else 0.0,
         hook=vehicle.hook,
+        payload_radius=task.payload.radius if task.payload else 0.0,
+        standing_height=vehicle.standing_height,
+        body_drag=0.5 * AIR_DENSITY * vehicle.drag.area,
     )
 
 
@@ -125,6 +133,11 @@ def wrench_of(nominal: Nominal, command: Four) -> Four:
 @inline
 def hover_command(nominal: Nominal) -> Four:
     return to_command(nominal, WRENCH, to_action(nominal, WRENCH, hover_wrench(nominal)), Vec(0.0, 0.0, 0.0))
+
+
+@inline
+def stop_command(nominal: Nominal) -> Four:
+    return IDLE if nominal.ideal else IDLE - 1.0
 
 
 @inline

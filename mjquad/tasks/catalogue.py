@@ -14,6 +14,7 @@ from mjquad.errors import InputError, unknown
 from mjquad.model.spec import means_none
 from mjquad.model.vehicle import VEHICLES, Vehicle
 from mjquad.tasks.metrics import metrics_of
+from mjquad.tasks.references import read_samples
 from mjquad.tasks.spec import Task
 
 TASKS = files.DATA / "tasks"
@@ -35,14 +36,28 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
         path = files.locate("task", task, TASKS)
         declared, folder = {"name": path.stem, **files.read_toml(path)}, path.parent
         source = None if folder == TASKS else path
+    task_folder = folder
     changes = {str(key).lower(): value for key, value in (overrides or {}).items()}
     if isinstance(changes.get("vehicle"), str | os.PathLike | Vehicle):
         declared["vehicle"], folder = changes.pop("vehicle"), Path()
     if isinstance(declared.get("vehicle"), str | os.PathLike | Vehicle):
         declared["vehicle"] = _vehicle_table(declared["vehicle"], folder)
+    declared = _with_reference_file(declared, task_folder)
     for key, value in changes.items():
         declared = _replaced(declared, key.split("."), value)
+    if (sampled := _with_reference_file(declared, Path())) is not declared:
+        # A reference given from outside starts where it likes, unless a start is given with it.
+        declared = _replaced(sampled, ["start", "position"], changes.get("start.position"))
     return _resolve(json.dumps(declared, default=_plain), source)
+
+
+def _with_reference_file(declared: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Puts the samples of `reference.file` into the task, so that it is whole without the file."""
+    reference = declared.get("reference")
+    if not isinstance(reference, Mapping) or "file" not in reference:
+        return declared
+    kept = {key: value for key, value in reference.items() if key in ("tracks", "roll", "pitch", "yaw")}
+    return declared | {"reference": kept | read_samples(folder / Path(str(reference["file"])).expanduser())}
 
 
 def _vehicle_table(vehicle: files.Source | Vehicle, folder: Path) -> dict[str, Any]:

@@ -9,11 +9,12 @@ import numpy as np
 from mjquad.compiled.records import Floats, Record
 from mjquad.physics.world import Outline, Plant, nominal_plant, outline
 from mjquad.tasks.actions import Nominal, nominal_of
-from mjquad.tasks.disturbances import Pattern, pattern_of
-from mjquad.tasks.references import PREVIEW, Path
+from mjquad.tasks.contacts import ContactRules, contact_rules_of
+from mjquad.tasks.disturbances import MAX_PATTERNS, Pattern, patterns_of
+from mjquad.tasks.references import PREVIEW
 from mjquad.tasks.rules import Rules, rules_of
 from mjquad.tasks.sensors import Flaws, Observation, flaws_of, observed_names
-from mjquad.tasks.spec import MAX_DISTURBANCES, Task
+from mjquad.tasks.spec import Task
 from mjquad.tasks.start import Mismatches, Starts, mismatches_of, starts_of
 
 
@@ -26,11 +27,12 @@ class Setup(Record):
     nominal: Nominal
     rules: Rules
     outline: Outline
+    contacts: ContactRules
     flaws: Flaws
     plant: Plant
     mismatches: Mismatches
     starts: Starts
-    patterns: Annotated[Sequence[Pattern], MAX_DISTURBANCES]
+    patterns: Annotated[Sequence[Pattern], MAX_PATTERNS]
 
 
 class Course:
@@ -38,30 +40,32 @@ class Course:
 
     Attributes:
         targets: one row of `Target` for each control step, and PREVIEW more.
+        timed: the disturbances that do not begin with the flight.
         spans: where each of the task's observations lies in an `Observation`.
         flat_index: the same, end to end.
     """
 
     def __init__(self, task: Task) -> None:
-        self.task = task
-        self.path = Path(task.reference, task.start_position)
-        self.targets = self.path.table(task.dt, task.steps + PREVIEW)
+        self.task, patterns = task, patterns_of(task)
+        self.targets = task.path.table(task.dt, task.steps + PREVIEW)
         self.setup = Setup(
             steps=task.steps,
             substeps=task.substeps,
             sensor_delay=round(task.sensors.delay / task.dt),
             command_delay=round(task.command_delay / task.dt),
-            disturbances=len(task.disturbances),
+            disturbances=len(patterns),
             nominal=nominal_of(task),
             rules=rules_of(task),
             outline=outline(task),
+            contacts=contact_rules_of(task),
             flaws=flaws_of(task),
             plant=nominal_plant(task),
             mismatches=mismatches_of(task),
             starts=starts_of(task),
         )
-        for slot, (name, disturbance) in zip(self.setup.patterns, task.disturbances.items(), strict=False):
-            slot.buffer[:] = pattern_of(name, disturbance, task).buffer
+        for slot, pattern in zip(self.setup.patterns, patterns, strict=False):
+            slot.buffer[:] = pattern.buffer
+        self.timed = [index for index, pattern in enumerate(patterns) if pattern.onset]
         self.pipeline_length = 1 + max(self.setup.sensor_delay, self.setup.command_delay)
         fields = {name: Observation.fields[name] for name in observed_names(task)}
         self.spans = {name: field.span if field.shape else (field.start, ...) for name, field in fields.items()}

@@ -11,17 +11,16 @@ from mjquad.compiled.chance import stream
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, assign, view
 from mjquad.compiled.vectors import IDLE, Four, clip_four, total
-from mjquad.physics.world import Measurement, Status, World
-from mjquad.tasks.actions import hover_command, in_rotor_units, rotor_speeds, to_command
+from mjquad.physics.world import CRASHED, DIVERGED, FLYING, OK, Measurement, World
+from mjquad.tasks.actions import hover_command, in_rotor_units, rotor_speeds, stop_command, to_command
+from mjquad.tasks.contacts import Contacts, contact_factor, follow_contacts, forget_contacts
 from mjquad.tasks.course import Setup
-from mjquad.tasks.disturbances import Gust, blow, calm, draw_gust
+from mjquad.tasks.disturbances import MAX_PATTERNS, Gust, blow, calm, draw_gust
 from mjquad.tasks.references import Target
 from mjquad.tasks.rules import judge, reward
 from mjquad.tasks.sensors import Observation, corrupt, show_target
-from mjquad.tasks.spec import MAX_DISTURBANCES
 from mjquad.tasks.start import draw_plant, draw_state
 
-FLYING, OK, DIVERGED = Status.FLYING.value, Status.OK.value, Status.DIVERGED.value
 _PLANT, _START, _DISTURBANCES, _SENSORS = range(4)  # the streams of chance
 
 
@@ -37,7 +36,8 @@ class Episode(Record):
     sensor_key: int
     seed: int
     number: int  # of this episode among its seed's; the first is 0
-    gusts: Annotated[Sequence[Gust], MAX_DISTURBANCES]
+    contacts: Contacts
+    gusts: Annotated[Sequence[Gust], MAX_PATTERNS]
 
 
 class Delayed(Measurement):
@@ -48,7 +48,7 @@ class Delayed(Measurement):
 
 @inline
 def begin(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats) -> None:
-    """Draws the episode that its seed and number name, hovering on the nominal trim. Nothing earlier survives."""
+    """Draws the episode that its seed and number name, with the rotors at trim. Nothing earlier survives."""
     key, world = stream(stream(0, episode.seed), episode.number), episode.world
     episode.step, episode.status, episode.reward, world.fault = 0, FLYING, 0.0, 0
     episode.sensor_key = stream(key, _SENSORS)
@@ -58,7 +58,8 @@ def begin(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats) -> 
     for index in range(setup.disturbances):
         draw_gust(setup.patterns[index], episode.gusts[index], stream(key, _DISTURBANCES))
     calm(world.surroundings)
-    episode.command, episode.command_change = hover_command(setup.nominal), IDLE
+    forget_contacts(setup.contacts, setup.outline, episode.contacts, world.state)
+    episode.command = stop_command(setup.nominal) if setup.starts.standing else hover_command(setup.nominal)
     for row in range(len(pipeline)):
         view(pipeline[row], Delayed).command = episode.command
     world.control = _control(setup, episode, episode.command)
@@ -73,7 +74,10 @@ def actuate(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats, l
     command = to_command(setup.nominal, level, clip_four(action, -1.0, 1.0), episode.observation.angular_velocity)
     if not abs(total(command)) <= 4.0:  # a compiled controller gave NaN, which MuJoCo would take for zero
         command, world.fault = episode.command, DIVERGED
-    episode.command, episode.command_change = command, command - episode.command
+    episode.command_change = command - episode.command
+    if episode.contacts.landed:
+        command, episode.command_change = stop_command(setup.nominal), IDLE
+    episode.command = command
     if setup.command_delay:
         view(pipeline[step % len(pipeline)], Delayed).command = command
         command = view(pipeline[(step - setup.command_delay) % len(pipeline)], Delayed).command
@@ -111,9 +115,15 @@ def conclude(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats, 
     episode.step += 1
     target = view(targets[episode.step], Target)
     episode.status, episode.reward = judge(setup.rules, setup.outline, episode.world, target, engine_has_contact), 0.0
+    state, contacts, factor = episode.world.state, episode.contacts, 1.0
+    if setup.contacts.present and episode.status != DIVERGED:
+        if not follow_contacts(setup.contacts, setup.outline, contacts, state):
+            episode.status = CRASHED
+        factor = contact_factor(setup.contacts, contacts, state, target, episode.step)
     if episode.status == FLYING:
         change = in_rotor_units(setup.nominal, episode.command_change)
-        episode.reward = reward(setup.rules, episode.world.state, target, change)
+        hanging = state.payload_position.z > setup.outline.payload_radius
+        episode.reward = factor * reward(setup.rules, state, target, change, hanging)
         if episode.step == setup.steps:
             episode.status = OK
     if episode.status != DIVERGED:  # else the state means nothing, and the last observation stands

@@ -1,18 +1,19 @@
 """The physical metrics, each defined once. They use the true state, never the sensors.
 
-The window of a disturbance metric opens at the onset: the start of the task's first disturbance, as the seed drew
-it, or time 0 if there is none. A metric that never happened is None.
+The window of a disturbance metric opens at the onset: when the first disturbance that does not begin with the
+flight begins, as the seed drew it, or time 0 if there is none. A metric that never happened is None.
 """
 
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mjquad.compiled.records import Floats
 from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.contacts import LIFTED
 from mjquad.tasks.spec import Task
 
 Signals = Mapping[str, Floats]
@@ -54,8 +55,12 @@ class Trace:
 
     @functools.cached_property
     def distance(self) -> Floats:
-        """From the target; on an attitude task, in height alone."""
-        error = self.signals["position"] - self.signals["target_position"]
+        """From the target: the payload's if the task tracks that, and on an attitude task in height alone."""
+        position, target = self.signals["position"], self.signals["target_position"]
+        if self.task.reference.tracks == "payload":
+            position = self.signals["payload_position"] + self.task.hang
+        error = position - target
+        error[:, 2] = position[:, 2] - np.maximum(target[:, 2], self.task.vehicle.standing_height)
         if self.task.reference.tracks == "attitude":
             return np.abs(error[:, 2])
         return np.sqrt(np.einsum("ij,ij->i", error, error))
@@ -68,9 +73,46 @@ class Trace:
 
     @functools.cached_property
     def swing_angle(self) -> Floats:
-        """Of the cable from the vertical."""
+        """Of the cable from the vertical; zero while the load lies on the ground."""
         alpha, beta = self.signals["swing"].T
-        return np.arccos(np.cos(alpha) * np.cos(beta))
+        return np.arccos(np.cos(alpha) * np.cos(beta)) * self.load_airborne
+
+    @functools.cached_property
+    def load_airborne(self) -> Any:
+        return self.load_clearance > 0
+
+    @functools.cached_property
+    def load_clearance(self) -> Floats:
+        assert self.task.payload is not None
+        return self.signals["payload_position"][:, 2] - self.task.payload.radius
+
+    def touchdown(self, measure: Callable[[int], Any]) -> float | None:
+        """`measure` of the first row in which the vehicle touches the ground, having been clear of it."""
+        clear = self.signals["clearance"] > 0
+        rows = np.flatnonzero(clear[:-1] & ~clear[1:]) + 1
+        return float(measure(rows[0])) if rows.size else None
+
+    def speed_before(self, row: int, signal: str = "velocity") -> float:
+        """Contact has begun to brake a body by the row that shows it, so its speed is that of the row before."""
+        return float(np.linalg.norm(self.signals[signal][row - 1]))
+
+    def tilt(self, row: int) -> float:
+        _, x, y, _ = self.signals["orientation"][row]
+        return 2 * math.asin(min(1.0, math.hypot(x, y)))
+
+    def offset(self, row: int) -> float:
+        return math.dist(self.signals["position"][row, :2], self.signals["target_position"][row, :2])
+
+    def set_down(self, measure: Callable[[Any], Any]) -> float | None:
+        """`measure` of the rows in which the load comes down, if it was lifted and ends on the ground."""
+        lifted = np.maximum.accumulate(self.load_clearance) > LIFTED
+        rows = np.flatnonzero(lifted[:-1] & self.load_airborne[:-1] & ~self.load_airborne[1:]) + 1
+        return float(measure(rows)) if rows.size and not self.load_airborne[-1] else None
+
+    def placement_error(self) -> float | None:
+        delivery = self.task.delivery
+        assert delivery is not None
+        return self.set_down(lambda _: math.dist(self.signals["payload_position"][-1, :2], delivery.mark))
 
     def peak(self, values: Floats) -> float | None:
         after = values[np.searchsorted(self.time, self.onset) :]
@@ -99,8 +141,16 @@ def _slung(task: Task) -> bool:
     return task.payload is not None
 
 
+def _lands(task: Task) -> bool:
+    return task.landing is not None
+
+
+def _delivers(task: Task) -> bool:
+    return task.delivery is not None
+
+
 def _disturbed(task: Task) -> bool:
-    return bool(task.disturbances) and not _attitude(task)
+    return task.disturbed and not _attitude(task)
 
 
 def _undisturbed(task: Task) -> bool:
@@ -136,7 +186,21 @@ METRICS = {
     "swing_settling_time": Metric(
         "s", _slung, lambda f: f.settling(np.maximum(*np.abs(f.signals["swing"].T)), f.bands.swing_band, f.onset)
     ),
-    "peak_tension": Metric("N", _slung, lambda f: float(f.signals["tension"].max())),
+    "peak_tension": Metric("N", _slung, lambda f: float(f.signals["peak_tension"].max())),
+    "slack_time": Metric(
+        "s", _slung, lambda f: float(np.sum(f.load_airborne & (f.signals["tension"] <= 0))) * f.task.dt
+    ),
+    "placement_error": Metric("m", _delivers, Trace.placement_error),
+    "set_down_speed": Metric(
+        "m/s",
+        _delivers,
+        lambda f: f.set_down(lambda rows: max(f.speed_before(row, "payload_velocity") for row in rows)),
+    ),
+    "touchdown_time": Metric("s", _lands, lambda f: f.touchdown(f.time.item)),
+    "touchdown_speed": Metric("m/s", _lands, lambda f: f.touchdown(f.speed_before)),
+    "touchdown_tilt": Metric("rad", _lands, lambda f: f.touchdown(f.tilt)),
+    "touchdown_offset": Metric("m", _lands, lambda f: f.touchdown(f.offset)),
+    "bounce": Metric("m", _lands, lambda f: f.touchdown(lambda row: max(0.0, f.signals["clearance"][row:].max()))),
     "command_rate": Metric("1/s", _always, Trace.command_rate),
 }
 

@@ -10,8 +10,9 @@ from mjquad.compiled.records import Floats, Record, view
 from mjquad.compiled.rotations import normalised
 from mjquad.compiled.vectors import Vec
 from mjquad.physics.world import Measurement
+from mjquad.tasks.parts import Errors
 from mjquad.tasks.references import Target
-from mjquad.tasks.spec import Errors, Task
+from mjquad.tasks.spec import Task
 
 _CHANNELS = Measurement.size
 

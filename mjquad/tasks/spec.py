@@ -3,111 +3,32 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from mjquad.model.scene import Scene
-from mjquad.model.spec import LOWER, ORIGIN, TWO, FileSpec, NonNegative, Number, Positive, Spec, Triple, means_none
-from mjquad.tasks.references import Reference
+from mjquad.model.spec import LOWER, ORIGIN, FileSpec, Positive, means_none
+from mjquad.tasks.parts import (
+    Delay,
+    Delivery,
+    Disturbance,
+    Landing,
+    Metrics,
+    Mismatch,
+    Reward,
+    RotorFault,
+    Sensors,
+    Start,
+    Termination,
+    Wind,
+)
+from mjquad.tasks.references import Path, Reference, Setpoint
 
 MAX_DURATION = 3600.0
 MAX_CONTROL_STEPS = 1_000_000
 MAX_PHYSICS_STEPS = 100_000_000
 MAX_DISTURBANCES = 8
 LEVELS = ("rotors", "wrench", "body_rates")
-
-Delay = Annotated[NonNegative, Field(le=1)]
-Fraction = Annotated[NonNegative, Field(lt=1)]
-Angle = Annotated[Number, Field(ge=-1.5, le=1.5)]
-
-
-class Spread(Spec):
-    """Half-widths of the uniform ranges that a seed draws the start from, on each axis."""
-
-    position: NonNegative = 0.0
-    velocity: NonNegative = 0.0
-    attitude: NonNegative = 0.0
-    angular_velocity: NonNegative = 0.0
-    swing: Annotated[NonNegative, Field(le=1.5)] = 0.0
-
-
-class Start(Spec):
-    position: Triple = (0.0, 0.0, 5.0)
-    velocity: Triple = ORIGIN
-    attitude: Triple = ORIGIN  # roll, pitch, yaw
-    angular_velocity: Triple = ORIGIN
-    swing: Annotated[tuple[Angle, Angle], TWO] = (0.0, 0.0)
-    payload_clearance: NonNegative = 0.5  # a longer cable raises the start, so that the load hangs this high
-    spread: Spread = Spread.model_construct()
-
-
-class Disturbance(Spec):
-    # wind is in m/s and torque in N·m. vehicle and payload are forces, in N for each kg of that body's nominal mass.
-    acts_on: Annotated[Literal["wind", "vehicle", "payload", "torque"], LOWER]
-    shape: Annotated[Literal["step", "sine", "random"], LOWER] = "step"
-    amplitude: Triple  # the standard deviation, if random
-    onset: NonNegative = 0.0
-    duration: Positive | None = None  # to the end unless given
-    period: Positive = 2 * math.pi  # of a sine
-    time_constant: NonNegative = 1.0  # of a random one; zero is white noise, drawn anew each control step
-    onset_spread: NonNegative = 0.0  # a seed moves the onset by up to this, either way
-    any_direction: bool = False  # a seed turns the amplitude about the vertical
-
-
-class Errors(Spec):
-    """A standard deviation on each axis of each sensor. The orientation's is an angle."""
-
-    position: NonNegative = 0.0
-    velocity: NonNegative = 0.0
-    orientation: Annotated[NonNegative, Field(le=1)] = 0.0
-    angular_velocity: NonNegative = 0.0
-    rotor_speed: NonNegative = 0.0
-    accelerometer: NonNegative = 0.0
-    payload_position: NonNegative = 0.0
-    payload_velocity: NonNegative = 0.0
-    swing: NonNegative = 0.0
-    swing_rate: NonNegative = 0.0
-
-
-class Sensors(Spec):
-    noise: Errors = Errors.model_construct()  # drawn at every control step
-    bias: Errors = Errors.model_construct()  # drawn once an episode
-    delay: Delay = 0.0
-
-
-class Mismatch(Spec):
-    """A seed draws each true value uniformly within this fraction of the nominal one."""
-
-    mass: Fraction = 0.0
-    inertia: Fraction = 0.0
-    thrust: Fraction = 0.0
-    motor_lag: Fraction = 0.0
-    payload_mass: Fraction = 0.0
-    cable_length: Fraction = 0.0
-
-
-class Reward(Spec):
-    """The size of each error that alone would halve the reward. `none` leaves an error out."""
-
-    position: Positive | None = 0.25
-    yaw: Positive | None = 0.5
-    tilt: Positive | None = None
-    swing: Positive | None = 0.1
-    command_rate: Positive | None = 15.0  # RMS over the rotors, in command units a second
-
-
-class Termination(Spec):
-    """What counts as a crash."""
-
-    ground: bool = True  # the vehicle touches it
-    distance: Positive | None = 10.0  # from the target
-    tilt: Positive | None = None  # from upright
-
-
-class Metrics(Spec):
-    main: Annotated[str, LOWER] = "position_rmse"  # the one that tables lead with
-    position_band: Positive = 0.02
-    swing_band: Positive = 0.02
-    attitude_band: Positive = 0.025
 
 
 def _without_removed(disturbances: Any) -> Any:
@@ -132,10 +53,14 @@ class Task(Scene, FileSpec):
     start: Start = Start.model_construct()
     reference: Reference = Reference.model_construct()
     disturbances: Annotated[dict[str, Disturbance], BeforeValidator(_without_removed)] = {}
+    wind: Wind = Wind.model_construct()
+    rotor_fault: RotorFault = RotorFault.model_construct()
     sensors: Sensors = Sensors.model_construct()
     mismatch: Mismatch = Mismatch.model_construct()
     reward: Reward = Reward.model_construct()
     termination: Termination = Termination.model_construct()
+    landing: Landing | None = None
+    delivery: Delivery | None = None
     metrics: Metrics = Metrics.model_construct()
 
     @property
@@ -167,15 +92,51 @@ class Task(Scene, FileSpec):
     @property
     def needs_contact(self) -> bool:
         """Whether touching the ground is part of the flight, and not just its end."""
-        return not self.termination.ground
+        on_ground = self.start.standing or self.start.payload_position is not None
+        return on_ground or not self.termination.ground or self.landing is not None or self.delivery is not None
 
     @property
     def start_position(self) -> tuple[float, float, float]:
-        x, y, z = self.start.position
-        if self.payload:
-            drop = self.payload.cable_length + self.payload.radius - self.vehicle.hook[2]
-            z = max(z, drop + self.start.payload_clearance)
+        x, y, z = self.start.position or ((0.0, 0.0, 5.0) if self._starts_anywhere else self._first.position.tolist())
+        if self.start.standing:
+            return x, y, self.vehicle.standing_height
+        if self.payload and self.start.payload_position is None:
+            z = max(z, self.hang[2] + self.payload.radius + self.start.payload_clearance)
         return x, y, z
+
+    @property
+    def start_velocity(self) -> tuple[float, ...]:
+        if self.start.position or self.start.standing or self._starts_anywhere:
+            return self.start.velocity or ORIGIN
+        return self.start.velocity or tuple(self._first.velocity.tolist())
+
+    @property
+    def _starts_anywhere(self) -> bool:
+        """Whether the reference begins at the start, and not the other way round."""
+        return self.reference.kind != "lissajous" and self.reference.times[:1] != (0.0,)
+
+    @property
+    def _first(self) -> Setpoint:
+        return self._path(ORIGIN)(0.0)
+
+    @property
+    def hang(self) -> tuple[float, float, float]:
+        """From a load at rest on its cable to the centre of the vehicle that holds it, when that faces along x."""
+        x, y, z = self.vehicle.hook
+        return (-x, -y, self.payload.cable_length - z) if self.payload else ORIGIN
+
+    @property
+    def path(self) -> Path:
+        """The reference for the vehicle's centre."""
+        return self._path(self.start_position)
+
+    def _path(self, start: tuple[float, float, float]) -> Path:
+        shifts = {"feet": (0.0, 0.0, self.vehicle.standing_height), "cable": self.hang, "payload": self.hang}
+        return Path(self.reference, start, shifts.get(self.reference.tracks, ORIGIN))
+
+    @property
+    def disturbed(self) -> bool:
+        return bool(self.disturbances or self.wind.speed or self.wind.turbulence or self.rotor_fault.loss)
 
     @model_validator(mode="after")
     def _keeps_time(self) -> Self:
@@ -199,9 +160,18 @@ class Task(Scene, FileSpec):
             self._check_nothing_needs_a_payload()
         if self.start_position[2] < self.vehicle.standing_height - 1e-9:
             raise ValueError(
-                f"start.position = {list(self.start.position)} is in the ground: {self.vehicle.name} stands"
+                f"start.position = {list(self.start_position)} is in the ground: {self.vehicle.name} stands"
                 f" {self.vehicle.standing_height:.4g} m high"
             )
+        if self.payload and (lying := self.start.payload_position):
+            gap = math.dist((*lying, self.payload.radius), np.add(self.start_position, self.vehicle.hook))
+            reach = self.payload.cable_length * (1 - self.mismatch.cable_length) - 3**0.5 * self.start.spread.position
+            if gap > reach:
+                raise ValueError(
+                    f"start.payload_position lies {gap:.3g} m from the hook; the cable reaches {reach:.3g} m"
+                )
+        if self.plant == "ideal" and self.rotor_fault.loss:
+            raise ValueError("rotor_fault needs plant = 'rotors'")
         if self.plant == "rotors":
             load = self.payload.mass if self.payload else 0.0
             self.vehicle.check_lift(self.mass, what=f" (itself and payload.mass = {load:g})")
@@ -214,6 +184,10 @@ class Task(Scene, FileSpec):
         for name, disturbance in self.disturbances.items():
             if disturbance.acts_on == "payload":
                 raise ValueError(f"disturbances.{name} acts on a payload, and there is none; set it to none too")
+        uses = {"delivery": self.delivery, "start.payload_position": self.start.payload_position}
+        for name, used in (uses | {"reference.tracks": self.reference.tracks in ("cable", "payload")}).items():
+            if used:
+                raise ValueError(f"{name} needs a payload, and there is none")
         tables = {"sensors.noise": self.sensors.noise, "sensors.bias": self.sensors.bias, "mismatch": self.mismatch}
         for table, spec in tables.items():
             for name, value in spec:

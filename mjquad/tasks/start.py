@@ -4,13 +4,16 @@ from mjquad.compiled.chance import uniform, uniform_vec
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import from_euler
-from mjquad.compiled.vectors import Pair, Vec
+from mjquad.compiled.vectors import ZERO, Pair, Vec
 from mjquad.physics.geometry import hang_payload
 from mjquad.physics.world import Plant, State
 from mjquad.tasks.spec import Task
 
 
 class Starts(Record):
+    standing: int
+    lying: int  # whether the payload starts on the ground
+    payload_position: Vec
     position: Vec
     velocity: Vec
     attitude: Vec
@@ -35,8 +38,12 @@ class Mismatches(Record):
 def starts_of(task: Task) -> Starts:
     start = task.start
     return Starts(
+        standing=start.standing,
+        lying=start.payload_position is not None,
+        payload_position=(*(start.payload_position or (0.0, 0.0)), task.payload.radius if task.payload else 0.0),
         position=task.start_position,
-        **{name: getattr(start, name) for name in ("velocity", "attitude", "angular_velocity", "swing")},
+        velocity=task.start_velocity,
+        **{name: getattr(start, name) for name in ("attitude", "angular_velocity", "swing")},
         **{f"{name}_spread": task.randomize * spread for name, spread in start.spread},
     )
 
@@ -60,11 +67,16 @@ def draw_plant(mismatches: Mismatches, plant: Plant, key: int) -> float:
 
 @inline
 def draw_state(starts: Starts, plant: Plant, state: State, key: int) -> None:
-    state.position = starts.position + starts.position_spread * uniform_vec(key, 0)
-    state.velocity = starts.velocity + starts.velocity_spread * uniform_vec(key, 1)
-    state.orientation = from_euler(starts.attitude + starts.attitude_spread * uniform_vec(key, 2))
-    state.angular_velocity = starts.angular_velocity + starts.angular_velocity_spread * uniform_vec(key, 3)
-    if plant.payload_mass > 0.0:
+    """A vehicle that stands is level and at rest, and varies only in place and heading."""
+    free = 0.0 if starts.standing else 1.0
+    state.position = starts.position + starts.position_spread * uniform_vec(key, 0) * Vec(1.0, 1.0, free)
+    state.velocity = free * (starts.velocity + starts.velocity_spread * uniform_vec(key, 1))
+    attitude = starts.attitude + starts.attitude_spread * uniform_vec(key, 2)
+    state.orientation = from_euler(attitude * Vec(free, free, 1.0))
+    state.angular_velocity = free * (starts.angular_velocity + starts.angular_velocity_spread * uniform_vec(key, 3))
+    if starts.lying:
+        state.payload_position, state.payload_velocity = starts.payload_position, ZERO
+    elif plant.payload_mass > 0.0:
         state.swing = starts.swing + starts.swing_spread * Pair(uniform(key, 12), uniform(key, 13))
         state.swing_rate = Pair(0.0, 0.0)
         hang_payload(plant, state)
