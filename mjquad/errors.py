@@ -1,4 +1,4 @@
-"""The one error for bad input, and the wording that lists valid choices."""
+"""The errors for bad input, and the wording that lists valid choices."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message names the value and the cause."""
+
+
+class BadOutput(InputError):
+    """A controller's output, or an action, is not four finite numbers."""
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], otherwise: str = "") -> InputError:

@@ -20,8 +20,8 @@ class Gain(NamedTuple):
     """A gain's value before tuning and the range that tuning searches. One with no range is a fixed setting."""
 
     default: Any
-    low: float | None = None
-    high: float | None = None
+    low: Any = None  # for a vector, one bound for every element or one each
+    high: Any = None
 
 
 def any_task(task: Task) -> str | None:

@@ -88,4 +88,6 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
 
 def default_controller(task: Task) -> str:
     """The baseline that commands fly when none is named."""
-    return "swing_pid" if task.payload and task.reference.tracks != "attitude" else "pid"
+    if task.reference.tracks == "attitude":
+        return "adrc"
+    return "swing_adam" if task.payload and task.gains_family == "slung" else "pid"

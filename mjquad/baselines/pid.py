@@ -3,6 +3,7 @@
 Gains are in units of acceleration and are multiplied by the vehicle's mass and inertia. Time is scaled by its agility.
 """
 
+import math
 from typing import Annotated
 
 from mjquad.baselines.baseline import Baseline, Gain
@@ -15,10 +16,13 @@ from mjquad.tasks.references import Preview
 from mjquad.tasks.sensors import Observation
 
 
-class PositionGains(Record):
+class HorizontalGains(Record):
     horizontal_kp: Annotated[float, Gain(6.0, 0.5, 30.0)]
     horizontal_ki: Annotated[float, Gain(1.0, 0.05, 30.0)]
     horizontal_kd: Annotated[float, Gain(4.2, 0.5, 12.0)]
+
+
+class PositionGains(HorizontalGains):
     vertical_kp: Annotated[float, Gain(12.0, 1.0, 60.0)]
     vertical_ki: Annotated[float, Gain(6.0, 1.0, 60.0)]
     vertical_kd: Annotated[float, Gain(6.5, 1.0, 16.0)]
@@ -29,12 +33,18 @@ class Gains(PositionGains):
     tilt_ki: Annotated[float, Gain(20.0, 1.0, 3000.0)]
     tilt_kd: Annotated[float, Gain(20.0, 6.0, 45.0)]
     yaw_kp: Annotated[float, Gain(20.0, 2.0, 100.0)]
+    yaw_ki: Annotated[float, Gain(5.0, 0.5, 100.0)]
     yaw_kd: Annotated[float, Gain(8.0, 2.0, 25.0)]
+    gyro_filter: Annotated[float, Gain(100.0, 20.0, 400.0)]  # the low-pass corner, rad/s
 
 
-class Memory(Record):
+class PositionMemory(Record):
     position_integral: Vec  # m/s²
+
+
+class Memory(PositionMemory):
     attitude_integral: Vec  # rad/s²
+    rates: Vec  # filtered
 
 
 # The integrals see at most this much error, so that a large step does not wind them up, and give at most this much.
@@ -43,17 +53,34 @@ _ATTITUDE_ERROR, _ATTITUDE_AUTHORITY = 0.2, 250.0
 
 
 @inline
-def position_loop(gains: PositionGains, memory: Memory, nominal: Nominal, observation: Observation, shift: Vec) -> Vec:
+def _pid(
+    kp: Vec, ki: Vec, kd: Vec, memory: PositionMemory, nominal: Nominal, observation: Observation, shift: Vec
+) -> Vec:
     """a = Kp e + Ki ∫e + Kd ė + a_target, toward the target moved by `shift`."""
-    pace = nominal.agility
-    kp = Vec(gains.horizontal_kp, gains.horizontal_kp, gains.vertical_kp) * pace**2
-    ki = Vec(gains.horizontal_ki, gains.horizontal_ki, gains.vertical_ki) * pace**3
-    kd = Vec(gains.horizontal_kd, gains.horizontal_kd, gains.vertical_kd) * pace
-    error = observation.target_position + shift - observation.position
-    integral = memory.position_integral + ki * nominal.dt * clip_axes(error, _POSITION_ERROR / pace**2)
+    pace, error = nominal.agility, observation.target_position + shift - observation.position
+    integral = memory.position_integral + ki * pace**3 * nominal.dt * clip_axes(error, _POSITION_ERROR / pace**2)
     memory.position_integral = clip_axes(integral, _POSITION_AUTHORITY)
-    damping = kd * (observation.target_velocity - observation.velocity)
-    return kp * error + memory.position_integral + damping + observation.target_acceleration
+    damping = kd * pace * (observation.target_velocity - observation.velocity)
+    return kp * pace**2 * error + memory.position_integral + damping + observation.target_acceleration
+
+
+@inline
+def position_loop(
+    gains: PositionGains, memory: PositionMemory, nominal: Nominal, observation: Observation, shift: Vec
+) -> Vec:
+    """The acceleration toward the target moved by `shift`."""
+    kp = Vec(gains.horizontal_kp, gains.horizontal_kp, gains.vertical_kp)
+    ki = Vec(gains.horizontal_ki, gains.horizontal_ki, gains.vertical_ki)
+    kd = Vec(gains.horizontal_kd, gains.horizontal_kd, gains.vertical_kd)
+    return _pid(kp, ki, kd, memory, nominal, observation, shift)
+
+
+@inline
+def horizontal_loop(gains: HorizontalGains, memory: PositionMemory, nominal: Nominal, observation: Observation) -> Vec:
+    """The same for a controller that holds its height by other means."""
+    level = Vec(1.0, 1.0, 0.0)
+    kp, ki, kd = gains.horizontal_kp * level, gains.horizontal_ki * level, gains.horizontal_kd * level
+    return _pid(kp, ki, kd, memory, nominal, observation, ZERO)
 
 
 @inline
@@ -61,13 +88,14 @@ def attitude_loop(gains: Gains, memory: Memory, nominal: Nominal, observation: O
     """α = Kp e + Ki ∫e − Kd ω, toward the attitude that gives `acceleration`."""
     pace = nominal.agility
     kp = Vec(gains.tilt_kp, gains.tilt_kp, gains.yaw_kp) * pace**2
-    ki = Vec(gains.tilt_ki, gains.tilt_ki, 0.0) * pace**3
+    ki = Vec(gains.tilt_ki, gains.tilt_ki, gains.yaw_ki) * pace**3
     kd = Vec(gains.tilt_kd, gains.tilt_kd, gains.yaw_kd) * pace
     thrust, wanted = steer(nominal, observation, acceleration)
     error = attitude_error(observation.orientation, wanted)
     integral = memory.attitude_integral + ki * nominal.dt * clip_axes(error, _ATTITUDE_ERROR)
     memory.attitude_integral = clip_axes(integral, _ATTITUDE_AUTHORITY)
-    turning = kp * error + memory.attitude_integral - kd * observation.angular_velocity
+    memory.rates += (1.0 - math.exp(-gains.gyro_filter * nominal.dt)) * (observation.angular_velocity - memory.rates)
+    turning = kp * error + memory.attitude_integral - kd * memory.rates
     return wrench_for(nominal, observation, thrust, turning)
 
 

@@ -7,7 +7,11 @@ from mjquad.errors import unknown
 
 _MODULES = {
     "pid": "pid",
+    "adrc": "adrc",
+    "pid_bsm": "pid_bsm",
     "swing_pid": "swing_pid",
+    "swing_bpnn": "swing_network",
+    "swing_adam": "swing_network",
 }
 
 

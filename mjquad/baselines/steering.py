@@ -3,7 +3,7 @@
 import math
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body
+from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body, to_euler
 from mjquad.compiled.vectors import UP, Four, Quat, Vec, cross, dot, norm
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import Nominal
@@ -16,6 +16,12 @@ _MOST_LEAN = math.tan(1.1)
 @inline
 def total_mass(nominal: Nominal) -> float:
     return nominal.mass + nominal.payload_mass
+
+
+@inline
+def load_hangs(nominal: Nominal, observation: Observation) -> bool:
+    """Whether there is a load that is clear of the ground, by more than a sensor's noise."""
+    return nominal.payload_mass > 0.0 and observation.payload_position.z > nominal.payload_radius + 0.01
 
 
 @inline
@@ -49,6 +55,19 @@ def steer(nominal: Nominal, observation: Observation, acceleration: Vec) -> tupl
 
 
 @inline
+def steer_by_angles(nominal: Nominal, observation: Observation, acceleration: Vec) -> tuple[float, Vec]:
+    """`steer`, for laws that work in roll, pitch and yaw."""
+    thrust, wanted = steer(nominal, observation, acceleration)
+    return thrust, to_euler(wanted)
+
+
+@inline
+def hook_torque(nominal: Nominal, observation: Observation) -> Vec:
+    """What cancels the torque of a load that hangs from an offset hook."""
+    return cross(nominal.hook, to_body(observation.orientation, nominal.payload_mass * GRAVITY * UP))
+
+
+@inline
 def attitude_error(orientation: Quat, wanted: Quat) -> Vec:
     """The turn to `wanted` in the body frame, as the shortest tilt and then a yaw, each by its chord 2 sin(θ/2).
 
@@ -65,6 +84,9 @@ def attitude_error(orientation: Quat, wanted: Quat) -> Vec:
 def wrench_for(nominal: Nominal, observation: Observation, thrust: float, angular_acceleration: Vec) -> Four:
     """With the torque J α + ω × J ω, less that of a load hanging from an offset hook."""
     rates = observation.angular_velocity
-    load = cross(nominal.hook, to_body(observation.orientation, nominal.payload_mass * GRAVITY * UP))
-    x, y, z = nominal.inertia * angular_acceleration + cross(rates, nominal.inertia * rates) + load
+    x, y, z = (
+        nominal.inertia * angular_acceleration
+        + cross(rates, nominal.inertia * rates)
+        + hook_torque(nominal, observation)
+    )
     return Four(thrust, x, y, z)

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from mjquad.baselines import pid
 from mjquad.baselines.baseline import Baseline, Gain, needs_payload
+from mjquad.baselines.steering import load_hangs
 from mjquad.compiled.jit import inline
 from mjquad.compiled.vectors import Four, Pair, Vec, clip_axes
 from mjquad.tasks.actions import Nominal
@@ -31,7 +32,10 @@ class Memory(pid.Memory):
 
 @inline
 def swing_errors(memory: Memory, nominal: Nominal, observation: Observation) -> tuple[Pair, Pair, Pair]:
-    """e, ∫e and ė, in the time of a 1 m cable."""
+    """e, ∫e and ė, in the time of a 1 m cable. A load on the ground does not swing."""
+    if not load_hangs(nominal, observation):
+        memory.swing_integral = still = Pair(0.0, 0.0)
+        return still, still, still
     period = math.sqrt(nominal.cable_length)
     memory.swing_integral += observation.swing * (nominal.dt / period)
     return observation.swing, memory.swing_integral, observation.swing_rate * period

@@ -31,6 +31,7 @@ class Info:
         dt: the control period, s.
         reference: `reference(t)` gives position, velocity, acceleration, jerk, snap, attitude and yaw.
         mixer: `mixer(wrench)` gives four rotor commands.
+        tracks: the task's `reference.tracks`, such as "payload" or "attitude". The target is always the vehicle's.
     """
 
     vehicle: Vehicle
@@ -38,11 +39,11 @@ class Info:
     dt: float
     reference: ReferencePath
     mixer: Mixer
+    tracks: str
 
 
 def info_of(task: Task) -> Info:
-    path = ReferencePath(task.reference, task.start_position)
-    return Info(task.vehicle, task.payload, task.dt, path, Mixer(task.vehicle.rotors))
+    return Info(task.vehicle, task.payload, task.dt, task.path, Mixer(task.vehicle.rotors), task.reference.tracks)
 
 
 def load_class(text: str) -> Callable[..., Any]:

@@ -13,6 +13,7 @@ COMMANDS = {
     "list": "Show the tasks, controllers and vehicles",
     "run": "Fly one episode and print its metrics",
     "viewer": "Watch a flight in real time",
+    "tune": "Search for a controller's best gains",
     "export": "Write a task's scene as MJCF",
 }
 _HELP = ("-h", "--help", "help")

@@ -57,7 +57,9 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
             as_json = text.lower() == "true"
         elif key in own:
             given[key] = _value(key, text)
-        elif key.partition(".")[0] in fields:
+        elif (head := key.partition(".")[0]) in own and kind.model_fields[head].default == {}:
+            given.setdefault(head, {})[key.partition(".")[2]] = text
+        elif head in fields:
             given.setdefault("overrides", {})[key] = _value(key, text)
         else:
             raise unknown("key", key, dict.fromkeys([*own, "json", *fields]))
@@ -80,7 +82,7 @@ def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str
     rows = {}
     for name, field in kind.model_fields.items():
         if name != "overrides":
-            default = "" if field.is_required() or field.default in (None, ()) else _shown(field.default)
+            default = "" if field.is_required() or field.default in (None, (), {}) else _shown(field.default)
             rows[f"{name}={default}"] = field.description or ""
     rows["json=false"] = "print one JSON document and nothing else"
     if issubclass(kind, WithOverrides):

@@ -24,6 +24,9 @@ class Elementwise:
     def __add__(self, other: Self | float) -> Self:
         return self._apply(operator.add, other)
 
+    def __radd__(self, other: float) -> Self:
+        return self + other
+
     def __sub__(self, other: Self | float) -> Self:
         return self._apply(operator.sub, other)
 
@@ -38,6 +41,9 @@ class Elementwise:
 
     def __truediv__(self, other: Self | float) -> Self:
         return self._apply(operator.truediv, other)
+
+    def __rtruediv__(self, other: float) -> Self:
+        return self._apply(lambda own, number: number / own, other)
 
     def __neg__(self) -> Self:
         return self * -1.0

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from mjquad.compiled.jit import inline, kernel
 from mjquad.compiled.records import Floats, Record, view
 from mjquad.compiled.vectors import Four, clip, clip_four, four, smallest, total
-from mjquad.errors import InputError
+from mjquad.errors import BadOutput
 from mjquad.model.vehicle import Rotors
 
 
@@ -84,7 +84,7 @@ def four_numbers(values: ArrayLike, what: str) -> Floats:
     # x − x is zero for every finite x and NaN otherwise; this is three times quicker than np.isfinite.
     if array.shape != (4,) or any(value - value for value in array.tolist()):
         shown = f"one of shape {array.shape}" if array.size > 8 or array.ndim > 1 else repr(values)
-        raise InputError(f"{what} should be four finite numbers, shape (4,); got {shown}")
+        raise BadOutput(f"{what} should be four finite numbers, shape (4,); got {shown}")
     return array
 
 

@@ -1,0 +1,145 @@
+"""Active disturbance rejection control on height, roll, pitch and yaw.
+
+Each channel is taken as ÿ = f + b₀ u, with f unknown. A tracking differentiator shapes the setpoint into (v₁, v₂), an
+extended state observer estimates (z₁, z₂, z₃) = (y, ẏ, f), and the law is u = (β₁ fal(e₁) + β₂ fal(e₂) − z₃) / b₀.
+Gains are in units of acceleration. On a position task, `pid`'s position loop sets roll and pitch.
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from mjquad.baselines.baseline import Baseline, Gain
+from mjquad.baselines.pid import HorizontalGains, PositionMemory, horizontal_loop
+from mjquad.baselines.steering import steer_by_angles, total_mass
+from mjquad.compiled.jit import inline
+from mjquad.compiled.records import Floats
+from mjquad.compiled.rotations import euler_rates, to_euler, wrap
+from mjquad.compiled.vectors import Four
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.actions import WRENCH, Nominal, to_action, to_command, wrench_of
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+
+DELTA = 0.05  # the half-width of fal's linear part
+_FASTEST_OBSERVER = 0.8  # ω h; Euler's method loses the observer's triple pole not far above this
+
+
+class Gains(HorizontalGains):
+    """Each has one value for each of height, roll, pitch and yaw."""
+
+    speed: Annotated[Four, Gain((8.0, 100.0, 100.0, 10.0), (1.0, 1.0, 1.0, 0.05), (40.0, 1000.0, 1000.0, 100.0))]  # r
+    beta1: Annotated[Four, Gain((20.0, 100.0, 100.0, 15.0), (3.0, 15.0, 15.0, 2.0), (100.0, 800.0, 800.0, 100.0))]
+    beta2: Annotated[Four, Gain((9.0, 22.0, 22.0, 9.0), (2.0, 6.0, 6.0, 2.0), (25.0, 70.0, 70.0, 30.0))]
+    bandwidth: Annotated[Four, Gain((20.0, 50.0, 50.0, 25.0), (4.0, 10.0, 10.0, 4.0), (60.0, 160.0, 160.0, 80.0))]
+
+
+class Memory(PositionMemory):
+    started: int
+    v1: Annotated[Floats, 4]
+    v2: Annotated[Floats, 4]
+    applied: Four  # the wrench that the rotors are thought to give
+    estimate: Annotated[Floats, 4]  # z₁
+    rate_estimate: Annotated[Floats, 4]  # z₂
+    disturbance_estimate: Annotated[Floats, 4]  # z₃
+
+
+@inline
+def fal(error: float, power: float, delta: float) -> float:
+    """sgn(e) |e|ᵃ, made linear within ±δ."""
+    return error * max(abs(error), delta) ** (power - 1.0)
+
+
+@inline
+def fhan(x1: float, x2: float, r: float, h: float) -> float:
+    """The time-optimal control, within ±r, that brings a double integrator with step h from (x₁, x₂) to rest."""
+    d, a0 = r * h * h, h * x2
+    y = x1 + a0
+    a = a0 + y if abs(y) <= d else a0 + np.sign(y) * (math.sqrt(d * (d + 8.0 * abs(y))) - d) / 2.0
+    return -r * a / d if abs(a) <= d else -r * np.sign(a)
+
+
+@inline
+def track(v1: float, v2: float, setpoint: float, r: float, h: float) -> tuple[float, float]:
+    """One step of the tracking differentiator."""
+    return v1 + h * v2, v2 + h * fhan(v1 - setpoint, v2, r, 2.0 * h)
+
+
+@inline
+def observe(
+    z1: float, z2: float, z3: float, y: float, push: float, omega: float, h: float
+) -> tuple[float, float, float]:
+    """One step of the observer, with `push` = b₀ u. Within ±δ its three poles are at −ω. The input never enters z₃."""
+    e = z1 - y
+    return (
+        z1 + h * (z2 - 3.0 * omega * e),
+        z2 + h * (z3 - 3.0 * omega**2 * DELTA**0.5 * fal(e, 0.5, DELTA) + push),
+        z3 - h * omega**3 * DELTA**0.75 * fal(e, 0.25, DELTA),
+    )
+
+
+@inline
+def feedback(e1: float, e2: float, z3: float, beta1: float, beta2: float) -> float:
+    """b₀ u."""
+    return beta1 * fal(e1, 0.75, DELTA) + beta2 * e2 - z3
+
+
+@inline
+def _start(memory: Memory, nominal: Nominal, observation: Observation, measured: Four) -> None:
+    """At the measured state and in a hover. From zero, the first steps would ask for a spike of torque."""
+    roll, pitch, yaw = euler_rates(to_euler(observation.orientation), observation.angular_velocity)
+    rates = Four(observation.velocity.z, roll, pitch, yaw)
+    for channel in range(4):
+        memory.v1[channel] = memory.estimate[channel] = measured[channel]
+        memory.rate_estimate[channel] = rates[channel]
+    memory.disturbance_estimate[0] = -GRAVITY
+    memory.started, memory.applied = 1, Four(total_mass(nominal) * GRAVITY, 0.0, 0.0, 0.0)
+
+
+@inline
+def _channel(
+    gains: Gains, memory: Memory, nominal: Nominal, channel: int, y: float, setpoint: float, push: float
+) -> float:
+    h, pace = nominal.dt, nominal.agility
+    v1, z1 = memory.v1[channel], memory.estimate[channel]
+    if channel:  # an angle: take the turn nearest to the one that is held
+        y, setpoint = z1 + wrap(y - z1), v1 + wrap(setpoint - v1)
+    v1, v2 = track(v1, memory.v2[channel], setpoint, gains.speed[channel] * pace**2, h)
+    omega = min(gains.bandwidth[channel] * pace, _FASTEST_OBSERVER / h)
+    z1, z2, z3 = observe(z1, memory.rate_estimate[channel], memory.disturbance_estimate[channel], y, push, omega, h)
+    memory.v1[channel], memory.v2[channel] = v1, v2
+    memory.estimate[channel], memory.rate_estimate[channel], memory.disturbance_estimate[channel] = z1, z2, z3
+    return feedback(v1 - z1, v2 - z2, z3, gains.beta1[channel] * pace**2, gains.beta2[channel] * pace)
+
+
+@inline
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    _, wanted = steer_by_angles(nominal, observation, horizontal_loop(gains, memory, nominal, observation))
+    roll, pitch, yaw = to_euler(observation.orientation)
+    measured = Four(observation.position.z, roll, pitch, yaw)
+    setpoints = Four(observation.target_position.z, wanted.x, wanted.y, wanted.z)
+    if not memory.started:
+        _start(memory, nominal, observation, measured)
+    inertia = Four(total_mass(nominal), nominal.inertia.x, nominal.inertia.y, nominal.inertia.z)  # 1 / b₀
+    push = memory.applied / inertia
+    wrench = inertia * Four(
+        _channel(gains, memory, nominal, 0, measured.a, setpoints.a, push.a),
+        _channel(gains, memory, nominal, 1, measured.b, setpoints.b, push.b),
+        _channel(gains, memory, nominal, 2, measured.c, setpoints.c, push.c),
+        _channel(gains, memory, nominal, 3, measured.d, setpoints.d, push.d),
+    )
+    # The observer is told what the rotors can give, after saturation and lag. Else it takes both for a disturbance.
+    command = to_command(nominal, WRENCH, to_action(nominal, WRENCH, wrench), observation.angular_velocity)
+    catch_up = 1.0 - math.exp(-nominal.dt / nominal.time_constant) if nominal.time_constant else 1.0
+    memory.applied += catch_up * (wrench_of(nominal, command) - memory.applied)
+    return wrench
+
+
+ADRC = Baseline(
+    "Active disturbance rejection on height, roll, pitch and yaw",
+    law,
+    Gains,
+    Memory,
+    logged=("estimate", "rate_estimate", "disturbance_estimate"),
+)

@@ -1,0 +1,130 @@
+"""Position PID with feed-forward, over backstepping sliding-mode attitude control.
+
+A third-order finite-time differentiator turns the wanted roll, pitch and yaw into a smooth angle with two derivatives.
+There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch and yaw.
+"""
+
+import math
+from typing import Annotated
+
+from mjquad.baselines.baseline import Baseline, Gain
+from mjquad.baselines.steering import hook_torque, steer_by_angles
+from mjquad.compiled.jit import inline
+from mjquad.compiled.records import Record
+from mjquad.compiled.rotations import euler_rates, to_euler, wrap
+from mjquad.compiled.vectors import Four, Vec, clip_axes, total
+from mjquad.tasks.actions import Nominal
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+
+BOUNDARY = 0.1  # Δ, the sliding variable at which sat(s / Δ) saturates, rad/s
+_MAX_INTEGRAL = 2.0  # m·s
+_SUBSTEPS = 2
+_POWER = 0.95  # of the differentiator; at 1 it is a linear triple pole
+_ANGLE_SCALE = 0.02  # rad: it is quicker than that pole for smaller errors
+
+
+class Gains(Record):
+    kp: Annotated[Vec, Gain((6.0, 6.0, 10.0), 1.0, (25.0, 25.0, 60.0))]
+    ki: Annotated[Vec, Gain((0.05, 0.05, 0.5), 0.01, (10.0, 10.0, 40.0))]
+    kd: Annotated[Vec, Gain((4.2, 4.2, 6.0), 0.5, (10.0, 10.0, 16.0))]
+    c: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 25.0)]
+    rho: Annotated[Vec, Gain((1.0, 1.0, 0.3), 0.01, (30.0, 30.0, 5.0))]
+    epsilon: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 35.0)]
+    bandwidth: Annotated[Vec, Gain((30.0, 30.0, 5.0))]  # of the differentiator, rad/s
+
+
+class Memory(Record):
+    started: int
+    integral: Vec  # of the position error
+    wanted_acceleration: Vec  # of the angles
+    wanted_rate: Vec
+    wanted_attitude: Vec
+    sliding: Vec
+
+
+@inline
+def _signed_power(value: float, power: float) -> float:
+    return math.copysign(abs(value) ** power, value)
+
+
+@inline
+def differentiate(x1: float, x2: float, x3: float, signal: float, omega: float, h: float) -> tuple[float, float, float]:
+    """One step of ẋ₁ = x₂, ẋ₂ = x₃, ẋ₃ = −ω³ (⌈x₁ − v⌋^a₁ + 3 ⌈x₂/ω⌋^a₂ + 3 ⌈x₃/ω²⌋^a₃), in units of a typical angle.
+
+    With a₃ = a, a₂ = a / (2 − a) and a₁ = a / (3 − 2a) it is homogeneous of negative degree, and so arrives in finite
+    time. Its gain has no bound near rest, where a whole control period in one step would chatter.
+    """
+    h /= _SUBSTEPS
+    for _ in range(_SUBSTEPS):
+        pull = (
+            _signed_power(wrap(x1 - signal) / _ANGLE_SCALE, _POWER / (3.0 - 2.0 * _POWER))
+            + 3.0 * _signed_power(x2 / (omega * _ANGLE_SCALE), _POWER / (2.0 - _POWER))
+            + 3.0 * _signed_power(x3 / (omega * omega * _ANGLE_SCALE), _POWER)
+        )
+        x3 -= h * omega**3 * _ANGLE_SCALE * pull
+        x2 += h * x3
+        x1 += h * x2
+    return x1, x2, x3
+
+
+@inline
+def sliding_mode(error: Vec, error_rate: Vec, feed_forward: Vec, c: Vec, rho: Vec, epsilon: Vec) -> tuple[Vec, Vec]:
+    """The angular acceleration that gives ṡ = −e − ρ sat(s/Δ) − ε s, and s = ė + c e, for e = actual − wanted."""
+    sliding = error_rate + c * error
+    return feed_forward - c * error_rate - error - rho * clip_axes(sliding / BOUNDARY, 1.0) - epsilon * sliding, sliding
+
+
+@inline
+def torque_for(nominal: Nominal, acceleration: Vec, rates: Vec, momentum: float) -> Vec:
+    """Cancels the inertial coupling, the rotors' gyroscopic torque and the drag, with angle rates for body rates."""
+    (jx, jy, jz), (p, q, r) = nominal.inertia, rates
+    coupling = Vec((jy - jz) * q * r - momentum * q, (jz - jx) * p * r + momentum * p, (jx - jy) * p * q)
+    return nominal.inertia * acceleration - coupling + nominal.angular_drag * rates
+
+
+@inline
+def _follow(gains: Gains, memory: Memory, nominal: Nominal, wanted: Vec) -> None:
+    x1, x2, x3, h = memory.wanted_attitude, memory.wanted_rate, memory.wanted_acceleration, nominal.dt
+    omega = gains.bandwidth * nominal.agility
+    roll = differentiate(x1.x, x2.x, x3.x, wanted.x, omega.x, h)
+    pitch = differentiate(x1.y, x2.y, x3.y, wanted.y, omega.y, h)
+    yaw = differentiate(x1.z, x2.z, x3.z, wanted.z, omega.z, h)
+    memory.wanted_attitude = Vec(roll[0], pitch[0], yaw[0])
+    memory.wanted_rate = Vec(roll[1], pitch[1], yaw[1])
+    memory.wanted_acceleration = Vec(roll[2], pitch[2], yaw[2])
+
+
+@inline
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    pace, angles = nominal.agility, to_euler(observation.orientation)
+    if not memory.started:
+        memory.started, memory.wanted_attitude = 1, angles
+    error = observation.target_position - observation.position
+    memory.integral = clip_axes(memory.integral + nominal.dt * error, _MAX_INTEGRAL / pace**3)
+    damping = gains.kd * pace * (observation.target_velocity - observation.velocity)
+    acceleration = gains.kp * pace**2 * error + gains.ki * pace**3 * memory.integral + damping
+    thrust, wanted = steer_by_angles(nominal, observation, acceleration + observation.target_acceleration)
+    _follow(gains, memory, nominal, wanted)
+
+    rates, offset = euler_rates(angles, observation.angular_velocity), angles - memory.wanted_attitude
+    turning, memory.sliding = sliding_mode(
+        Vec(wrap(offset.x), offset.y, wrap(offset.z)),
+        rates - memory.wanted_rate,
+        memory.wanted_acceleration,
+        gains.c * pace,
+        gains.rho * pace,
+        gains.epsilon * pace,
+    )
+    momentum = total(nominal.rotor_momentum * observation.rotor_speed)
+    x, y, z = torque_for(nominal, turning, rates, momentum) + hook_torque(nominal, observation)
+    return Four(thrust, x, y, z)
+
+
+PID_BSM = Baseline(
+    "Position PID over backstepping sliding-mode attitude control",
+    law,
+    Gains,
+    Memory,
+    logged=("wanted_attitude", "sliding"),
+)

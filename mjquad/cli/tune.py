@@ -1,0 +1,78 @@
+"""`mjquad tune`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from mjquad import files
+from mjquad.baselines.controller import load_controller
+from mjquad.baselines.gains import DEFAULT
+from mjquad.cli.options import Location, Overwrite, WithOverrides
+from mjquad.cli.output import Outcome, progress, table
+from mjquad.learning.objective import Objective
+from mjquad.learning.tuning import BUDGET, CONFIRMATION_SEEDS, MAX_BUDGET, tune
+from mjquad.model.spec import LISTED, LOWER, Positive
+from mjquad.tasks.catalogue import load_task
+
+EXAMPLE = "mjquad tune controller=pid task=hover,gust vehicle=my_drone.toml out=my_pid.toml"
+
+
+class Options(WithOverrides):
+    controller: str = Field(description="a baseline, or file.py:Class with gain_ranges")
+    task: Annotated[tuple[str, ...], LISTED] = Field(
+        ("hover",), description="one or more tasks, to share one set of gains"
+    )
+    episodes: int = Field(BUDGET, ge=1, le=MAX_BUDGET, description="the budget")
+    objective: Annotated[str, LOWER] = Field("score", description="score, or a metric to lower")
+    limits: dict[str, Positive] = Field({}, description="upper limits on metrics, as in limits.peak_deviation=1.1")
+    gains: str = Field(DEFAULT, description="a preset or a gains file to start from")
+    seed: int = Field(0, ge=0, lt=2**32, description="of the search; it never flies an evaluation seed")
+    engine: Annotated[str | None, LOWER] = Field(None, description="(default: kane wherever the task allows)")
+    out: Location | None = Field(None, description="the gains file, or a folder for it (default: CONTROLLER-TASK.toml)")
+    overwrite: Overwrite = False
+
+
+def main(options: Options) -> Outcome:
+    tasks = [load_task(name, options.overrides) for name in options.task]
+    name = load_controller(options.controller, tasks[0], options.gains).name
+    out = options.out or Path()
+    if out.suffix.lower() != ".toml":
+        out /= f"{name}-{tasks[0].name}.toml"
+    files.check_free(out, overwrite=options.overwrite)
+    objective = Objective(options.objective, options.limits)
+    with progress(f"Tuning {name}") as report:
+        tuned = tune(
+            options.controller,
+            tasks,
+            options.episodes,
+            objective,
+            options.gains,
+            options.seed,
+            options.engine,
+            progress=report,
+        )
+    record = {"command": _command(options), **tuned.tuning}
+    tuned.model_copy(update={"tuning": record}).write(out)
+    before, after = record["before"], record["after"]
+    missed = [name for name, limit in options.limits.items() if after[name] == "never" or after[name] > limit]
+    shown: list[Any] = [
+        table(["gain", "value"], tuned.gains.items()),
+        table(
+            [f"on MuJoCo, {CONFIRMATION_SEEDS} new seeds", "before", "after"],
+            [(key, before[key], after[key]) for key in after],
+            right=[1, 2],
+        ),
+        *(f"The limit on {name} is not met on every seed." for name in missed),
+        f"Wrote {out}. Fly it with gains={shlex.quote(str(out))}",
+    ]
+    return Outcome({"file": str(out), "controller": name, "gains": tuned.gains, **record}, shown, failed=bool(missed))
+
+
+def _command(options: Options) -> str:
+    """What writes this file again."""
+    given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "overrides", "limits"})
+    given |= {f"limits.{name}": limit for name, limit in options.limits.items()} | options.overrides
+    words = (f"{key}={','.join(value) if key == 'task' else value}" for key, value in given.items())
+    return shlex.join(["mjquad", "tune", *words])

@@ -1,0 +1,1 @@
+"""Search and learning: gain tuning, fitted models, and the learners that need torch."""

@@ -1,0 +1,76 @@
+"""What tuning minimises, and the episodes that measure it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from mjquad.baselines.controller import ControllerLike, load_controller
+from mjquad.envs.flight import Flight
+from mjquad.errors import BadOutput, InputError, unknown
+from mjquad.tasks.metrics import METRICS, metrics_of
+from mjquad.tasks.run import Run
+from mjquad.tasks.spec import Task
+
+# Each tier of loss is worse than any in the tier below, and still slopes toward it.
+_OVER_LIMIT, _NEVER, _FAILED = 1e4, 2e4, 3e4
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """The score, to be raised, or a metric, to be lowered, with other metrics held under `limits`.
+
+    The score charges for chatter. A metric does not, so `command_rate` is then limited too, unless `limits` names it,
+    to the rate that would halve the task's reward.
+    """
+
+    name: str = "score"
+    limits: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+    def check(self, task: Task) -> None:
+        for name in [*self.limits, *[self.name] * (self.name != "score")]:
+            if name not in metrics_of(task):
+                raise InputError(f"on {task.name}: {unknown('metric', name, metrics_of(task))}")
+
+    def loss(self, run: Run) -> float:
+        """For an episode within its limits: minus the score, or the metric."""
+        if self.name == "score" and not self.limits:
+            return -run.score
+        limits, slope = dict(self.limits), 1.0 - run.score / 1000
+        if self.name != "score" and run.task.reward.command_rate:
+            limits.setdefault("command_rate", run.task.reward.command_rate)
+        if run.status != "ok":
+            return _FAILED + slope
+        values = {name: METRICS[name].measure(run.trace) for name in {self.name, *limits} - {"score"}}
+        measured = {name: value for name, value in values.items() if value is not None}
+        if len(measured) < len(values):
+            return _NEVER + slope
+        if excess := sum(max(0.0, measured[name] / limit - 1.0) for name, limit in limits.items()):
+            return _OVER_LIMIT + min(excess, 1e3)
+        return -run.score if self.name == "score" else measured[self.name] * (1 + 1e-6 * slope)  # the score breaks ties
+
+
+class Trial(NamedTuple):
+    """One set of gains on some episodes. It can be sent to another process."""
+
+    controller: ControllerLike
+    gains: Mapping[str, Any]
+    episodes: Sequence[tuple[Task, str, int]]  # task, engine, seed
+    objective: Objective
+
+
+def fly_trial(trial: Trial) -> list[Run]:
+    runs = []
+    for task, engine, seed in trial.episodes:
+        flight = Flight(load_controller(trial.controller, task, "default").with_gains(trial.gains), seed, engine)
+        flight.advance()
+        runs.append(flight.result())
+    return runs
+
+
+def trial_loss(trial: Trial) -> float:
+    """The mean over the trial's episodes. Gains so bad that the controller gives NaN have failed, like any crash."""
+    try:
+        runs = fly_trial(trial)
+    except BadOutput:
+        return _FAILED + 1.0
+    return sum(map(trial.objective.loss, runs)) / len(runs)

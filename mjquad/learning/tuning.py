@@ -1,0 +1,169 @@
+"""CMA-ES over a controller's declared gain ranges, on tuning seeds, for a fixed budget of episodes."""
+
+import concurrent.futures
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mjquad.baselines.baseline import Baseline, Gain
+from mjquad.baselines.controller import ControllerLike, load_controller
+from mjquad.baselines.gains import DEFAULT, GainsFile, GainsLike
+from mjquad.compiled.records import Floats
+from mjquad.errors import InputError
+from mjquad.learning.objective import Objective, Trial, fly_trial, trial_loss
+from mjquad.machine import core_count
+from mjquad.tasks import seeds
+from mjquad.tasks.spec import Task
+
+BUDGET = 4000  # episodes; every shipped gain set had this many, unless its file says otherwise
+MAX_BUDGET = 10_000_000
+CONFIRMATION_SEEDS = 5
+_FINALISTS = 8
+_FINAL_SHARE = 0.08  # of the budget, spent on choosing among the finalists on common seeds
+_STEP = 0.12  # the search's first standard deviation, as a fraction of each range
+Mapper = Callable[[Callable[[Trial], float], Sequence[Trial]], Iterable[float]]
+
+
+class Space:
+    """The tuned gains as a point in the unit cube. A positive range is searched by its logarithm."""
+
+    def __init__(self, declared: Mapping[str, Gain]) -> None:
+        self._tuned = {name: gain for name, gain in declared.items() if gain.low is not None}
+        low, high = (self._flat({name: gain[side] for name, gain in self._tuned.items()}) for side in (1, 2))
+        self._logarithmic, self._bounds = low > 0, (low, high)
+        self._low, self._high = self._warp(low), self._warp(high)
+        self.size = len(low)
+
+    def _flat(self, values: Mapping[str, Any]) -> Floats:
+        parts = [np.broadcast_to(values[name], np.size(gain.default)) for name, gain in self._tuned.items()]
+        return np.concatenate([[], *parts])
+
+    def _warp(self, values: Floats) -> Floats:
+        return np.log(values, where=self._logarithmic, out=values.copy())
+
+    def point(self, gains: Mapping[str, Any]) -> Floats:
+        return (self._warp(self._flat(gains).clip(*self._bounds)) - self._low) / (self._high - self._low)
+
+    def gains(self, point: Floats) -> dict[str, Any]:
+        """To five figures, so that the file holds exactly what was flown."""
+        warped = self._low + point.clip(0, 1) * (self._high - self._low)
+        values = (float(f"{value:.5g}") for value in np.exp(warped, where=self._logarithmic, out=warped))
+        return {
+            name: tuple(itertools.islice(values, len(gain.default)))
+            if isinstance(gain.default, tuple)
+            else next(values)
+            for name, gain in self._tuned.items()
+        }
+
+
+@dataclasses.dataclass
+class _Search:
+    """Flies candidates, each on the same episodes as the others in its round, and counts the episodes."""
+
+    controller: ControllerLike
+    tasks: Sequence[tuple[Task, str]]
+    objective: Objective
+    mapper: Mapper
+    report: Callable[[int], None]
+    flown: int = 0
+
+    def trial(self, gains: Mapping[str, Any], chosen: Iterable[int]) -> Trial:
+        episodes = [(task, engine, seed) for seed in chosen for task, engine in self.tasks]
+        return Trial(self.controller, gains, episodes, self.objective)
+
+    def losses(self, candidates: Sequence[Mapping[str, Any]], chosen: Sequence[int]) -> list[float]:
+        losses = list(self.mapper(trial_loss, [self.trial(gains, chosen) for gains in candidates]))
+        self.flown += len(candidates) * len(chosen) * len(self.tasks)
+        self.report(self.flown)
+        return losses
+
+
+def tune(
+    controller: ControllerLike,
+    tasks: Sequence[Task],
+    episodes: int = BUDGET,
+    objective: Objective | None = None,
+    start: GainsLike = DEFAULT,
+    seed: int = 0,
+    engine: str | None = None,
+    mapper: Mapper | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> GainsFile:
+    """One set of gains for all of `tasks`, confirmed on MuJoCo on validation seeds.
+
+    Args:
+        episodes: the most that the search may fly.
+        start: the gains to start from. They are also a finalist, so the result is no worse on the seeds that choose.
+        seed: of the search, and of the tuning seeds that it flies.
+        engine: Kane wherever the task allows, unless given.
+        mapper: runs trials, like `map`; the result does not depend on it.
+    """
+    objective = objective or Objective()
+    for task in tasks:
+        objective.check(task)
+        loaded = load_controller(controller, task, start)
+    space = Space(loaded.declared)
+    if not space.size:
+        raise InputError(f"{loaded.name} has nothing to tune; declare gain_ranges = {{'kp': (low, high)}} in its class")
+    engines = [(task, engine or ("mujoco" if task.needs_contact else "kane")) for task in tasks]
+    with concurrent.futures.ThreadPoolExecutor(core_count()) as pool:  # compiled episodes release the GIL
+        mapper = mapper or (pool.map if isinstance(loaded.source, Baseline) else map)
+        search = _Search(controller, engines, objective, mapper, lambda done: progress(done, episodes))
+        gains = _search(search, space, loaded.gains, episodes, seed)
+    record = {
+        "tasks": [task.name for task in tasks],
+        "vehicle": tasks[0].vehicle.name,
+        "objective": objective.name,
+        "limits": dict(objective.limits),
+        "episodes": episodes,
+        "seed": seed,
+        "before": _confirm(controller, loaded.gains, tasks, objective),
+        "after": _confirm(controller, gains, tasks, objective),
+    }
+    return GainsFile(controller=loaded.name, gains=gains, tuning=record)
+
+
+def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, seed: int) -> dict[str, Any]:
+    from cmaes import CMA
+
+    # CMA-ES needs two dimensions, so a lone gain gets an idle companion.
+    mean = np.resize(space.point(start).clip(0.02, 0.98), max(space.size, 2))
+    optimiser = CMA(mean, _STEP, np.tile([0.0, 1.0], (len(mean), 1)), seed=seed)
+    cost, tasks = optimiser.population_size * len(search.tasks), len(search.tasks)
+    final_seeds = max(1, int(_FINAL_SHARE * budget) // (_FINALISTS * tasks))
+    generations = (budget - _FINALISTS * tasks * final_seeds) // cost
+    if generations < 1:
+        raise InputError(
+            f"episodes = {budget} is too few; these gains and tasks need at least {cost + _FINALISTS * tasks}"
+        )
+    own_seeds = iter(seeds.TUNING[seed * MAX_BUDGET :])
+    means, champions = [], []
+    for _ in range(generations):
+        points = [optimiser.ask() for _ in range(optimiser.population_size)]
+        candidates = [start | space.gains(point[: space.size]) for point in points]
+        losses = search.losses(candidates, [next(own_seeds)])
+        optimiser.tell(list(zip(points, losses, strict=True)))
+        means.append(start | space.gains(optimiser.mean[: space.size]))
+        champions.append((min(losses), candidates[int(np.argmin(losses))]))
+    best = [gains for _, gains in sorted(champions[generations // 2 :], key=lambda champion: champion[0])]
+    finalists = [start, *means[:: -max(1, generations // 10)][:4], *best[: _FINALISTS - 5]]
+    losses = search.losses(finalists, list(itertools.islice(own_seeds, final_seeds)))
+    search.report(budget)
+    return finalists[int(np.argmin(losses))]
+
+
+def _confirm(
+    controller: ControllerLike, gains: Mapping[str, Any], tasks: Sequence[Task], objective: Objective
+) -> dict[str, Any]:
+    """On MuJoCo and on seeds that the search never flew: the mean score, and the worst of each named metric."""
+    episodes = [(task, "mujoco", seed) for task in tasks for seed in seeds.VALIDATION[:CONFIRMATION_SEEDS]]
+    runs = fly_trial(Trial(controller, gains, episodes, objective))
+    record: dict[str, Any] = {"score": round(float(np.mean([run.score for run in runs])), 2)}
+    record["failures"] = sum(run.status != "ok" for run in runs)
+    for name in sorted({objective.name, *objective.limits} - {"score"}):
+        values = [value for run in runs if (value := run.metrics[name]) is not None]
+        record[name] = float(f"{max(values):.5g}") if len(values) == len(runs) else "never"
+    return record
