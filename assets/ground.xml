@@ -2,8 +2,9 @@
 <mujoco>
   <compiler angle="radian" inertiafromgeom="false"/>
   <option integrator="implicitfast">
-    <!-- There are too few bodies to gain from islands. -->
-    <flag island="disable"/>
+    <!-- There are too few bodies to gain from islands. A warm start that is near enough is taken as it stands, so at a
+         fine step the swing would run on stale accelerations, and get worse as the step shrinks. -->
+    <flag island="disable" warmstart="disable"/>
   </option>
   <size memory="256K"/>
   <statistic extent="1" center="0 0 1" meansize="0.05"/>
