@@ -9,6 +9,10 @@
   <size memory="256K"/>
   <statistic extent="1" center="0 0 1" meansize="0.05"/>
 
+  <extension>
+    <plugin plugin="mjquad.ground_effect"/>
+  </extension>
+
   <visual>
     <global offwidth="1920" offheight="1080" azimuth="130" elevation="-20"/>
     <headlight ambient="0.45 0.45 0.45" diffuse="0.4 0.4 0.4" specular="0.05 0.05 0.05"/>
@@ -45,5 +49,7 @@
   <worldbody>
     <!-- A floor that casts shadows speckles itself. -->
     <geom name="floor" type="plane" size="0 0 1" material="floor" castshadow="false" conaffinity="1"/>
+    <!-- Adds thrust to rotors near the floor. Its weights are the custom tuple "ground_effect". -->
+    <plugin plugin="mjquad.ground_effect"/>
   </worldbody>
 </mujoco>

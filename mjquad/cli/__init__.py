@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "Fly one episode and print its metrics",
     "viewer": "Watch a flight in real time",
     "tune": "Search for a controller's best gains",
+    "fit": "Learn ground effect from flight logs",
     "export": "Write a task's scene as MJCF",
 }
 _HELP = ("-h", "--help", "help")

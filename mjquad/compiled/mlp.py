@@ -70,6 +70,11 @@ def unpack(network: Floats) -> tuple[list[Layer], Activation]:
     return layers, _ACTIVATIONS[int(network[1])]
 
 
+def lipschitz_bound(network: Floats) -> float:
+    """The product of the weights' largest singular values."""
+    return math.prod(float(np.linalg.norm(weight, 2)) for weight, _ in unpack(network)[0])
+
+
 @inline
 def forward(network: Floats, signals: Signals) -> None:
     """Replaces the inputs, at the start of `signals`, by the outputs. `network` may run on past its own end."""

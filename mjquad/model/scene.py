@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mjquad import files
+from mjquad.model.ground_effect import GroundEffect
 from mjquad.model.spec import LOWER, Positive, Spec
 from mjquad.model.vehicle import GRAVITY, Payload, Vehicle
 
@@ -20,6 +21,7 @@ class Scene(Spec):
     vehicle: Vehicle
     payload: Payload | None = None
     plant: Annotated[Literal["rotors", "ideal"], LOWER] = "rotors"
+    ground_effect: GroundEffect = "learned"
     timestep: Annotated[Positive, Field(ge=1e-6, le=0.01)] = 0.002
     integrator: Annotated[Literal["implicitfast", "rk4"], LOWER] = "implicitfast"
 

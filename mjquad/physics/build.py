@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import mujoco
 
 from mjquad.model.scene import Scene, compose
+from mjquad.physics.ground_effect import cushion_of
 from mjquad.physics.plugins import UserData, register_plugins
 from mjquad.physics.world import nominal_plant
 
@@ -22,6 +23,9 @@ def build_spec(scene: Scene) -> mujoco.MjSpec:
     spec = compose(scene)
     plant = nominal_plant(scene)
     spec.add_numeric(name="plant", data=plant.buffer, size=plant.size)
+    cushion = cushion_of(scene)
+    floor = {"objtype": [mujoco.mjtObj.mjOBJ_GEOM] * cushion.size, "objname": ["floor"] * cushion.size}
+    spec.add_tuple(name="ground_effect", objprm=cushion.buffer, **floor)
     spec.nuserdata = UserData.size
     return spec
 

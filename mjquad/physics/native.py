@@ -48,7 +48,8 @@ def _c_type(node: Any) -> Any:
 
 
 _PROBE = mujoco.MjModel.from_xml_string(
-    '<mujoco><size nuserdata="1"/><custom><numeric name="n" size="1"/></custom><worldbody><body><joint name="j"/>'
+    '<mujoco><size nuserdata="1"/><custom><numeric name="n" size="1"/><tuple name="t">'
+    '<element objtype="joint" objname="j"/></tuple></custom><worldbody><body><joint name="j"/>'
     '<geom size="1"/></body></worldbody><actuator><general joint="j" dyntype="filter"/></actuator></mujoco>'
 )
 _MODEL, _DATA = _c_type(structs.STRUCTS["mjModel"]), _c_type(structs.STRUCTS["mjData"])
@@ -62,7 +63,7 @@ def _offsets(layout: Any, probe: Any, *names: str) -> list[int]:
     return [getattr(layout, name).offset for name in names]
 
 
-(NUMERIC_DATA,) = _offsets(_MODEL, _PROBE, "numeric_data")
+NUMERIC_DATA, TUPLE_OBJPRM = _offsets(_MODEL, _PROBE, "numeric_data", "tuple_objprm")
 QPOS, QVEL, ACT, XQUAT, USERDATA, QFRC_PASSIVE = _offsets(
     _DATA, mujoco.MjData(_PROBE), "qpos", "qvel", "act", "xquat", "userdata", "qfrc_passive"
 )

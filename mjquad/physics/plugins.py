@@ -1,7 +1,8 @@
-"""The engine plugin that adds, inside `mj_step`, the forces that MuJoCo lacks.
+"""The engine plugins that add, inside `mj_step`, the forces that MuJoCo lacks.
 
 A plugin sees only the model and the data. The `Plant` is the model's first numeric and the `Surroundings` are the
 data's `userdata`, so copies, pickles and batches each carry their own. The quadrotor is the model's first body.
+The `Cushion` is the model's first tuple: a batch copies `numeric_data` for each simulation, and shares the tuples.
 """
 
 import functools
@@ -11,6 +12,7 @@ from mjquad.compiled.records import Record, view
 from mjquad.compiled.rotations import body_up
 from mjquad.compiled.vectors import IDLE, UP, Four, Quat, Vec, cross
 from mjquad.physics import forces, native
+from mjquad.physics.ground_effect import Cushion, extra_thrust
 from mjquad.physics.native import array_at
 from mjquad.physics.world import Plant, Surroundings
 
@@ -38,6 +40,10 @@ class _Orientations(Record):
     quadrotor: Quat
 
 
+class _Position(Record):
+    quadrotor: Vec
+
+
 def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None:
     plant = view(array_at(model, native.NUMERIC_DATA), Plant)
     surroundings = view(array_at(data, native.USERDATA), Surroundings)
@@ -55,6 +61,18 @@ def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None
         passive.payload += forces.payload_force(plant, surroundings, velocity.payload)
 
 
+def _ground_effect(model: int, data: int, instance: int, capability: int) -> None:
+    plant, cushion = view(array_at(model, native.NUMERIC_DATA), Plant), view(array_at(model, native.TUPLE_OBJPRM), Cushion)
+    z = view(array_at(data, native.QPOS), _Position).quadrotor.z
+    if z >= cushion.ceiling or plant.ideal:
+        return
+    orientation = view(array_at(data, native.XQUAT), _Orientations).quadrotor
+    speed = view(array_at(data, native.ACT), Channels).values
+    thrust = forces.rotor_wrench(plant, view(array_at(data, native.USERDATA), Surroundings), speed).a
+    passive = view(array_at(data, native.QFRC_PASSIVE), Freedoms)
+    passive.linear += thrust * extra_thrust(cushion, z, orientation, speed) * body_up(orientation)
+
+
 _lock = threading.Lock()
 
 
@@ -67,3 +85,4 @@ def register_plugins() -> None:
 @functools.cache
 def _register_once() -> None:
     native.register_passive_plugin("mjquad.aerodynamics", _aerodynamics)
+    native.register_passive_plugin("mjquad.ground_effect", _ground_effect)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mjquad import files
 from mjquad.errors import InputError, unknown
+from mjquad.model.ground_effect import resolve_ground_effect
 from mjquad.model.spec import means_none
 from mjquad.model.vehicle import VEHICLES, Vehicle
 from mjquad.tasks.metrics import metrics_of
@@ -38,6 +39,11 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
         source = None if folder == TASKS else path
     task_folder = folder
     changes = {str(key).lower(): value for key, value in (overrides or {}).items()}
+    # A weights file is read here, so that what is cached below depends on its content and not on its name.
+    if "ground_effect" in changes:
+        declared["ground_effect"] = resolve_ground_effect(changes.pop("ground_effect"))
+    elif isinstance(declared.get("ground_effect"), str):
+        declared["ground_effect"] = resolve_ground_effect(declared["ground_effect"], folder)
     if isinstance(changes.get("vehicle"), str | os.PathLike | Vehicle):
         declared["vehicle"], folder = changes.pop("vehicle"), Path()
     if isinstance(declared.get("vehicle"), str | os.PathLike | Vehicle):

@@ -1,0 +1,124 @@
+"""Ground effect: near the floor, rotors give more thrust at the same speed. Both engines call `extra_thrust`.
+
+    thrust ratio = 1 + fade(z / R) · upright(tilt) · clip(model, 0, CAP)
+
+z is the height of the rotors' centre and R their radius. The model is a fitted network or Cheeseman and Bennett's
+formula. Neither grows with height, so the product does not, and it is continuous, bounded, and 1 in free air.
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mjquad.compiled import mlp
+from mjquad.compiled.jit import inline, kernel
+from mjquad.compiled.records import Floats, Record, local, view
+from mjquad.compiled.rotations import to_body
+from mjquad.compiled.vectors import UP, Four, Quat, Vec, clip, dot
+from mjquad.model.ground_effect import WIDTHS, FittedGroundEffect, GroundEffect, shipped_ground_effect
+from mjquad.model.scene import Scene
+from mjquad.model.vehicle import GRAVITY
+
+FADE_START, FREE_AIR = 6.0, 10.0  # in rotor radii
+CAP = 1.0
+_UPRIGHT, _ON_EDGE = math.cos(math.radians(20.0)), math.cos(math.radians(70.0))
+_NONE, _CHEESEMAN_BENNETT, _NETWORK = 0.0, 1.0, 2.0
+
+
+class Cushion(Record):
+    """One vehicle's ground effect. Every field is a float, as the record is stored in the MJCF."""
+
+    ceiling: float  # with the centre of mass above this, there is none at any tilt
+    law: float
+    rotor_radius: float
+    rotor_centre: Vec  # body frame
+    hover_speed: float
+    lowest: float
+    slowest: float
+    fastest: float
+    network: Annotated[Floats, mlp.packed_size(WIDTHS)]
+
+
+@inline
+def _smoothstep(value: float, zero: float, one: float) -> float:
+    s = clip((value - zero) / (one - zero), 0.0, 1.0)
+    return s * s * (3.0 - 2.0 * s)
+
+
+@inline
+def fade(height: float) -> float:
+    """1 near the ground and 0 in free air, for a height in radii."""
+    return _smoothstep(height, FREE_AIR, FADE_START)
+
+
+@inline
+def cheeseman_bennett(height: float) -> float:
+    """The thrust ratio 1 / (1 − (R / 4z)²), for z / R, held below half a radius because it is singular at a quarter."""
+    return 1.0 / (1.0 - (0.25 / max(height, 0.5)) ** 2)
+
+
+@inline
+def _ascending(values: Four) -> Four:
+    a, b, c, d = values
+    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
+    return Four(min(a, c), min(max(a, c), min(b, d)), max(max(a, c), min(b, d)), max(b, d))
+
+
+@inline
+def _level_excess(cushion: Cushion, height: float, speeds: Four) -> float:
+    """The thrust ratio less one of a level vehicle, for a height in radii and speeds over that in hover."""
+    if cushion.law == _NONE or height >= FREE_AIR:
+        return 0.0
+    if cushion.law == _CHEESEMAN_BENNETT:
+        return fade(height) * (cheeseman_bennett(height) - 1.0)
+    signals = local(mlp.Signals)
+    signals.values[0] = max(height, cushion.lowest)
+    for index, speed in enumerate(_ascending(speeds)):  # so that it does not matter how rotors are numbered
+        signals.values[1 + index] = clip(speed, cushion.slowest, cushion.fastest)
+    mlp.forward(cushion.network, signals)
+    return fade(height) * clip(signals.values[0], 0.0, CAP)
+
+
+@inline
+def extra_thrust(cushion: Cushion, z: float, orientation: Quat, rotor_speed: Four) -> float:
+    """What the ground adds, as a fraction of the rotors' thrust, with the centre of mass at height z."""
+    if z >= cushion.ceiling:
+        return 0.0
+    up = to_body(orientation, UP)
+    height = (z + dot(up, cushion.rotor_centre)) / cushion.rotor_radius
+    return _smoothstep(up.z, _ON_EDGE, _UPRIGHT) * _level_excess(cushion, height, rotor_speed / cushion.hover_speed)
+
+
+def _dimensionless(model: GroundEffect) -> Cushion:
+    fitted = shipped_ground_effect() if model == "learned" else model
+    if isinstance(fitted, FittedGroundEffect):
+        ranges = {"lowest": fitted.lowest, "slowest": fitted.slowest, "fastest": fitted.fastest}
+        return Cushion(law=_NETWORK, network=fitted.network, **ranges)
+    return Cushion(law=_CHEESEMAN_BENNETT if model == "cheeseman_bennett" else _NONE)
+
+
+def cushion_of(scene: Scene) -> Cushion:
+    """The scene's ground effect, scaled to its vehicle. The ideal plant has no rotors, and so has none."""
+    cushion, rotors = _dimensionless(scene.ground_effect if scene.plant == "rotors" else "none"), scene.vehicle.rotors
+    cushion.rotor_radius, cushion.rotor_centre = rotors.radius, Vec(*rotors.hubs.mean(axis=0))
+    cushion.hover_speed = math.sqrt(scene.mass * GRAVITY / (4 * rotors.thrust_coefficient))
+    if cushion.law != _NONE:
+        cushion.ceiling = FREE_AIR * rotors.radius + math.hypot(*cushion.rotor_centre)
+    return cushion
+
+
+@kernel
+def _ratios(cushion: Floats, inputs: Floats, ratios: Floats) -> None:
+    for index, row in enumerate(inputs):
+        ratios[index] = 1.0 + _level_excess(view(cushion, Cushion), row[0], Four(row[1], row[2], row[3], row[4]))
+
+
+def thrust_ratio(model: GroundEffect, height: ArrayLike, speeds: ArrayLike = 1.0) -> Floats:
+    """Of a level vehicle, for heights in radii (...) and rotor speeds over that in hover (..., 4), which broadcast."""
+    heights, speeds = np.broadcast_arrays(np.asarray(height, float)[..., np.newaxis], np.multiply(speeds, np.ones(4)))
+    inputs = np.concatenate([heights[..., :1], speeds], axis=-1)
+    ratios = np.empty(inputs.shape[:-1])
+    _ratios(_dimensionless(model).buffer, np.ascontiguousarray(inputs.reshape(-1, 5)), ratios.reshape(-1))
+    return ratios
