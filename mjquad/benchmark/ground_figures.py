@@ -12,7 +12,7 @@ _MOST_POINTS = 5000
 
 @style()
 def fit_figure(fit: GroundFit) -> Figure:
-    """Each curve over the data, at the rotor speeds that were usual at each height, and its bias on held-out flights."""
+    """Each curve over the data, at the rotor speeds usual at each height, and its bias on held-out flights."""
     figure = Figure(figsize=(10, 4), layout="constrained")
     curves, biases = figure.subplots(1, 2, width_ratios=(3, 2))
     for name, samples, colour in (("training", fit.training, "0.8"), ("held out", fit.held_out, "0.35")):

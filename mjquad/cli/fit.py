@@ -51,10 +51,11 @@ def main(options: Options) -> Outcome:
     found = survey(find_logs(options.logs), options, radius, standing)
     fit = fit_ground_effect(found.flights, options.held_out, options.seed)
     errors, near = fit.errors(), fit.errors(NEAR)
+    trained, kept_out = len(found.flights) - len(fit.held_out_flights), len(fit.held_out_flights)
     about = {
         "rotor_radius": radius,
         "rotor_height": standing,
-        "flights": {"training": len(found.flights) - len(fit.held_out_flights), "held_out": len(fit.held_out_flights)},
+        "flights": {"training": trained, "held_out": kept_out},
         "samples": {"training": len(fit.training.ratio), "held_out": len(fit.held_out.ratio)},
         "held_out_rmse": errors,
         "held_out_rmse_near": near,
@@ -68,8 +69,8 @@ def main(options: Options) -> Outcome:
     shown += [
         *found.notes,
         f"Rotors of radius {radius:.4g} m, resting {standing:.4g} m up; for others give vehicle=.",
-        f"Fitted {len(fit.training.ratio):,} samples from {len(found.flights) - len(fit.held_out_flights)} flights, down"
-        f" to {fit.model.lowest:.2f} radii. Thrust ratio's RMSE on {len(fit.held_out_flights)} held-out flights:",
+        f"Fitted {len(fit.training.ratio):,} samples from {trained} flights, down to {fit.model.lowest:.2f} radii."
+        f" The thrust ratio's RMSE on {kept_out} held-out flights:",
         table(
             ["model", "all", f"below {NEAR:g} radii"],
             [(name, f"{errors[name]:.4f}", f"{near[name]:.4f}") for name in errors],

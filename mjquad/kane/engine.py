@@ -16,6 +16,7 @@ from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics import forces
 from mjquad.physics.geometry import cable_motion, hang_payload
+from mjquad.physics.ground_effect import Cushion, cushion_of, extra_thrust
 from mjquad.physics.world import ADVANCE, Plant, Status, World
 
 _SLACK, _SINGULAR = Status.SLACK.value, Status.SINGULAR.value
@@ -36,6 +37,7 @@ class Motion(NamedTuple):
 
 class _Handle(Record):
     timestep: float
+    cushion: Cushion
 
 
 @inline
@@ -61,10 +63,11 @@ def loads(world: World, motion: Motion) -> tuple[Four, Vec, Vec, float]:
 
 
 @inline
-def accelerations(world: World, motion: Motion) -> tuple[Vec, Vec, Pair, float]:
+def accelerations(world: World, cushion: Cushion, motion: Motion) -> tuple[Vec, Vec, Pair, float]:
     """Linear, angular and swing, and the cable's tension."""
     plant, (_, _, q, omega, swing, rate, _) = world.plant, motion
     wrench, force, pull, momentum = loads(world, motion)
+    wrench *= Four(1.0 + extra_thrust(cushion, motion.position.z, q, motion.rotor_speed), 1.0, 1.0, 1.0)
     if plant.payload_mass == 0.0:
         return generated_rates.free(q, omega, swing, rate, wrench, force, pull, momentum, parameters(plant))
     if plant.hook.x == 0.0 and plant.hook.y == 0.0 and plant.hook.z == 0.0:
@@ -73,9 +76,9 @@ def accelerations(world: World, motion: Motion) -> tuple[Vec, Vec, Pair, float]:
 
 
 @inline
-def rates(world: World, motion: Motion) -> tuple[Motion, float]:
+def rates(world: World, cushion: Cushion, motion: Motion) -> tuple[Motion, float]:
     """The rate of the whole state, and the tension."""
-    linear, angular, swinging, tension = accelerations(world, motion)
+    linear, angular, swinging, tension = accelerations(world, cushion, motion)
     turning = generated_rates.orientation_rate(motion.orientation, motion.angular_velocity)
     spinning = IDLE if world.plant.ideal else (world.control - motion.rotor_speed) / world.plant.time_constant
     return Motion(motion.velocity, linear, turning, angular, motion.swing_rate, swinging, spinning), tension
@@ -110,14 +113,14 @@ def _advance_leapfrog(address: int, world: World, steps: int) -> None:
 
     Gyroscopic and centripetal terms see the speeds half a step on. Taken at the old speeds they would add energy.
     """
-    h = view(address, _Handle).timestep
+    h, cushion = view(address, _Handle).timestep, view(address, _Handle).cushion
     position, velocity, q, omega, swing, rate, speed = motion_of(world)
     angular, swinging = (world.turning, world.swinging) if steps else (ZERO, Pair(0.0, 0.0))
     catch_up = 0.0 if world.plant.ideal else 1.0 - math.exp(-h / world.plant.time_constant)
     for step in range(steps + 1):
         lead = 0.5 * h if step < steps else 0.0
         motion = Motion(position, velocity, q, omega + lead * angular, swing, rate + lead * swinging, speed)
-        linear, angular, swinging, tension = accelerations(world, motion)
+        linear, angular, swinging, tension = accelerations(world, cushion, motion)
         _check_cable(world, swing, tension)
         if step == steps:
             world.turning, world.swinging = angular, swinging
@@ -144,13 +147,13 @@ def _moved(a: Motion, h: float, b: Motion) -> Motion:
 
 
 def _advance_rk4(address: int, world: World, steps: int) -> None:
-    h = view(address, _Handle).timestep
+    h, cushion = view(address, _Handle).timestep, view(address, _Handle).cushion
     start = trial = summed = motion_of(world)
     for evaluation in range(4 * steps + 1):
         stage = evaluation % 4
         position, velocity, q, omega, swing, swing_rate, speed = trial
         trial = Motion(position, velocity, normalised(q), omega, swing, swing_rate, speed)
-        rate, tension = rates(world, trial)
+        rate, tension = rates(world, cushion, trial)
         if stage == 0:
             start = summed = trial
             _check_cable(world, swing, tension)
@@ -170,7 +173,7 @@ class KaneEngine:
     contact = False
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self.handle = scene, _Handle(timestep=scene.timestep)
+        self._scene, self.handle = scene, _Handle(timestep=scene.timestep, cushion=cushion_of(scene))
         self.advance: int = _compiled_advance(scene.integrator).address
 
     def start(self, world: World) -> None:

@@ -13,12 +13,13 @@ from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.model.spec import FOUR, TWO, NonNegative, Number, Positive, Spec
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tables import read_table
+from mjquad.tables import Table, read_table
 
 Mask = NDArray[np.bool_]
 Column = Annotated[str, AfterValidator(lambda name: "_".join(name.lower().replace("-", " ").split()))]
 SUFFIXES = (".csv", ".tsv")
 _LEAST_ROWS, _LONGEST_PERIOD, _HIGHEST = 100, 0.1, 200.0
+_ROUNDING, _SLIP = 2.5e-4, 2e-3  # g
 
 
 class LogFormat(Spec):
@@ -90,46 +91,54 @@ def find_logs(places: Sequence[Path]) -> list[Path]:
 
 def read_log(path: Path, form: LogFormat) -> Log:
     """Raises InputError, with the cause, for a log that cannot be read or is corrupt."""
-    extras = {"climb": [form.climb], "voltage": [form.voltage], "tilt": form.tilt or []}
-    required, optional = [form.time, form.height, form.accelerometer, *form.motors], []
-    for key, names in extras.items():  # a column that the user named must be there
-        (required if key in form.model_fields_set else optional).extend(filter(None, names))
+    required, optional = [form.time, form.height, form.accelerometer, *form.motors], list[str]()
+    for key, names in {"climb": [form.climb], "voltage": [form.voltage], "tilt": form.tilt or []}.items():
+        (required if key in form.model_fields_set else optional).extend(filter(None, names))  # named, it must be there
     table = read_table(path, required, optional, gaps=required + optional)
-    whole = np.isfinite(list(table.values())).all(axis=0)
-    if whole.sum() < max(_LEAST_ROWS, len(whole) / 2):
-        emptiest = max(table, key=lambda name: np.isnan(table[name]).sum())
-        cause = f"{emptiest} is empty in {np.isnan(table[emptiest]).sum()}" if not whole.all() else "it is too short"
-        raise InputError(f"{path}: only {whole.sum()} of {len(whole)} rows can be used; {cause}")
-    table.update({name: column[whole] for name, column in table.items()})
-    table.lines = table.lines[whole]
-    table.check_increasing(form.time)
-
-    low, high = form.command_range
-    limits = {name: (low, high, "command_range") for name in form.motors}
-    limits |= {name: (-1.001, 1.001, "a unit quaternion") for name in form.tilt or () if name in table}
-    if form.voltage in table:
-        limits[form.voltage] = (0.0, 2.0 * np.median(table[form.voltage]), "twice its median")
-    for name, (least, most, why) in limits.items():
-        for row in np.flatnonzero((table[name] < least) | (table[name] > most))[:1]:
-            raise table.error(row, f"{name} = {table[name][row]:g} is outside {least:g} to {most:g} ({why})")
-
+    empty_rows = _drop_empty_rows(table)
+    _check_ranges(table, form)
     time, height = table[form.time] - table[form.time][0], table[form.height]
-    if (period := np.median(np.diff(time))) > _LONGEST_PERIOD:
-        raise InputError(f"{path}: {form.time} rises by {period:g} a row; it should be in seconds, at 10 Hz or more")
-    if np.ptp(height) > _HIGHEST:
-        raise InputError(f"{path}: {form.height} spans {np.ptp(height):g}; it should be in metres, within {_HIGHEST:g}")
-    drive = np.column_stack([table[name] - low for name in form.motors]) * table.get(form.voltage or "", np.ones(1))[:, None]
+    voltage = table.get(form.voltage or "", 1.0)
+    drive = np.column_stack([(table[name] - form.command_range[0]) * voltage for name in form.motors])
     powered = drive.min(axis=1) > 0.0
-    if powered.sum() < _LEAST_ROWS or not (one_g := np.median(table[form.accelerometer][powered])):
+    one_g = np.median(table[form.accelerometer][powered]) if powered.sum() >= _LEAST_ROWS else 0.0
+    if not one_g:
         raise InputError(f"{path}: it never flies; the motors are off or the accelerometer reads zero")
-    climb = table[form.climb] if form.climb in table else np.gradient(height, time)
+    force, climb = table[form.accelerometer] / one_g, table.get(form.climb or "", np.gradient(height, time))
     upright = 1.0 - 2.0 * sum((table[name] ** 2 for name in form.tilt or () if name in table), np.zeros(len(time)))
-    force = table[form.accelerometer] / one_g
     filled = _filled_in(time, force, climb, upright, powered)
     if (share := filled[powered].mean()) > 0.1:
         raise InputError(f"{path}: {form.accelerometer} is frozen or interpolated for {share:.0%} of the flight")
     absent = tuple(name for name in optional if name not in table)
-    return Log(path, time, height, climb, upright, force, drive, ~filled, int((~whole).sum()), absent)
+    return Log(path, time, height, climb, upright, force, drive, ~filled, empty_rows, absent)
+
+
+def _drop_empty_rows(table: Table) -> int:
+    """Drops the rows that have an empty cell, and counts them."""
+    empty = {name: np.isnan(column) for name, column in table.items()}
+    whole, rows = ~np.logical_or.reduce(list(empty.values())), len(table.lines)
+    if whole.sum() < max(_LEAST_ROWS, rows / 2):
+        worst = max(empty, key=lambda name: empty[name].sum())
+        cause = f"{worst} is empty in {empty[worst].sum()}" if rows >= _LEAST_ROWS else "it is too short"
+        raise InputError(f"{table.path}: only {whole.sum()} of {rows} rows can be used; {cause}")
+    table.update({name: column[whole] for name, column in table.items()})
+    table.lines = table.lines[whole]
+    return rows - len(table.lines)
+
+
+def _check_ranges(table: Table, form: LogFormat) -> None:
+    table.check_increasing(form.time)
+    if (period := np.median(np.diff(table[form.time]))) > _LONGEST_PERIOD:
+        raise InputError(f"{table.path}: {form.time} rises by {period:g} a row; it should be in seconds, at over 10 Hz")
+    if (span := np.ptp(table[form.height])) > _HIGHEST:
+        raise InputError(f"{table.path}: {form.height} spans {span:g}; it should be in metres, within {_HIGHEST:g}")
+    limits = dict.fromkeys(form.motors, (form.command_range[0], form.command_range[1], "command_range"))
+    limits |= {name: (-1.001, 1.001, "a unit quaternion") for name in form.tilt or () if name in table}
+    if form.voltage and form.voltage in table:
+        limits[form.voltage] = (0.0, 2.0 * float(np.median(table[form.voltage])), "twice its median")
+    for name, (least, most, why) in limits.items():
+        for row in np.flatnonzero((table[name] < least) | (table[name] > most))[:1]:
+            raise table.error(row, f"{name} = {table[name][row]:g} is outside {least:g} to {most:g} ({why})")
 
 
 def _filled_in(time: Floats, force: Floats, climb: Floats, upright: Floats, powered: Mask) -> Mask:
@@ -137,13 +146,11 @@ def _filled_in(time: Floats, force: Floats, climb: Floats, upright: Floats, powe
 
     The second condition spares a simulation without noise.
     """
-    span = 5
     bends = np.abs(np.diff(force, 2, prepend=np.nan, append=np.nan))
-    straight = np.convolve(bends < 2.5e-4, np.ones(span), "same") == span
-    gained = np.cumsum(GRAVITY * force * upright * np.gradient(time)) - GRAVITY * time
-    slip = climb - gained
-    jitter = np.abs(np.roll(slip, span) - 2.0 * slip + np.roll(slip, -span))[straight & powered]
-    return straight if len(jitter) and jitter.mean() > 1.5e-3 else np.zeros_like(straight)
+    straight = np.convolve(bends < _ROUNDING, np.ones(5), "same") == 5
+    slip = (np.gradient(climb, time) / GRAVITY + 1.0 - force * upright)[straight & powered]
+    disagrees = len(slip) and np.median(np.abs(slip - np.median(slip))) > _SLIP
+    return straight if disagrees else np.zeros_like(straight)
 
 
 class Repeats:

@@ -59,7 +59,9 @@ def survey(paths: Sequence[Path], form: LogFormat, radius: float, standing: floa
         found.flights[path] = samples
         absent.update(log.absent)
         if (gaps := gaps_in(log).sum()) or log.empty_rows:
-            found.notes.append(f"{path}: passed over rows with an empty cell ({log.empty_rows}) and gaps in time ({gaps})")
+            found.notes.append(
+                f"{path}: passed over rows with an empty cell ({log.empty_rows}) and gaps in time ({gaps})"
+            )
     if absent:
         found.notes.append(f"Did without these columns where a log lacks them: {', '.join(sorted(absent))}")
     if len(found.flights) < 2:

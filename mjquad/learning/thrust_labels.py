@@ -70,7 +70,9 @@ def label(log: Log, form: LogFormat, radius: float, standing: float) -> Samples:
     speeds = np.sqrt(thrusts / np.median(thrusts[free], axis=0))
     near = sound & (height < FREE_AIR) & (log.upright > _LEVEL) & (speeds.min(axis=1) > 0.5) & (predicted > 0.25)
     if not near.any():
-        raise InputError(f"{log.path}: no steady flight near the ground, with the rotors below {FREE_AIR * radius:.3g} m")
+        raise InputError(
+            f"{log.path}: no steady flight near the ground, with the rotors below {FREE_AIR * radius:.3g} m"
+        )
     return Samples(height[near], np.sort(speeds[near]), log.specific_force[near] / predicted[near])
 
 

@@ -62,7 +62,10 @@ def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None
 
 
 def _ground_effect(model: int, data: int, instance: int, capability: int) -> None:
-    plant, cushion = view(array_at(model, native.NUMERIC_DATA), Plant), view(array_at(model, native.TUPLE_OBJPRM), Cushion)
+    plant, cushion = (
+        view(array_at(model, native.NUMERIC_DATA), Plant),
+        view(array_at(model, native.TUPLE_OBJPRM), Cushion),
+    )
     z = view(array_at(data, native.QPOS), _Position).quadrotor.z
     if z >= cushion.ceiling or plant.ideal:
         return
