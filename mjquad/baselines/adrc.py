@@ -30,8 +30,8 @@ class Gains(HorizontalGains):
     """Each has one value for each of height, roll, pitch and yaw."""
 
     speed: Annotated[Four, Gain((8.0, 100.0, 100.0, 10.0), (1.0, 1.0, 1.0, 0.05), (40.0, 1000.0, 1000.0, 100.0))]  # r
-    beta1: Annotated[Four, Gain((20.0, 100.0, 100.0, 15.0), (3.0, 15.0, 15.0, 2.0), (100.0, 800.0, 800.0, 100.0))]
-    beta2: Annotated[Four, Gain((9.0, 22.0, 22.0, 9.0), (2.0, 6.0, 6.0, 2.0), (25.0, 70.0, 70.0, 30.0))]
+    beta1: Annotated[Four, Gain((20.0, 100.0, 100.0, 15.0), (3.0, 15.0, 15.0, 2.0), (100.0, 1500.0, 1500.0, 100.0))]
+    beta2: Annotated[Four, Gain((9.0, 22.0, 22.0, 9.0), (2.0, 6.0, 6.0, 2.0), (40.0, 100.0, 100.0, 30.0))]
     bandwidth: Annotated[Four, Gain((20.0, 50.0, 50.0, 25.0), (4.0, 10.0, 10.0, 4.0), (60.0, 160.0, 160.0, 80.0))]
 
 

@@ -29,13 +29,13 @@ class PositionGains(HorizontalGains):
 
 
 class Gains(PositionGains):
-    tilt_kp: Annotated[float, Gain(150.0, 30.0, 600.0)]
-    tilt_ki: Annotated[float, Gain(20.0, 1.0, 3000.0)]
-    tilt_kd: Annotated[float, Gain(20.0, 6.0, 45.0)]
-    yaw_kp: Annotated[float, Gain(20.0, 2.0, 100.0)]
+    tilt_kp: Annotated[float, Gain(150.0, 30.0, 2500.0)]
+    tilt_ki: Annotated[float, Gain(20.0, 1.0, 30000.0)]
+    tilt_kd: Annotated[float, Gain(20.0, 6.0, 100.0)]
+    yaw_kp: Annotated[float, Gain(20.0, 2.0, 200.0)]
     yaw_ki: Annotated[float, Gain(5.0, 0.5, 100.0)]
     yaw_kd: Annotated[float, Gain(8.0, 2.0, 25.0)]
-    gyro_filter: Annotated[float, Gain(100.0, 20.0, 400.0)]  # the low-pass corner, rad/s
+    gyro_filter: Annotated[float, Gain(100.0, 10.0, 1000.0)]  # the low-pass corner, rad/s
 
 
 class PositionMemory(Record):

@@ -28,9 +28,9 @@ class Gains(Record):
     kp: Annotated[Vec, Gain((6.0, 6.0, 10.0), 1.0, (25.0, 25.0, 60.0))]
     ki: Annotated[Vec, Gain((0.05, 0.05, 0.5), 0.01, (10.0, 10.0, 40.0))]
     kd: Annotated[Vec, Gain((4.2, 4.2, 6.0), 0.5, (10.0, 10.0, 16.0))]
-    c: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 25.0)]
-    rho: Annotated[Vec, Gain((1.0, 1.0, 0.3), 0.01, (30.0, 30.0, 5.0))]
-    epsilon: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 35.0)]
+    c: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 60.0)]
+    rho: Annotated[Vec, Gain((1.0, 1.0, 0.3), 0.01, (200.0, 200.0, 5.0))]
+    epsilon: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 80.0)]
     bandwidth: Annotated[Vec, Gain((30.0, 30.0, 5.0))]  # of the differentiator, rad/s
 
 

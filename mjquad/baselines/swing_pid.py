@@ -22,7 +22,7 @@ _MAX_SHIFT = 3.0  # m
 class Gains(pid.Gains):
     swing_kp: Annotated[float, Gain(1.0, 0.02, 6.0)]
     swing_ki: Annotated[float, Gain(0.02, 0.001, 6.0)]
-    swing_kd: Annotated[float, Gain(0.1, 0.005, 2.0)]
+    swing_kd: Annotated[float, Gain(0.1, -1.0, 2.0)]
 
 
 class Memory(pid.Memory):

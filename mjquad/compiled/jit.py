@@ -1,4 +1,4 @@
-"""The three ways in which a function is compiled, and the cache that can never be stale.
+"""The ways in which a function is compiled, and the cache that can never be stale.
 
 numba keys its cache on the one file that defines a function, and so misses an edit to anything that it calls. Here
 the cache folder is named after all the source that a function can reach, and after the libraries' versions.
@@ -32,6 +32,11 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 def inline(function: Function) -> Function:
     """Plain Python when Python calls it; compiled into the caller when compiled code does."""
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """As `inline`, for a long function with several callers: it is compiled once, and called."""
+    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:

@@ -1,0 +1,47 @@
+"""Tunes the shipped gains: `mjquad tune`, at its default budget, for each baseline on each family of tasks.
+
+python tools/tune_baselines.py [BASELINE or PRESET ...]
+"""
+
+import sys
+
+from mjquad.baselines.gains import PRESETS
+from mjquad.baselines.registry import baseline_names, load_baseline
+from mjquad.cli import main
+from mjquad.tasks.catalogue import load_task, task_names
+
+# Episodes are cut short where nothing more happens in them.
+SHORTENED = {"slung": ["duration=55"], "landing": ["duration=7"]}
+# One of mpc's episodes costs as much as a hundred of another baseline's.
+SMALLER_BUDGETS = {"mpc": ["episodes=600"]}
+# Tuned for the paper's own measure. The margins keep the result inside the band and the limit on MuJoCo.
+SETTLE = [
+    *("task=slung_load", "randomize=false", "objective=swing_settling_time", "limits.peak_deviation=1.08"),
+    *("metrics.swing_band=0.019", "disturbances.gust.onset=25", "duration=35"),
+]
+SETTLING = ("swing_pid", "swing_bpnn", "swing_adam", "mpc")
+
+
+def jobs() -> list[tuple[str, str, list[str]]]:
+    """The baseline, the preset and the command's keys."""
+    tasks, found = [load_task(name) for name in task_names()], []
+    for name in baseline_names():
+        baseline = load_baseline(name)
+        if not any(gain.low is not None for gain in baseline.declared.values()):
+            continue
+        flown = [task for task in tasks if not baseline.refusal(task)]
+        for family in dict.fromkeys(task.gains_family for task in flown):
+            members = ",".join(task.name for task in flown if task.gains_family == family)
+            found.append((name, family, [f"task={members}", *SHORTENED.get(family, [])]))
+        if name in SETTLING:
+            found.append((name, "settle", SETTLE))
+    return found
+
+
+if __name__ == "__main__":
+    every, wanted = jobs(), set(sys.argv[1:])
+    names, presets = ({job[part] for job in every} for part in (0, 1))
+    for name, preset, keys in every:
+        if name in (wanted & names or names) and preset in (wanted & presets or presets):
+            out = [f"out={PRESETS / name / preset}.toml", "overwrite=true"]
+            main(["tune", f"controller={name}", *keys, *SMALLER_BUDGETS.get(name, []), *out])
