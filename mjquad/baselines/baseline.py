@@ -36,6 +36,14 @@ def needs_payload(task: Task) -> str | None:
     return needs_position(task) if task.payload else "it needs a payload"
 
 
+class Learned(NamedTuple):
+    """What a baseline adds when its law runs a trained network, which it finds after its gains (`weights.Trained`)."""
+
+    shapes: tuple[tuple[int, int], ...]  # the numbers of inputs and outputs that the network may have
+    preset: Callable[[Task], str | None]  # the shipped weights that suit a task
+    refusal: Callable[[Task], str | None] = any_task  # why no weights at all could fly it
+
+
 @dataclasses.dataclass(frozen=True)
 class Baseline:
     """A control law with its gains and its memory.
@@ -57,6 +65,7 @@ class Baseline:
     logged: tuple[str, ...] = ()
     refusal: Callable[[Task], str | None] = any_task
     prepare: Callable[[Any, Any, Task], None] | None = None
+    learned: Learned | None = None
 
     @functools.cached_property
     def declared(self) -> dict[str, Gain]:

@@ -12,6 +12,7 @@ from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.gains import GainsLike, resolve_gains
 from mjquad.baselines.registry import load_baseline
 from mjquad.baselines.user import declared_gains, info_of, load_class
+from mjquad.baselines.weights import Weights, resolve_weights
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError, unknown
 from mjquad.tasks.spec import LEVELS, Task
@@ -27,6 +28,7 @@ class Controller:
         source: a compiled `Baseline`, or the user's class.
         action: the level of its output.
         tuning: how its gains were found; empty if they were not tuned.
+        weights: a learned baseline's network.
     """
 
     name: str
@@ -36,19 +38,20 @@ class Controller:
     declared: Mapping[str, Gain]
     gains: dict[str, Any]
     tuning: Mapping[str, Any]
+    weights: Weights | None = None
 
     def with_gains(self, gains: Mapping[str, Any]) -> "Controller":
         return dataclasses.replace(self, gains={**self.gains, **gains}, tuning={})
 
     @functools.cached_property
     def buffers(self) -> tuple[Floats, Floats]:
-        """A baseline's gains, and its memory as an episode starts. An episode must copy the memory."""
+        """A baseline's gains with any weights, and its memory as an episode starts, which an episode must copy."""
         if not isinstance(self.source, Baseline):
             return np.zeros(1), np.zeros(1)
         gains, memory = self.source.gains(**self.gains), self.source.memory()
         if self.source.prepare:
             self.source.prepare(gains, memory, self.task)
-        return gains.buffer, memory.buffer
+        return np.append(gains.buffer, self.weights.buffer) if self.weights else gains.buffer, memory.buffer
 
     def instance(self) -> Callable[[Mapping[str, Floats]], Any] | None:
         """A user's controller, new for an episode; None for a baseline."""
@@ -71,8 +74,12 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
     if isinstance(controller, str) and ":" not in controller and not controller.endswith(".py"):
         name = controller.lower()
         source = load_baseline(name)
-        if refusal := source.refusal(task):
+        named = isinstance(gains, str | os.PathLike)
+        if refusal := (source.learned.refusal if source.learned and named else source.refusal)(task):
             raise InputError(f"{name} cannot fly {task.name}: {refusal}")
+        if source.learned:
+            changes = gains if isinstance(gains, Mapping) else None
+            return learned_controller(resolve_weights(name, source, task, gains), task, changes)
         action, declared = source.action, source.declared
     else:
         source = load_class(controller) if isinstance(controller, str) else controller
@@ -84,6 +91,14 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
         declared = declared_gains(source)
     chosen = resolve_gains(name, declared, task, gains, shipped=isinstance(source, Baseline))
     return Controller(name, task, source, action, declared, chosen.gains, chosen.tuning)
+
+
+def learned_controller(weights: Weights, task: Task, changes: Mapping[str, Any] | None = None) -> Controller:
+    """The baseline that `weights` are for, with any `changes` to the gains that they carry."""
+    name, source = weights.controller, load_baseline(weights.controller)
+    gains = resolve_gains(name, source.declared, task, {**weights.gains, **(changes or {})}, shipped=False).gains
+    tuning = {} if changes else weights.tuning
+    return Controller(name, task, source, weights.action, source.declared, gains, tuning, weights)
 
 
 def default_controller(task: Task) -> str:

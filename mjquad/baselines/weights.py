@@ -1,0 +1,97 @@
+"""Weights files: a trained network, the gains that it works around, and how it was trained.
+
+A learned baseline's presets are the files baselines/NAME/*.npz.
+"""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from mjquad import files
+from mjquad.baselines.baseline import Baseline
+from mjquad.baselines.gains import PRESETS, GainsFile, GainsLike
+from mjquad.compiled import mlp
+from mjquad.compiled.records import Floats, Record
+from mjquad.errors import InputError, unknown
+from mjquad.tasks.spec import LEVELS, Task
+
+FORMAT = 1
+
+
+class Trained(Record):
+    """What follows a learned baseline's gains in the buffer that its law is given."""
+
+    level: int  # of the law's output
+    network: Annotated[Floats, 1]  # its start; `mlp.forward` reads on to its end
+
+
+class _Header(GainsFile):
+    action: Literal["rotors", "wrench", "body_rates"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Weights:
+    """`network` is packed by `mlp.pack`, and is stored in single precision, as it was trained."""
+
+    controller: str
+    action: str
+    gains: Mapping[str, Any]
+    tuning: Mapping[str, Any]
+    network: Floats
+
+    @property
+    def buffer(self) -> Floats:
+        """A `Trained` record with the whole network."""
+        return np.concatenate([Trained(level=LEVELS.index(self.action)).buffer[:1], self.network])
+
+    def write(self, path: Path) -> None:
+        header = {name: getattr(self, name) for name in ("controller", "action", "gains", "tuning")}
+        files.write_arrays(path, "weights", FORMAT, header, {"network": self.network.astype(np.float32)})
+
+
+def read_weights(path: Path) -> Weights:
+    entries, arrays = files.read_arrays(path, "weights", FORMAT)
+    header = _Header.parse(entries, path)
+    try:
+        network = arrays["network"].astype(float)
+        mlp.unpack(network)
+    except (KeyError, ValueError):
+        raise InputError(f"{path} holds no whole network") from None
+    return Weights(header.controller, header.action, header.gains, header.tuning, network)
+
+
+@functools.cache
+def shipped_weights(controller: str) -> Mapping[str, Weights]:
+    return {path.stem: read_weights(path) for path in sorted((PRESETS / controller).glob("*.npz"))}
+
+
+def lacks_weights(controller: str, task: Task) -> str:
+    """The refusal for a task that no preset suits."""
+    return (
+        f"it has no weights for this task on {task.vehicle.name}; make some with 'mjquad train controller={controller}'"
+        " and give them as gains=FILE"
+    )
+
+
+def resolve_weights(controller: str, baseline: Baseline, task: Task, gains: GainsLike) -> Weights:
+    """A preset or a file; otherwise the task's own preset, which `baseline.refusal` has found to exist."""
+    assert baseline.learned
+    presets = shipped_weights(controller)
+    name = str(baseline.learned.preset(task)) if gains is None or isinstance(gains, Mapping) else os.fspath(gains)
+    if name.lower() in presets:
+        return presets[name.lower()]
+    if name.isidentifier() and not Path(name).exists():
+        raise unknown(f"{controller} preset", name, presets, "the path of a weights file from 'mjquad train'")
+    path = Path(name).expanduser()
+    weights = read_weights(path / "weights.npz" if path.is_dir() else path)
+    if weights.controller != controller:
+        raise InputError(f"{path} holds weights for {weights.controller}, not for {controller}")
+    layers, _ = mlp.unpack(weights.network)
+    if (layers[0][0].shape[1], len(layers[-1][0])) not in baseline.learned.shapes:
+        raise InputError(f"{path}: the network's inputs and outputs are not those of {controller}")
+    return weights
