@@ -44,7 +44,7 @@ class PositionMemory(Record):
 
 class Memory(PositionMemory):
     attitude_integral: Vec  # rad/s²
-    rates: Vec  # filtered
+    rate_error: Vec  # filtered
 
 
 # The integrals see at most this much error, so that a large step does not wind them up, and give at most this much.
@@ -53,15 +53,23 @@ _ATTITUDE_ERROR, _ATTITUDE_AUTHORITY = 0.2, 250.0
 
 
 @inline
+def feedback(kp: Vec, ki: Vec, kd: Vec, memory: PositionMemory, nominal: Nominal, error: Vec, rate: Vec) -> Vec:
+    """Kp e + Ki ∫e + Kd ė."""
+    pace = nominal.agility
+    integral = memory.position_integral + ki * pace**3 * nominal.dt * clip_axes(error, _POSITION_ERROR / pace**2)
+    memory.position_integral = clip_axes(integral, _POSITION_AUTHORITY)
+    return kp * pace**2 * error + memory.position_integral + kd * pace * rate
+
+
+@inline
 def _pid(
     kp: Vec, ki: Vec, kd: Vec, memory: PositionMemory, nominal: Nominal, observation: Observation, shift: Vec
 ) -> Vec:
-    """a = Kp e + Ki ∫e + Kd ė + a_target, toward the target moved by `shift`."""
-    pace, error = nominal.agility, observation.target_position + shift - observation.position
-    integral = memory.position_integral + ki * pace**3 * nominal.dt * clip_axes(error, _POSITION_ERROR / pace**2)
-    memory.position_integral = clip_axes(integral, _POSITION_AUTHORITY)
-    damping = kd * pace * (observation.target_velocity - observation.velocity)
-    return kp * pace**2 * error + memory.position_integral + damping + observation.target_acceleration
+    error, rate = (
+        observation.target_position + shift - observation.position,
+        observation.target_velocity - observation.velocity,
+    )
+    return feedback(kp, ki, kd, memory, nominal, error, rate) + observation.target_acceleration
 
 
 @inline
@@ -84,19 +92,27 @@ def horizontal_loop(gains: HorizontalGains, memory: PositionMemory, nominal: Nom
 
 
 @inline
-def attitude_loop(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, acceleration: Vec) -> Four:
-    """α = Kp e + Ki ∫e − Kd ω, toward the attitude that gives `acceleration`."""
+def attitude_feedback(
+    gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, error: Vec, rate: Vec
+) -> Vec:
+    """α = Kp e + Ki ∫e + Kd (rate − ω)."""
     pace = nominal.agility
     kp = Vec(gains.tilt_kp, gains.tilt_kp, gains.yaw_kp) * pace**2
     ki = Vec(gains.tilt_ki, gains.tilt_ki, gains.yaw_ki) * pace**3
     kd = Vec(gains.tilt_kd, gains.tilt_kd, gains.yaw_kd) * pace
-    thrust, wanted = steer(nominal, observation, acceleration)
-    error = attitude_error(observation.orientation, wanted)
     integral = memory.attitude_integral + ki * nominal.dt * clip_axes(error, _ATTITUDE_ERROR)
     memory.attitude_integral = clip_axes(integral, _ATTITUDE_AUTHORITY)
-    memory.rates += (1.0 - math.exp(-gains.gyro_filter * nominal.dt)) * (observation.angular_velocity - memory.rates)
-    turning = kp * error + memory.attitude_integral - kd * memory.rates
-    return wrench_for(nominal, observation, thrust, turning)
+    share = 1.0 - math.exp(-gains.gyro_filter * nominal.dt)
+    memory.rate_error += share * (rate - observation.angular_velocity - memory.rate_error)
+    return kp * error + memory.attitude_integral + kd * memory.rate_error
+
+
+@inline
+def attitude_loop(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, acceleration: Vec) -> Four:
+    """The wrench toward the attitude that gives `acceleration`."""
+    thrust, wanted = steer(nominal, observation, acceleration)
+    error = attitude_error(observation.orientation, wanted)
+    return wrench_for(nominal, observation, thrust, attitude_feedback(gains, memory, nominal, observation, error, ZERO))
 
 
 @inline

@@ -12,6 +12,10 @@ _MODULES = {
     "swing_pid": "swing_pid",
     "swing_bpnn": "swing_network",
     "swing_adam": "swing_network",
+    "geometric": "geometric",
+    "indi": "indi",
+    "lqr": "lqr",
+    "mpc": "mpc",
 }
 
 

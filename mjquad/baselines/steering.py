@@ -6,7 +6,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body, to_euler
 from mjquad.compiled.vectors import UP, Four, Quat, Vec, cross, dot, norm
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal
+from mjquad.tasks.actions import Nominal, wrench_of
 from mjquad.tasks.sensors import Observation
 
 _LEAST_LIFT = 0.2 * GRAVITY  # m/s²: never point the thrust at the ground, and keep some to steer with
@@ -59,6 +59,13 @@ def steer_by_angles(nominal: Nominal, observation: Observation, acceleration: Ve
     """`steer`, for laws that work in roll, pitch and yaw."""
     thrust, wanted = steer(nominal, observation, acceleration)
     return thrust, to_euler(wanted)
+
+
+@inline
+def acting_wrench(nominal: Nominal, observation: Observation, commanded: Four) -> Four:
+    """What nominal rotors give at the measured speeds. The ideal plant gives what was `commanded`."""
+    share = observation.rotor_speed / nominal.max_speed
+    return commanded if nominal.ideal else wrench_of(nominal, 2.0 * share * share - 1.0)
 
 
 @inline

@@ -78,9 +78,10 @@ class _RecordType(types.Record):
     """numba names a record's symbols by a counter, which cached code from another process would collide with."""
 
     def __init__(self, label: str, fields: dict[str, Field], size: int) -> None:
-        self.label = label
         layout = [(name, {"type": field.numba_type, "offset": 8 * field.start}) for name, field in fields.items()]
         super().__init__(layout, 8 * size, aligned=True)
+        self.layout: str = self.name
+        self.name: str = label  # keeps numba's error messages short
 
     @property
     def dtype(self) -> np.dtype:
@@ -89,11 +90,11 @@ class _RecordType(types.Record):
 
     @property
     def key(self) -> str:
-        return self.label + self.name
+        return self.name + self.layout
 
     @property
     def mangling_args(self) -> tuple[str, tuple[()]]:
-        return self.label, ()
+        return self.name, ()
 
 
 register_model(_RecordType)(models.RecordModel)

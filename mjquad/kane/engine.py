@@ -63,11 +63,11 @@ def loads(world: World, motion: Motion) -> tuple[Four, Vec, Vec, float]:
 
 
 @inline
-def accelerations(world: World, cushion: Cushion, motion: Motion) -> tuple[Vec, Vec, Pair, float]:
-    """Linear, angular and swing, and the cable's tension."""
+def accelerations(world: World, motion: Motion, extra: float) -> tuple[Vec, Vec, Pair, float]:
+    """Linear, angular and swing, and the cable's tension, with the thrust raised by the fraction `extra`."""
     plant, (_, _, q, omega, swing, rate, _) = world.plant, motion
     wrench, force, pull, momentum = loads(world, motion)
-    wrench *= Four(1.0 + extra_thrust(cushion, motion.position.z, q, motion.rotor_speed), 1.0, 1.0, 1.0)
+    wrench *= Four(1.0 + extra, 1.0, 1.0, 1.0)
     if plant.payload_mass == 0.0:
         return generated_rates.free(q, omega, swing, rate, wrench, force, pull, momentum, parameters(plant))
     if plant.hook.x == 0.0 and plant.hook.y == 0.0 and plant.hook.z == 0.0:
@@ -76,9 +76,9 @@ def accelerations(world: World, cushion: Cushion, motion: Motion) -> tuple[Vec, 
 
 
 @inline
-def rates(world: World, cushion: Cushion, motion: Motion) -> tuple[Motion, float]:
+def rates(world: World, motion: Motion, extra: float) -> tuple[Motion, float]:
     """The rate of the whole state, and the tension."""
-    linear, angular, swinging, tension = accelerations(world, cushion, motion)
+    linear, angular, swinging, tension = accelerations(world, motion, extra)
     turning = generated_rates.orientation_rate(motion.orientation, motion.angular_velocity)
     spinning = IDLE if world.plant.ideal else (world.control - motion.rotor_speed) / world.plant.time_constant
     return Motion(motion.velocity, linear, turning, angular, motion.swing_rate, swinging, spinning), tension
@@ -120,7 +120,7 @@ def _advance_leapfrog(address: int, world: World, steps: int) -> None:
     for step in range(steps + 1):
         lead = 0.5 * h if step < steps else 0.0
         motion = Motion(position, velocity, q, omega + lead * angular, swing, rate + lead * swinging, speed)
-        linear, angular, swinging, tension = accelerations(world, cushion, motion)
+        linear, angular, swinging, tension = accelerations(world, motion, extra_thrust(cushion, position.z, q, speed))
         _check_cable(world, swing, tension)
         if step == steps:
             world.turning, world.swinging = angular, swinging
@@ -134,7 +134,7 @@ def _advance_leapfrog(address: int, world: World, steps: int) -> None:
 
 
 @inline
-def _moved(a: Motion, h: float, b: Motion) -> Motion:
+def moved(a: Motion, h: float, b: Motion) -> Motion:
     return Motion(
         a.position + h * b.position,
         a.velocity + h * b.velocity,
@@ -153,13 +153,13 @@ def _advance_rk4(address: int, world: World, steps: int) -> None:
         stage = evaluation % 4
         position, velocity, q, omega, swing, swing_rate, speed = trial
         trial = Motion(position, velocity, normalised(q), omega, swing, swing_rate, speed)
-        rate, tension = rates(world, cushion, trial)
+        rate, tension = rates(world, trial, extra_thrust(cushion, position.z, trial.orientation, speed))
         if stage == 0:
             start = summed = trial
             _check_cable(world, swing, tension)
             _store(world, trial, rate.velocity, tension)
-        summed = _moved(summed, h / (3.0 if 0 < stage < 3 else 6.0), rate)
-        trial = summed if stage == 3 else _moved(start, h if stage == 2 else 0.5 * h, rate)
+        summed = moved(summed, h / (3.0 if 0 < stage < 3 else 6.0), rate)
+        trial = summed if stage == 3 else moved(start, h if stage == 2 else 0.5 * h, rate)
 
 
 @functools.cache

@@ -1,0 +1,95 @@
+"""Differential flatness: the whole state and the thrust that a reference asks for, with or without a payload."""
+
+from typing import NamedTuple
+
+from mjquad.baselines.steering import load_hangs
+from mjquad.compiled.jit import inline
+from mjquad.compiled.rotations import to_body
+from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, clip, cross, dot, norm
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.actions import Nominal
+from mjquad.tasks.references import PREVIEW, Preview
+from mjquad.tasks.sensors import Observation
+
+
+class Motion(NamedTuple):
+    """A point of the reference."""
+
+    position: Vec
+    velocity: Vec
+    acceleration: Vec
+    jerk: Vec
+    snap: Vec
+
+
+class Flat(NamedTuple):
+    position: Vec  # of the vehicle
+    velocity: Vec
+    thrust: Vec  # as a force in the world frame
+    cable: Vec  # the unit vector from the hook to the load
+    cable_rate: Vec
+    cable_acceleration: Vec
+
+
+@inline
+def ahead(preview: Preview, nominal: Nominal, observation: Observation, seconds: float) -> Motion:
+    """The reference `seconds` from now. It is placed by the observed target, which a caller may have moved."""
+    steps = clip(seconds / nominal.dt, 0.0, PREVIEW - 2.0)
+    a, b, share = preview.targets[int(steps)], preview.targets[int(steps) + 1], steps - int(steps)
+    return Motion(
+        a.position + share * (b.position - a.position) + observation.target_position - preview.targets[0].position,
+        a.velocity + share * (b.velocity - a.velocity),
+        a.acceleration + share * (b.acceleration - a.acceleration),
+        a.jerk + share * (b.jerk - a.jerk),
+        a.snap + share * (b.snap - a.snap),
+    )
+
+
+@inline
+def direction(f: Vec, rate: Vec, second: Vec) -> tuple[Vec, Vec, Vec]:
+    """b = f / |f| and its first two derivatives, from those of f."""
+    size = max(norm(f), 1e-3)
+    b = f / size
+    turning = (rate - dot(b, rate) * b) / size
+    return b, turning, (second - 2.0 * dot(b, rate) * turning - (dot(turning, rate) + dot(b, second)) * b) / size
+
+
+@inline
+def body_motion(motion: Motion, orientation: Quat) -> tuple[Vec, Vec]:
+    """The angular velocity and acceleration, in the frame of `orientation`, that keep the thrust along a + g."""
+    b, turning, second = direction(motion.acceleration + GRAVITY * UP, motion.jerk, motion.snap)
+    p, q, _ = to_body(orientation, cross(b, turning))
+    up = to_body(orientation, UP)  # a steady heading needs r = −q tan(roll)
+    return Vec(p, q, -q * up.y / max(up.z, 0.3)), to_body(orientation, cross(b, second))
+
+
+@inline
+def drag(nominal: Nominal, motion: Motion) -> Vec:
+    """On the nominal vehicle as it follows `motion` through still air."""
+    v, lift = motion.velocity, motion.acceleration + GRAVITY * UP
+    size = max(norm(lift), 1e-3)
+    in_plane = v - dot(v, lift) / (size * size) * lift
+    return -nominal.rotor_drag * nominal.mass * (size / GRAVITY) ** 0.5 * in_plane - nominal.body_drag * norm(v) * v
+
+
+@inline
+def carried_mass(nominal: Nominal, observation: Observation, motion: Motion) -> float:
+    """The load's mass if it hangs, or is due to be lifted; else zero."""
+    due = motion.position.z + nominal.hook.z - nominal.cable_length > nominal.payload_radius
+    return nominal.payload_mass if due or load_hangs(nominal, observation) else 0.0
+
+
+@inline
+def flat(nominal: Nominal, motion: Motion, load: float, push: Vec, follow: float) -> Flat:
+    """For a `load` in kg that an outside force `push` acts on.
+
+    The cable lies along −(a + g − push / load). With `follow` = 1 the vehicle moves so that the load stays on its
+    path; with 0 the vehicle stays on its own.
+    """
+    lift = motion.acceleration + GRAVITY * UP
+    if load == 0.0:
+        return Flat(motion.position, motion.velocity, nominal.mass * lift - drag(nominal, motion), -UP, ZERO, ZERO)
+    up, rate, second = direction(lift - push / load, motion.jerk, motion.snap)
+    reach = follow * nominal.cable_length
+    thrust = (nominal.mass + load) * lift + nominal.mass * reach * second - push - drag(nominal, motion)
+    return Flat(motion.position + reach * (up - UP), motion.velocity + reach * rate, thrust, -up, -rate, -second)

@@ -1,0 +1,74 @@
+"""Incremental nonlinear dynamic inversion, on both the linear and the angular acceleration.
+
+Each command is the last one that acted, plus the model's answer to the acceleration that is still missing:
+F = F_f + m (a_c − a_f) and τ = τ_f + J (α_c − α_f). What acted comes from the measured rotor speeds, and one low-pass
+filter serves both sides of each difference. a_c and α_c are those of `geometric` for the vehicle alone.
+"""
+
+import math
+from typing import Annotated
+
+from mjquad.baselines import geometric, pid
+from mjquad.baselines.baseline import Baseline, Gain
+from mjquad.baselines.flatness import ahead, carried_mass, drag
+from mjquad.baselines.steering import acting_wrench, wrench_for
+from mjquad.compiled.jit import inline
+from mjquad.compiled.rotations import to_world
+from mjquad.compiled.vectors import UP, Four, Vec, clip_axes
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.actions import WRENCH, Nominal, hover_wrench, to_action
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+
+_MOST_SURPRISE = 2.0 * GRAVITY  # m/s²: a cable's snap or a landing's jolt is over before it could be answered
+
+
+class Gains(geometric.TrackingGains):
+    force_filter: Annotated[float, Gain(8.0, 0.5, 60.0)]  # the low-pass corners, rad/s
+    torque_filter: Annotated[float, Gain(15.0, 1.0, 300.0)]
+
+
+class Memory(pid.Memory):
+    started: int
+    last_rates: Vec
+    last_acting: Four
+    last_output: Four
+    unmodelled_force: Vec  # m a_f − F_f, less what the model expects
+    unmodelled_torque: Vec  # J α_f − τ_f, likewise
+
+
+@inline
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    if not memory.started:
+        memory.last_rates, memory.last_output = observation.angular_velocity, hover_wrench(nominal)
+    acting, now = acting_wrench(nominal, observation, memory.last_output), ahead(preview, nominal, observation, 0.0)
+    mean = 0.5 * (acting + memory.last_acting) if memory.started and not nominal.ideal else acting
+
+    load = carried_mass(nominal, observation, now) * (now.acceleration + GRAVITY * UP)
+    surprise = to_world(observation.orientation, nominal.mass * observation.accelerometer - acting.a * UP)
+    surprise = clip_axes(surprise + load - drag(nominal, now), nominal.mass * _MOST_SURPRISE)
+    _, x, y, z = (
+        wrench_for(nominal, observation, 0.0, (observation.angular_velocity - memory.last_rates) / nominal.dt) - mean
+    )
+    step = nominal.agility * nominal.dt
+    memory.unmodelled_force += (1.0 - math.exp(-gains.force_filter * step)) * (surprise - memory.unmodelled_force)
+    memory.unmodelled_torque += (1.0 - math.exp(-gains.torque_filter * step)) * (
+        Vec(x, y, z) - memory.unmodelled_torque
+    )
+
+    motion = ahead(preview, nominal, observation, gains.lead)
+    force = geometric.free_thrust(gains, memory, nominal, observation, motion) - memory.unmodelled_force
+    thrust, turning = geometric.turning_for(gains, memory, nominal, observation, force, motion)
+    wrench = wrench_for(nominal, observation, thrust, turning - memory.unmodelled_torque / nominal.inertia)
+    memory.started, memory.last_rates, memory.last_acting = 1, observation.angular_velocity, acting
+    memory.last_output = nominal.wrench_centre + nominal.wrench_span * to_action(nominal, WRENCH, wrench)
+    return wrench
+
+
+INDI = Baseline(
+    "Incremental nonlinear dynamic inversion, from the accelerometer and rotor speeds",
+    law,
+    Gains,
+    Memory,
+    logged=("unmodelled_force", "unmodelled_torque"),
+)
