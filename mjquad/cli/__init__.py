@@ -15,6 +15,7 @@ COMMANDS = {
     "viewer": "Watch a flight in real time",
     "tune": "Search for a controller's best gains",
     "fit": "Learn ground effect from flight logs",
+    "validate": "Check MuJoCo against Kane's equations, or against a measured flight",
     "export": "Write a task's scene as MJCF",
 }
 _HELP = ("-h", "--help", "help")

@@ -1,0 +1,111 @@
+"""Kane's side of every comparison: the generated equations, integrated by scipy.
+
+The parameters come straight from the vehicle's declaration, and the force laws are stated here a second time, on
+purpose. Nothing is taken from the MuJoCo model, its `Plant` or `physics.forces`, so a fault in those cannot cancel.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from mjquad.compiled.records import Floats
+from mjquad.compiled.rotations import normalised, to_body, to_world
+from mjquad.compiled.vectors import ZERO, Four, Pair, Quat, Vec, cross, norm
+from mjquad.kane import generated_rates
+from mjquad.model.scene import Scene
+from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
+from mjquad.physics.geometry import cable_motion
+from mjquad.physics.world import State, Surroundings
+
+TOLERANCE = 1e-11
+_PARTS = ("position", "velocity", "orientation", "angular_velocity", "swing", "swing_rate")
+_ENDS = (3, 6, 10, 13, 15)
+
+
+class Reference:
+    """The state x is position, velocity, orientation, angular velocity, swing and swing rate."""
+
+    def __init__(self, scene: Scene, surroundings: Surroundings | None = None) -> None:
+        self.scene, self.hook = scene, Vec(*scene.vehicle.hook)
+        self.cable_length = scene.payload.cable_length if scene.payload else 0.0
+        self._hubs = scene.vehicle.rotors.hubs.tolist()
+        self.surround(surroundings or Surroundings())
+
+    def surround(self, around: Surroundings) -> None:
+        self._around = around.wind, around.force, around.payload_force, around.torque, around.rotor_loss
+
+    def accelerations(self, x: Sequence[float], drive: Sequence[float]) -> tuple[Vec, Vec, Pair, float]:
+        """Linear, angular and swing, and the tension. `drive` is the rotors' speeds, or the ideal plant's wrench."""
+        vehicle, payload, (wind, force, pull, torque, _) = self.scene.vehicle, self.scene.payload, self._around
+        velocity, q, omega = Vec(*x[3:6]), normalised(Quat(*x[6:10])), Vec(*x[10:13])
+        swing, rate, airspeed = Pair(*x[13:15]), Pair(*x[15:17]), velocity - wind
+        wrench, momentum, slowing = (Four(*drive), 0.0, 0.0) if self.scene.plant == "ideal" else self._rotors(drive)
+        wrench += Four(0.0, *(torque - vehicle.drag.angular * omega))
+        forward, left, _ = to_body(q, airspeed)
+        force += _drag(vehicle.drag.area, airspeed) - vehicle.mass * slowing * to_world(q, Vec(forward, left, 0.0))
+        parameters = (GRAVITY, vehicle.mass, *vehicle.inertia, payload.mass if payload else 0.0, self.cable_length)
+        if payload is None:
+            return generated_rates.free(q, omega, swing, rate, wrench, force, ZERO, momentum, (*parameters, *ZERO))
+        airspeed += to_world(q, cross(omega, self.hook)) + self.cable_length * cable_motion(swing, rate)[1]
+        pull += _drag(payload.drag_coefficient * math.pi * payload.radius**2, airspeed)
+        return generated_rates.slung(q, omega, swing, rate, wrench, force, pull, momentum, (*parameters, *self.hook))
+
+    def _rotors(self, speeds: Sequence[float]) -> tuple[Four, float, float]:
+        """Their wrench, their angular momentum, and their drag as deceleration for each m/s."""
+        vehicle, rotors = self.scene.vehicle, self.scene.vehicle.rotors
+        thrust = roll = pitch = yaw = momentum = 0.0
+        for (x, y, _), spin, speed, loss in zip(self._hubs, rotors.spins, speeds, self._around[-1], strict=True):
+            lift = (1.0 - loss) * rotors.thrust_coefficient * speed**2
+            thrust, roll, pitch = thrust + lift, roll + y * lift, pitch - x * lift
+            yaw -= spin * (1.0 - loss) * rotors.torque_coefficient * speed**2
+            momentum += spin * rotors.inertia * speed
+        at_hover = math.sqrt(vehicle.mass * GRAVITY / 4 / rotors.thrust_coefficient)
+        return Four(thrust, roll, pitch, yaw), momentum, vehicle.drag.rotor * sum(speeds) / 4 / at_hover
+
+    def fly(self, state: State, controls: Floats, interval: float, max_turn: float = math.inf) -> dict[str, Floats]:
+        """As `Rig.fly`, with each control held for `interval`.
+
+        It ends early once the cable is about to go slack or to lie along y, or the vehicle has turned by `max_turn`.
+        """
+        samples, speeds = [flatten(state)], np.array(state.rotor_speed)
+
+        def margin(time: float, x: Floats, speeds: Floats, control: Floats) -> float:
+            turn = max_turn - 2.0 * math.acos(min(abs(x[6]), 1.0))
+            if self.scene.payload is None:
+                return min(turn, 1.0)
+            tension = self.accelerations(x.tolist(), self._drive(time, speeds, control))[3]
+            return min(turn, tension / (self.scene.payload.mass * GRAVITY) - 0.1, 1.4 - abs(x[14]))
+
+        setattr(margin, "terminal", True)  # noqa: B010
+        settings: dict[str, Any] = {"method": "DOP853", "events": margin, "rtol": TOLERANCE, "atol": TOLERANCE}
+        for control, held in itertools.groupby(controls.tolist()):
+            times, lag = interval * np.arange(1, len(list(held)) + 1), (speeds, np.array(control))
+            solution = solve_ivp(self._rates, (0.0, times[-1]), samples[-1], t_eval=times, args=lag, **settings)
+            samples += list(np.transpose(solution.y))
+            speeds = np.array(self._drive(times[-1], *lag))
+            if solution.status:
+                break
+        return dict(zip(_PARTS, np.split(np.array(samples), _ENDS, axis=1), strict=True))
+
+    def _drive(self, time: float, speeds: Floats, control: Floats) -> list[float]:
+        """The lag's closed form, `time` after `control` was set."""
+        behind = math.exp(-time / self.scene.vehicle.rotors.time_constant) if self.scene.plant == "rotors" else 0.0
+        return (control + behind * (speeds - control)).tolist()
+
+    def _rates(self, time: float, state: Floats, speeds: Floats, control: Floats) -> list[float]:
+        x = state.tolist()
+        linear, angular, swinging, _ = self.accelerations(x, self._drive(time, speeds, control))
+        turning = generated_rates.orientation_rate(Quat(*x[6:10]), Vec(*x[10:13]))
+        return [*x[3:6], *linear, *turning, *angular, *x[15:17], *swinging]
+
+
+def flatten(state: State) -> Floats:
+    return np.concatenate([getattr(state, part) for part in _PARTS])
+
+
+def _drag(area: float, airspeed: Vec) -> Vec:
+    return -0.5 * AIR_DENSITY * area * norm(airspeed) * airspeed

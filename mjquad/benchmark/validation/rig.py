@@ -1,0 +1,113 @@
+"""The simulator's side of every comparison: an engine with no task around it, far above the ground."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mjquad.compiled.records import Floats
+from mjquad.compiled.vectors import Four, Quat, Vec
+from mjquad.model.scene import Scene
+from mjquad.model.vehicle import GRAVITY, Payload
+from mjquad.physics.build import build_model
+from mjquad.physics.geometry import hang_payload
+from mjquad.physics.mujoco_engine import MujocoEngine
+from mjquad.physics.world import Engine, Plant, State, World
+
+HEIGHT = 3000.0  # above the longest cable and ten seconds of falling
+# Changes a compiled model. Tests plant faults with one, to show that the checks would catch them.
+Tamper = Callable[[mujoco.MjModel], None] | None
+_Advance = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
+
+
+class Rig:
+    """Moves one `World`, through the same entry point as every episode."""
+
+    def __init__(self, engine: Engine, plant: Plant) -> None:
+        self.engine, self.world, self._advance = engine, World(plant=plant), _Advance(engine.advance)
+        self._addresses = engine.handle.buffer.ctypes.data, self.world.buffer.ctypes.data
+
+    def start(self, state: State, control: ArrayLike) -> None:
+        self.world.state, self.world.control, self.world.fault = state, Four(*np.ravel(control)), 0
+        self.engine.start(self.world)
+        self.advance(0)
+
+    def advance(self, steps: int) -> None:
+        self._advance(*self._addresses, steps)
+
+    def fly(self, state: State, controls: Floats, steps: int) -> dict[str, Floats]:
+        """Each field of `State`, at the start and after each of `controls` has been held for `steps`.
+
+        From a fault on, they are NaN.
+        """
+        self.start(state, controls[0])
+        now, log = self.world.state.buffer, np.full((len(controls) + 1, State.size), np.nan)
+        log[0] = now
+        for row, control in zip(log[1:], controls, strict=True):
+            self.world.control = control
+            self.advance(steps)
+            if self.world.fault:
+                break
+            row[:] = now
+        return State.columns(log)
+
+
+class MujocoRig(Rig):
+    """The plant is the compiled model's own, so that a fault in building the model is not papered over."""
+
+    def __init__(self, scene: Scene, tamper: Tamper = None) -> None:
+        engine = MujocoEngine(build_model(scene))
+        self.model, self.data = engine.model, engine.data
+        apply(tamper, self.model)
+        super().__init__(engine, Plant(self.model.numeric_data))
+
+
+def apply(tamper: Tamper, model: mujoco.MjModel) -> None:
+    if tamper:
+        tamper(model)
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def varied(scene: Scene, hook: Vec | None = None, **changes: Any) -> Scene:
+    """The scene with other fields, or with its hook elsewhere."""
+    if hook is not None:
+        changes["vehicle"] = scene.vehicle.model_copy(update={"hook": tuple(hook)})
+    return scene.scene().model_copy(update=changes)
+
+
+def without_drag(scene: Scene) -> Scene:
+    still = scene.vehicle.drag.model_copy(update={"area": 0.0, "rotor": 0.0, "angular": 0.0})
+    payload = scene.payload and scene.payload.model_copy(update={"drag_coefficient": 0.0})
+    return varied(scene, vehicle=scene.vehicle.model_copy(update={"drag": still}), payload=payload)
+
+
+def payload_of(scene: Scene) -> Payload:
+    assert scene.payload is not None
+    return scene.payload
+
+
+def hover_wrench(scene: Scene) -> Floats:
+    (x, y, _), load = scene.vehicle.hook, scene.payload.mass * GRAVITY if scene.payload else 0.0
+    return np.array([scene.mass * GRAVITY, load * y, -load * x, 0.0])
+
+
+def control_for(scene: Scene, wrench: Floats) -> Floats:
+    """The rotor speeds that come nearest to each row's wrench; on the ideal plant, the wrench itself."""
+    if scene.plant == "ideal":
+        return np.clip(wrench, -np.array(scene.ideal_limits), scene.ideal_limits)
+    rotors = scene.vehicle.rotors
+    thrusts = np.clip(wrench @ np.linalg.inv(rotors.allocation).T, 0.0, rotors.max_thrust)
+    return np.sqrt(thrusts / rotors.thrust_coefficient)
+
+
+def state_of(scene: Scene, control: ArrayLike, **fields: Any) -> State:
+    """Level and at rest but for `fields`, with the rotors up to `control` and any cable taut."""
+    speed = control if scene.plant == "rotors" else np.zeros(4)
+    level = {"position": (0.0, 0.0, HEIGHT), "orientation": Quat(1.0, 0.0, 0.0, 0.0), "rotor_speed": speed}
+    state = State(**level | fields)
+    if scene.payload:
+        hang_payload(Plant(hook=scene.vehicle.hook, cable_length=scene.payload.cable_length), state)
+    return state

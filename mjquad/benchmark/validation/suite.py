@@ -1,0 +1,47 @@
+"""Every check, for one vehicle and payload."""
+
+from mjquad.benchmark.validation.accelerations import check_accelerations
+from mjquad.benchmark.validation.check import Check
+from mjquad.benchmark.validation.closed_forms import check_closed_forms
+from mjquad.benchmark.validation.closed_loop import check_closed_loop
+from mjquad.benchmark.validation.rig import Tamper
+from mjquad.benchmark.validation.trajectories import check_orders, check_trajectory, scenarios
+from mjquad.model.spec import means_none
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.catalogue import Overrides, load_task
+from mjquad.tasks.spec import Task
+
+
+def validate(task: Task, controller: str | None = None, seed: int = 0, tamper: Tamper = None) -> list[Check]:
+    """The checks of a task's vehicle, payload, integrator and step. Without a payload, those of free flight."""
+    scene, closed_loop = task.scene(), []
+    if task.payload or task.needs_contact:
+        hover = load_task("hover", {**dict(scene), "payload": None, "control_rate": task.control_rate})
+        closed_loop += check_closed_loop(hover, None, seed, tamper)
+    if not task.needs_contact:
+        closed_loop += check_closed_loop(task, controller, seed, tamper)
+    plans = scenarios(scene)
+    return [
+        *check_accelerations(scene, seed, tamper),
+        *(check_trajectory(scenario, fine, tamper) for fine in (False, True) for scenario in plans),
+        *check_orders(scene, tamper),
+        *check_closed_forms(scene, tamper),
+        *closed_loop,
+    ]
+
+
+def default_task(overrides: Overrides) -> Task:
+    """`slung_load`, whose payload keeps its share of the mass on another vehicle; or `hover` for payload=none."""
+    task = load_task("slung_load")
+    assert task.payload is not None
+    if means_none(overrides.get("payload", "")):
+        return load_task("hover", {"vehicle": task.vehicle, **overrides})
+    own = {key: value for key, value in overrides.items() if key.partition(".")[0] in ("vehicle", "plant")}
+    vehicle = load_task("hover", {"vehicle": task.vehicle, **own}).vehicle
+    scale = vehicle.mass / task.vehicle.mass
+    mass = min(task.payload.mass * scale, 0.5 * (vehicle.max_lift / GRAVITY - vehicle.mass))
+    sized = {
+        "payload.mass": float(f"{mass:.2g}"),
+        "payload.radius": float(f"{task.payload.radius * scale ** (1 / 3):.2g}"),
+    }
+    return load_task("slung_load", {**sized, **overrides})

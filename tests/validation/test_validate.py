@@ -1,0 +1,154 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mjquad import cli
+from mjquad.benchmark.validation import rig
+from mjquad.benchmark.validation.accelerations import check_accelerations
+from mjquad.benchmark.validation.closed_forms import check_closed_forms
+from mjquad.benchmark.validation.closed_loop import check_closed_loop
+from mjquad.benchmark.validation.suite import default_task
+from mjquad.benchmark.validation.trajectories import check_trajectory, scenarios
+from mjquad.physics.world import Plant
+
+
+def validate(capsys, *words):
+    status = cli.main(["validate", "json=true", *words])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def test_the_shipped_model_meets_every_bound(capsys, tmp_path):
+    status, report = validate(capsys, f"out={tmp_path}")
+    assert [check["name"] for check in report["checks"] if not check["passed"]] == []
+    assert (status, report["passed"]) == (0, True)
+    swings = [c for c in report["checks"] if c["group"].startswith("trajectories") and c["name"] != "tumble"]
+    assert [check["bound"] for check in swings] == [2e-3] * 5 + [1e-5] * 5
+    assert all("over 10 s" in check["note"] for check in swings)
+    assert (tmp_path / "validation.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_tiny_vehicle_gets_a_payload_that_it_can_lift(capsys):
+    status, report = validate(capsys, "vehicle=crazyflie", "vehicle.hook=0.002,0,-0.01", "payload.cable_length=0.3")
+    assert [check["name"] for check in report["checks"] if not check["passed"]] == []
+    assert status == 0
+    assert report["payload"]["mass"] == pytest.approx(0.027 / 14, rel=0.05)
+
+
+def test_a_failure_is_shown_and_exits_1(capsys, monkeypatch):
+    build = rig.build_model
+
+    def faulty(scene):
+        model = build(scene)
+        model.body("quadrotor").mass *= 1.01
+        return model
+
+    monkeypatch.setattr(rig, "build_model", faulty)
+    assert cli.main(["validate", "payload=none"]) == 1
+    assert "FAILED" in next(line for line in capsys.readouterr().out.splitlines() if "free flight" in line)
+
+
+def test_the_tool_is_the_command():
+    tool = Path(__file__).parents[2] / "tools" / "validate_kane.py"
+    result = subprocess.run([sys.executable, tool, "payload.mass=-1"], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "payload.mass" in result.stderr
+
+
+def test_a_figure_is_never_overwritten_unasked(capsys, tmp_path):
+    (tmp_path / "mine.png").write_text("mine")
+    assert cli.main(["validate", f"out={tmp_path / 'mine.png'}"]) == 2
+    assert "exists already" in capsys.readouterr().err
+
+
+def heavier_vehicle(model):
+    model.body("quadrotor").mass *= 1.01
+
+
+def heavier_payload(model):
+    model.body("payload").mass *= 1.01
+
+
+def longer_cable(model):
+    model.tendon_range[:, 1] *= 1.01
+
+
+def shorter_cable(model):
+    model.tendon_range[:, 1] *= 0.99
+
+
+def flipped_spin(model):
+    plant = Plant(model.numeric_data)
+    plant.yaw_arm = plant.yaw_arm._replace(a=-plant.yaw_arm.a)
+
+
+def flipped_rotor_momentum(model):
+    plant = Plant(model.numeric_data)
+    plant.rotor_momentum = -1.0 * plant.rotor_momentum
+
+
+def soft_cable(model):
+    """MuJoCo's default limit."""
+    model.tendon_solref_lim[:] = 0.02, 1.0
+    model.tendon_solimp_lim[:] = 0.9, 0.95, 0.001, 0.5, 2.0
+
+
+def failed(checks):
+    return {check.name for check in checks if not check.passed}
+
+
+@pytest.mark.parametrize("vehicle", ["carrier", "crazyflie"])
+@pytest.mark.parametrize(
+    "fault",
+    [heavier_vehicle, heavier_payload, longer_cable, shorter_cable, flipped_spin, flipped_rotor_momentum, soft_cable],
+)
+def test_the_accelerations_catch_a_fault_in_mujoco_alone(vehicle, fault):
+    scene = default_task({"vehicle": vehicle}).scene()
+
+    def tamper(model):
+        if model.ntendon:
+            fault(model)
+
+    assert failed(check_accelerations(scene, tamper=tamper, count=20)) == {"taut cable"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "caught_by"),
+    [
+        (heavier_vehicle, "tension, hanging"),
+        (heavier_payload, "tension, hanging"),
+        (longer_cable, "small-swing period"),
+        (soft_cable, "cable length, hanging"),
+    ],
+)
+def test_the_closed_forms_catch_it_too(fault, caught_by):
+    checks = check_closed_forms(default_task({}).scene(), lambda model: model.ntendon and fault(model))
+    assert caught_by in failed(checks)
+
+
+@pytest.fixture(scope="module")
+def thrust_steps():
+    return scenarios(default_task({}).scene())[-1]
+
+
+@pytest.mark.parametrize("fault", [heavier_vehicle, longer_cable, flipped_spin, soft_cable])
+def test_a_trajectory_catches_it_too(thrust_steps, fault):
+    assert not check_trajectory(thrust_steps, fine=fault is soft_cable, tamper=fault).passed
+
+
+def test_the_closed_loop_catches_a_flipped_spin():
+    assert failed(check_closed_loop(default_task({"payload": "none"}), tamper=flipped_spin))
+
+
+def test_an_unstable_simulation_fails_and_is_null_in_json(thrust_steps, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file here
+
+    def explode(model):
+        Plant(model.numeric_data).angular_drag = -1e3
+
+    check = check_trajectory(thrust_steps, fine=False, tamper=explode)
+    assert np.isnan(check.error)
+    assert (check.document()["passed"], check.document()["error"]) == (False, None)
