@@ -74,13 +74,13 @@ def _parse_toml(text: str, path: Path) -> Mapping[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 
-def check_free(*paths: Path, overwrite: bool) -> None:
-    """Refuses, before any work is done, outputs that exist already or cannot be written."""
+def check_free(*paths: Path, overwrite: bool, key: str = "out") -> None:
+    """Refuses, before any work is done, outputs that exist already or cannot be written. `key` named them."""
     for path in paths:
         if path.is_dir():
             raise InputError(f"{path} is a folder; name a file")
         if path.exists() and not overwrite:
-            raise InputError(f"{path} exists already; choose another out= or add overwrite=true")
+            raise InputError(f"{path} exists already; choose another {key}= or add overwrite=true")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"cannot write {path}: {folder} is not a folder that you may write to")
