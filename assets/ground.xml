@@ -17,6 +17,8 @@
     <global offwidth="1920" offheight="1080" azimuth="130" elevation="-20"/>
     <headlight ambient="0.45 0.45 0.45" diffuse="0.4 0.4 0.4" specular="0.05 0.05 0.05"/>
     <map znear="0.05" zfar="1000" haze="0.2" shadowclip="5"/>
+    <!-- Fewer facets and shadow texels than usual: they nearly halve the time of a frame drawn in software. -->
+    <quality shadowsize="2048" numslices="20" numstacks="8" numquads="1"/>
     <rgba haze="0.86 0.9 0.95 1"/>
   </visual>
 

@@ -84,7 +84,7 @@ def _film(options: Options) -> Outcome:
 
     assert options.video
     check_format(options.video)
-    files.check_free(options.video, overwrite=options.overwrite)
+    files.check_free(options.video, overwrite=options.overwrite, key="video")
     player, _ = _open(options)
     with progress("Filming") as report:
         frames = write_video(player, options.video, options.size, options.until, report)

@@ -32,7 +32,7 @@ def _quantities(task: Task) -> dict[str, Callable[[Trace], Floats]]:
         quantities = {"Position error (m)": lambda trace: trace.distance}
     if task.payload:
         quantities["Swing (rad)"] = lambda trace: trace.swing_angle
-        quantities["Cable tension (N)"] = lambda trace: trace.signals["tension"]
+        quantities["Cable tension (N)"] = lambda trace: trace.signals["peak_tension"]  # shows a snap
     else:
         quantities["Speed (m/s)"] = lambda trace: np.linalg.norm(trace.signals["velocity"], axis=1)
     return quantities
@@ -47,7 +47,7 @@ def charts(player: Player) -> list[Chart]:
             values = measure(track.run.trace)[: player.row(track) + 1]
             rows = _extremes(values, width)
             lines.append(np.column_stack([track.run.time[rows], values[rows]]))
-        result.append(Chart(title, lines, 1.15 * max(1e-3, *(float(line[:, 1].max()) for line in lines))))
+        result.append(Chart(title, lines, 1.15 * max(0.01, *(float(line[:, 1].max()) for line in lines))))
     return result
 
 

@@ -8,11 +8,11 @@ import mujoco
 import numpy as np
 
 from mjquad.compiled.records import Floats
-from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.course import course_of
 from mjquad.tasks.references import Target
 from mjquad.tasks.run import Run
-from mjquad.viewer.player import COLOURS, Player
+from mjquad.tasks.spec import Task
+from mjquad.viewer.player import COLOURS, Player, weight
 
 REFERENCE, DISTURBANCE, PUSH = (0.85, 0.35, 0.42), (0.95, 0.2, 0.2), (0.55, 0.2, 0.85)
 _CABLE = (0.1, 0.1, 0.12)
@@ -34,7 +34,7 @@ class Mark(NamedTuple):
             kind, end = mujoco.mjtGeom.mjGEOM_ARROW, 2 * self.end - self.start
         mujoco.mjv_initGeom(geom, kind, _NOWHERE, _NOWHERE, _UNTURNED, np.array((*self.colour, 1.0), np.float32))
         mujoco.mjv_connector(geom, kind, self.radius, self.start, end)
-        geom.emission, geom.specular, geom.castshadow = 0.4, 0.0, False
+        geom.emission, geom.specular, geom.castshadow = 0.15, 0.0, False
         return geom
 
 
@@ -57,12 +57,11 @@ class Load(NamedTuple):
 
 def loads(run: Run, row: int) -> list[Load]:
     task, signals = run.task, run.signals
-    weight = task.vehicle.mass * GRAVITY
     kinds = {
         "wind": ("Wind {:.2g} m/s", "quadrotor", 5.0),
-        "force": ("Force on the vehicle {:.2g} N", "quadrotor", 0.2 * weight),
-        "payload_force": ("Force on the payload {:.2g} N", "payload", 0.3 * (task.mass * GRAVITY - weight)),
-        "torque": ("Torque {:.2g} N·m", "quadrotor", 0.05 * weight * task.vehicle.rotors.reach),
+        "force": ("Force on the vehicle {:.2g} N", "quadrotor", 0.2 * weight(task, "quadrotor")),
+        "payload_force": ("Force on the payload {:.2g} N", "payload", 0.3 * weight(task, "payload")),
+        "torque": ("Torque {:.2g} N·m", "quadrotor", 0.05 * weight(task, "quadrotor") * task.vehicle.rotors.reach),
     }
     found = []
     for name, (caption, body, strong) in kinds.items():
@@ -74,7 +73,12 @@ def loads(run: Run, row: int) -> list[Load]:
     return found
 
 
-def place(run: Run, row: int, body: str) -> Floats:
+def judged_offset(task: Task) -> Floats:
+    """Targets are for the vehicle. Where the payload is what is judged, they are drawn this far back, at it."""
+    return np.array(task.hang) * (task.reference.tracks == "payload")
+
+
+def _place(run: Run, row: int, body: str) -> Floats:
     return run.signals["payload_position" if body == "payload" else "position"][row]
 
 
@@ -83,9 +87,9 @@ class Marks:
 
     def __init__(self, player: Player, extent: float) -> None:
         self._player, self._extent, task = player, extent, player.task
-        path = Target.columns(course_of(task).targets[: task.steps + 1])["position"]
+        path = Target.columns(course_of(task).targets[: task.steps + 1])["position"] - judged_offset(task)
         corners = path[:0] if task.reference.tracks == "attitude" else _corners(path, _REFERENCE_PIECES)
-        self._reference = list(_line(corners, 0.0022 * extent, REFERENCE))
+        self._reference = list(_line(corners, 0.003 * extent, REFERENCE))
 
     def at(self, shown: Sequence[int], followed: int) -> list[Mark]:
         player, marks = self._player, list(self._reference)
@@ -96,10 +100,9 @@ class Marks:
                 marks += _line(_cable(track.run, player.row(track)), 0.003 * self._extent, _CABLE)
         run, row = player.tracks[followed].run, player.row(player.tracks[followed])
         for load in loads(run, row):
-            marks += self._arrow(place(run, row, load.body), load.size, DISTURBANCE)
+            marks += self._arrow(_place(run, row, load.body), load.size, DISTURBANCE)
         if push := player.push:
-            mass = player.task.mass - player.task.vehicle.mass if push.body == "payload" else player.task.vehicle.mass
-            marks += self._arrow(place(run, row, push.body), push.force / (0.4 * mass * GRAVITY), PUSH)
+            marks += self._arrow(_place(run, row, push.body), push.force / (0.3 * weight(run.task, push.body)), PUSH)
         return marks
 
     def _trails(self, run: Run, row: int, colour: tuple[float, ...], count: int) -> Iterator[Mark]:

@@ -9,6 +9,7 @@ import numpy as np
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.spec import Task
 from mjquad.viewer.tracks import Push, Track
 
 # The bright ones of Okabe and Ito's palette, then two neutrals.
@@ -33,10 +34,16 @@ def check_count(count: int) -> None:
         raise InputError(f"{count} flights were named; the viewer shows from 1 to {len(COLOURS)} together")
 
 
+def weight(task: Task, body: str) -> float:
+    return GRAVITY * (task.payload.mass if body == "payload" and task.payload else task.vehicle.mass)
+
+
 class Player:
     """Plays tracks of one task in step with each other.
 
     Attributes:
+        title: the task, and the seed if the tracks share one.
+        names: of each track's controller, with its seed if they differ.
         step: the control step on show.
         followed: the index of the track that the camera follows.
     """
@@ -44,11 +51,14 @@ class Player:
     def __init__(self, tracks: Sequence[Track], speed: float = 1.0) -> None:
         check_count(len(tracks))
         self.tracks, self.task, self.speed = tracks, tracks[0].run.task, speed
+        runs = [track.run for track in tracks]
+        paired = len({run.seed for run in runs}) == 1
+        self.title = self.task.name + f", seed {runs[0].seed}" * paired
+        self.names = [run.controller + f", seed {run.seed}" * (not paired) for run in runs]
         self.step, self.followed, self.paused = 0, 0, False
         self.push: Push | None = None
         self._due = 0.0  # the step that the clock has reached
         self._sought = 0  # a step that a seek is still flying to
-        self._stride = 1  # steps to fly between looks at the budget
 
     @property
     def time(self) -> float:
@@ -106,20 +116,17 @@ class Player:
 
     def hold(self, body: str, pull: Floats) -> None:
         """Pushes `body` of every track until `push` is cleared. `pull` is in weights of that body."""
-        mass = self.task.payload.mass if body == "payload" and self.task.payload else self.task.vehicle.mass
         limited = pull / max(1.0, float(np.linalg.norm(pull)) / _STRONGEST_PUSH)
-        self.push = Push(body, mass * GRAVITY * limited) if self.pushable else None
+        self.push = Push(body, weight(self.task, body) * limited) if self.pushable else None
 
     def _advance(self, goal: int, push: Push | None) -> None:
-        deadline = time.monotonic() + _FLYING_BUDGET
+        deadline, stride = time.monotonic() + _FLYING_BUDGET, 2
         while self.step < min(goal, self.last_step):
-            began, stop = time.monotonic(), min(goal, self.step + self._stride)
+            stop = min(goal, self.step + stride)
             for track in self.tracks:
                 track.play(self.step, stop, push)
-            pace = (stop - self.step) / max(time.monotonic() - began, 1e-6)
-            self._stride = min(max(1, int(pace * _FLYING_BUDGET / 2)), 2 * self._stride, self.task.steps)
-            self.step = min(stop, self.last_step)
+            self.step, stride = min(stop, self.last_step), 2 * stride
             if time.monotonic() > deadline:
                 break
-        if self.step != goal or self._due < self.step:
+        if self.step != goal or self._due < self.step:  # time that could not be kept is not made up later
             self._due = self.step

@@ -75,7 +75,7 @@ def replay(paths: Sequence[Path]) -> Player:
     check_count(len(paths))
     runs = [load_run(path) for path in paths]
     for path, run in zip(paths, runs, strict=True):
-        for field in ("vehicle", "payload", "reference", "control_rate"):
+        for field in ("vehicle", "payload", "reference", "start_position", "control_rate"):
             if getattr(run.task, field) != getattr(runs[0].task, field):
                 raise InputError(f"{path} and {paths[0]} differ in their {field}, so they cannot be shown together")
     return Player([Track(run) for run in runs])

@@ -12,10 +12,19 @@ from mjquad import files
 from mjquad.compiled.records import Floats
 from mjquad.physics.build import build_model
 from mjquad.tasks.run import Run
-from mjquad.viewer.marks import Mark, Marks
+from mjquad.tasks.spec import Task
+from mjquad.viewer.marks import REFERENCE, Mark, Marks, judged_offset
 from mjquad.viewer.player import COLOURS, Player
 
-_AZIMUTH, _ELEVATION, _DISTANCE = 115.0, -17.0, 2.15  # the distance is in extents
+_AZIMUTH, _ELEVATION = 115.0, -17.0
+# Settings of the browser's renderer.
+_FILAMENT = {
+    "ao.enabled": 0.0,  # ambient occlusion is costly, and nothing here is in a corner
+    "fallback.head_light_intensity": 85_000.0,  # only the brightest light casts shadows, and that should be the sun
+    "fallback.scene_light_intensity": 85_000.0,
+    "fallback.environment_light_diffuse_scale": 0.45,
+    "cg.exposure": 0.35,
+}
 
 
 class Stage:
@@ -59,7 +68,8 @@ class Stage:
         """Makes `camera` follow the flight, from the standard angle."""
         camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, self.model.body("focus").id
         camera.lookat[:] = self.data.body("focus").xpos
-        camera.azimuth, camera.elevation, camera.distance = _AZIMUTH, _ELEVATION, _DISTANCE * self.extent
+        camera.azimuth, camera.elevation = _AZIMUTH, _ELEVATION
+        camera.distance = (2.3 if self.player.task.payload else 2.8) * self.extent
 
     def _target_and_focus(self, run: Run, row: int) -> tuple[Floats, Floats]:
         """The camera leans towards the target, so that an error shows as the vehicle's motion, not the floor's."""
@@ -69,7 +79,7 @@ class Stage:
         lean = target - position
         lean /= np.hypot(1.0, np.linalg.norm(lean) / (0.35 * self.extent))
         drop = 0.4 * task.payload.cable_length if task.payload else 0.0
-        return target, position + lean - (0.0, 0.0, min(drop, 0.5 * position[2]))
+        return target - judged_offset(task), position + lean - (0.0, 0.0, min(drop, 0.5 * position[2]))
 
     def _mocap(self, name: str) -> int:
         return self.model.body(name).mocapid[0]
@@ -78,19 +88,32 @@ class Stage:
         spec = mujoco.MjSpec.from_string((files.DATA / "assets" / "ground.xml").read_text(encoding="utf-8"))
         spec.modelname, spec.stat.extent = "mjquad", scene.stat.extent
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
-        spec.add_numeric(name="filament.ao.enabled", data=[0.0], size=1)  # costly, and nothing here is in a corner
-        spec.add_numeric(name="filament.cg.exposure", data=[0.5], size=1)  # as bright as the classic renderer
+        for name, value in _FILAMENT.items():
+            spec.add_numeric(name=f"filament.{name}", data=[value], size=1)
         sun = scene.light("sun")
         spec.worldbody.add_body(name="focus", mocap=True).add_light(
             name="sun", type=sun.type[0], pos=sun.pos, dir=sun.dir, diffuse=sun.diffuse, specular=sun.specular
         )
         _copy_body(spec, scene, "target", "", {})
+        _add_pad(spec, self.player.task)
         for index in self.shown:
             colour = COLOURS[index]
             tints = {"blades": (*colour, 0.7), "effector": (*colour, 1.0)}
             for body in self.bodies:
                 _copy_body(spec, scene, body, str(index), tints)
         return spec
+
+
+def _add_pad(spec: mujoco.MjSpec, task: Task) -> None:
+    """A disc on the floor where the load is to be set down, or the vehicle to land."""
+    if task.delivery:
+        (x, y), radius = task.delivery.mark, 0.12 * spec.stat.extent
+    elif task.landing:
+        (x, y, _), radius = task.path(task.duration).position, 1.5 * task.vehicle.rotors.reach
+    else:
+        return
+    disc = mujoco.mjtGeom.mjGEOM_CYLINDER
+    spec.worldbody.add_geom(name="pad", type=disc, pos=(x, y, 0), size=(radius, radius / 200, 0), rgba=(*REFERENCE, 1))
 
 
 def _copy_body(

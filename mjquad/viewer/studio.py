@@ -156,7 +156,7 @@ class Page:
             if self._programme:
                 self._choices(self._programme)
             else:
-                imgui.TextUnformatted(f"Replay of {player.task.name}, seed {player.tracks[0].run.seed}")
+                imgui.TextUnformatted(f"Replay of {player.title}")
             if self._notice:
                 imgui.PushTextWrapPos(0.0)
                 imgui.TextUnformatted(self._notice)
@@ -181,8 +181,7 @@ class Page:
                 if imgui.Selectable(name, name == choice.task):
                     wanted = dataclasses.replace(choice, task=name)
             imgui.EndCombo()
-        names = ", ".join(track.run.controller for track in self.player.tracks)
-        if imgui.BeginCombo("Controller", names, int(imgui.ComboFlags.HeightLargest)):
+        if imgui.BeginCombo("Controller", ", ".join(self.player.names), int(imgui.ComboFlags.HeightLargest)):
             for name in programme.controllers:
                 ticked, compared = imgui.Checkbox(f"##{name}", name in choice.controllers)
                 imgui.SetItemTooltip("Compare")
@@ -203,7 +202,7 @@ class Page:
     def _legend(self) -> None:
         player = self.player
         for index, track in enumerate(player.tracks):
-            _coloured(track.run.controller, COLOURS[index])
+            _coloured(player.names[index], COLOURS[index])
             if len(player.tracks) > 1:
                 if imgui.IsItemClicked():
                     player.followed = index

@@ -93,9 +93,12 @@ class _Pane:
         self.physics, self._view = Physics(wrapper.MjData(wrapper.MjModel(stage.model))), mujoco.MjvCamera()
         stage.aim(self._view)
         self._view.distance *= max(1.0, 0.9 * height / width)
-        self._camera = dm_mujoco.MovableCamera(
-            self.physics, height, width, 2000, lambda _, scene: marks.add_to_scene(stage.marks(), scene)
-        )
+        try:
+            self._camera = dm_mujoco.MovableCamera(
+                self.physics, height, width, 2000, lambda _, scene: marks.add_to_scene(stage.marks(), scene)
+            )
+        except (RuntimeError, mujoco.FatalError) as error:
+            raise InputError(f"OpenGL would not start: {error}. Try with DISPLAY and MUJOCO_GL unset") from None
 
     def picture(self) -> Image.Image:
         data, view = self.physics.data.ptr, self._view
@@ -130,11 +133,11 @@ class _Camera:
             image.paste(pane.picture(), (left, top))
             if left:
                 draw.line([(left, top), (left, top + self._cell[1])], _PAPER, 2)
-            name = f"{track.run.controller}   {track.outcome(player.step)}".strip()
+            name = f"{player.names[index]}   {track.outcome(player.step)}".strip()
             self._label(draw, (left + unit, top + unit), name, _rgb(COLOURS[index]))
             for number, load in enumerate(marks.loads(track.run, player.row(track)), start=1):
                 self._label(draw, (left + unit, top + unit + 2 * unit * number), load.caption, (255, 128, 115))
-        clock = f"{player.task.name}, seed {player.tracks[0].run.seed}   {player.time:.1f} s"
+        clock = f"{player.title}   {player.time:.1f} s"
         self._label(draw, (unit, self._strip - 2 * unit), clock + f"   {player.speed:g}x" * (player.speed != 1), _INK)
         shown = charts(player)
         width = self._size[0] / len(shown)

@@ -25,7 +25,7 @@ _KEYS: dict[int, Callable[[Player], None]] = {
     glfw.KEY_LEFT: lambda player: player.seek(player.time - 1.0),
     glfw.KEY_RIGHT: lambda player: player.seek(player.time + 1.0),
 }
-_HINT = "Space: pause   Backspace: reset   - =: speed   Arrows: seek"
+_HINT = "Space: pause   Backspace: reset   - =: speed   Arrows: seek   Double-click, Ctrl+right-drag: push"
 
 
 def show_window(player: Player) -> None:
@@ -96,8 +96,8 @@ def _draw(window: mujoco.viewer.Handle, stage: Stage) -> None:
         ]
     )
     followed = player.tracks[stage.followed]
-    lines = [f"{player.task.name}   {player.time:.1f} s   {'paused' if player.paused else f'{player.speed:g}x'}"]
-    lines += [f"{track.run.controller}   {track.outcome(player.step)}" for track in player.tracks]
+    lines = [f"{player.title}   {player.time:.1f} s   {'paused' if player.paused else f'{player.speed:g}x'}"]
+    lines += [f"{name}   {track.outcome(player.step)}" for name, track in zip(player.names, player.tracks, strict=True)]
     lines += [load.caption.replace("·", " ") for load in marks.loads(followed.run, player.row(followed))]
     corners = {mujoco.mjtGridPos.mjGRID_TOPLEFT: "\n".join(lines), mujoco.mjtGridPos.mjGRID_BOTTOMLEFT: _HINT}
     window.set_texts([(mujoco.mjtFont.mjFONT_NORMAL, corner, text, "") for corner, text in corners.items()])
@@ -113,5 +113,5 @@ def _figure(chart: Chart, player: Player) -> mujoco.MjvFigure:
         figure.linergb[index], figure.linepnt[index] = COLOURS[index], len(line)
         figure.linedata[index, : line.size] = line.ravel()
         if len(chart.lines) > 1:
-            figure.linename[index] = player.tracks[index].run.controller.encode()
+            figure.linename[index] = player.names[index].encode()[:99]
     return figure
