@@ -40,6 +40,12 @@ def _compiled(scene: Scene) -> mujoco.MjModel:
     return build_spec(scene).compile()
 
 
+def remove_plugins(document: ElementTree.Element) -> None:
+    """From MJCF, with their data. It works on the text, as MjSpec.delete crashes on a body's plugin."""
+    for parent in list(document.iter()):
+        parent[:] = [child for child in parent if child.tag not in ("extension", "plugin", "custom")]
+
+
 def export_mjcf(scene: Scene, plugins: bool = True) -> str:
     """The scene as one MJCF document. Without `plugins` it loads in any MuJoCo, and lacks what LEFT_OUT says."""
     spec = build_spec(scene)
@@ -52,7 +58,6 @@ def export_mjcf(scene: Scene, plugins: bool = True) -> str:
     note = "Call mjquad.register_plugins() before loading this model. Keep the quadrotor its first body."
     if not plugins:
         note = f"This model needs no plugin. It leaves out {LEFT_OUT}."
-        for parent in list(document.iter()):  # MjSpec.delete crashes on a body's plugin
-            parent[:] = [child for child in parent if child.tag not in ("extension", "plugin", "custom")]
+        remove_plugins(document)
     ElementTree.indent(document)
     return f"<!-- Written by mjquad export, format 1. {note} -->\n{ElementTree.tostring(document, 'unicode')}\n"
