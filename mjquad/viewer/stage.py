@@ -4,13 +4,14 @@ It has no physics and no plugin, so a browser can load it, and it shows saved ru
 """
 
 from collections.abc import Mapping, Sequence
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 
 from mjquad import files
 from mjquad.compiled.records import Floats
-from mjquad.physics.build import build_model
+from mjquad.physics.build import build_model, remove_plugins
 from mjquad.tasks.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.marks import REFERENCE, Mark, Marks, judged_offset
@@ -85,7 +86,9 @@ class Stage:
         return self.model.body(name).mocapid[0]
 
     def _compose(self, scene: mujoco.MjModel) -> mujoco.MjSpec:
-        spec = mujoco.MjSpec.from_string((files.DATA / "assets" / "ground.xml").read_text(encoding="utf-8"))
+        ground = ElementTree.parse(files.DATA / "assets" / "ground.xml").getroot()
+        remove_plugins(ground)
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(ground, "unicode"))
         spec.modelname, spec.stat.extent = "mjquad", scene.stat.extent
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
         for name, value in _FILAMENT.items():

@@ -112,6 +112,7 @@ def test_the_window_shows_the_flight():
         display = f":{server.stdout.readline().strip()}"
         with started(*VIEWER, "window=true", "json=true", "seek=5", DISPLAY=display) as process:
             wait_for(lambda: process.poll() is not None or shows_blue_rotors(display))
+            assert process.poll() is None, process.stderr.read()
             process.send_signal(signal.SIGINT)
             output, error = process.communicate(timeout=60)
     assert process.returncode == 0, error
