@@ -16,6 +16,9 @@ _MODULES = {
     "indi": "indi",
     "lqr": "lqr",
     "mpc": "mpc",
+    "super_twisting": "super_twisting",
+    "super_twisting_cb": "super_twisting",
+    "super_twisting_dnn": "super_twisting_dnn",
 }
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mjquad.benchmark.plotting import style
+from mjquad.learning.compensator import Training
 from mjquad.learning.ground_fit import GroundFit
 from mjquad.physics.ground_effect import FREE_AIR
 
@@ -36,4 +37,22 @@ def fit_figure(fit: GroundFit) -> Figure:
     biases.set(title="Mean error on the held-out flights")
     curves.legend(markerscale=5)
     figure.supxlabel("rotor height, in rotor radii", fontsize=9)
+    return figure
+
+
+@style()
+def extrapolation_figure(training: Training) -> Figure:
+    """The compensator and the polynomial on landings that start higher than any they were fitted to."""
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes, test, errors = figure.subplots(), training.test, training.errors()
+    rows = np.argsort(test.altitude)[:: 1 + len(test.altitude) // _MOST_POINTS]
+    altitude, force = test.altitude[rows], training.weight * test.force[rows]
+    axes.axvspan(training.ceiling, altitude[-1], color="0.93", label="not flown in training")
+    axes.plot(altitude, force, ".", color="0.6", markersize=1.5, label="from the accelerometer, on new landings")
+    for name, estimate in training.estimates().items():
+        below, above = errors[name]["trained"], errors[name]["extrapolated"]
+        label = f"{name} (RMSE {below:.2g} N below {training.ceiling:.2g} m, {above:.2g} N above)"
+        axes.plot(altitude, training.weight * estimate[rows], label=label)
+    axes.set(title="Ground effect as the compensator learns it", xlabel="altitude, m", ylabel="upward force, N")
+    axes.legend(markerscale=5)
     return figure
