@@ -66,6 +66,7 @@ class Baseline:
     refusal: Callable[[Task], str | None] = any_task
     prepare: Callable[[Any, Any, Task], None] | None = None
     learned: Learned | None = None
+    aided: Learned | None = None  # a network beside ordinary presets: `gains` may name either kind of file
 
     @functools.cached_property
     def declared(self) -> dict[str, Gain]:

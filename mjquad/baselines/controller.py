@@ -12,7 +12,7 @@ from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.gains import GainsLike, resolve_gains
 from mjquad.baselines.registry import load_baseline
 from mjquad.baselines.user import declared_gains, info_of, load_class
-from mjquad.baselines.weights import Weights, resolve_weights
+from mjquad.baselines.weights import Weights, resolve_aid, resolve_weights
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError, unknown
 from mjquad.tasks.spec import LEVELS, Task
@@ -69,6 +69,7 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
     if isinstance(controller, Controller):
         return controller
     source: Baseline | Callable[..., Any]
+    weights = None
     if isinstance(controller, os.PathLike):
         controller = os.fspath(controller)
     if isinstance(controller, str) and ":" not in controller and not controller.endswith(".py"):
@@ -80,6 +81,8 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
         if source.learned:
             changes = gains if isinstance(gains, Mapping) else None
             return learned_controller(resolve_weights(name, source, task, gains), task, changes)
+        if source.aided:
+            weights, gains = resolve_aid(name, source, task, gains)
         action, declared = source.action, source.declared
     else:
         source = load_class(controller) if isinstance(controller, str) else controller
@@ -90,7 +93,7 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
             raise InputError(f"{name}.action: {unknown('action level', action, LEVELS)}")
         declared = declared_gains(source)
     chosen = resolve_gains(name, declared, task, gains, shipped=isinstance(source, Baseline))
-    return Controller(name, task, source, action, declared, chosen.gains, chosen.tuning)
+    return Controller(name, task, source, action, declared, chosen.gains, chosen.tuning, weights)
 
 
 def learned_controller(weights: Weights, task: Task, changes: Mapping[str, Any] | None = None) -> Controller:

@@ -80,9 +80,10 @@ def lacks_weights(controller: str, task: Task) -> str:
 
 def resolve_weights(controller: str, baseline: Baseline, task: Task, gains: GainsLike) -> Weights:
     """A preset or a file; otherwise the task's own preset, which `baseline.refusal` has found to exist."""
-    assert baseline.learned
+    learned = baseline.learned or baseline.aided
+    assert learned
     presets = shipped_weights(controller)
-    name = str(baseline.learned.preset(task)) if gains is None or isinstance(gains, Mapping) else os.fspath(gains)
+    name = str(learned.preset(task)) if gains is None or isinstance(gains, Mapping) else os.fspath(gains)
     if name.lower() in presets:
         return presets[name.lower()]
     if name.isidentifier() and not Path(name).exists():
@@ -92,6 +93,15 @@ def resolve_weights(controller: str, baseline: Baseline, task: Task, gains: Gain
     if weights.controller != controller:
         raise InputError(f"{path} holds weights for {weights.controller}, not for {controller}")
     layers, _ = mlp.unpack(weights.network)
-    if (layers[0][0].shape[1], len(layers[-1][0])) not in baseline.learned.shapes:
+    if (layers[0][0].shape[1], len(layers[-1][0])) not in learned.shapes:
         raise InputError(f"{path}: the network's inputs and outputs are not those of {controller}")
     return weights
+
+
+def resolve_aid(controller: str, baseline: Baseline, task: Task, gains: GainsLike) -> tuple[Weights, GainsLike]:
+    """An aided baseline's network and gains. A weights file replaces the shipped network, and any gains that it has."""
+    path = Path(gains).expanduser() if isinstance(gains, str | os.PathLike) else None
+    if path and (path.suffix.lower() == ".npz" or (path / "weights.npz").is_file()):
+        weights = resolve_weights(controller, baseline, task, path)
+        return weights, weights.gains
+    return resolve_weights(controller, baseline, task, None), gains

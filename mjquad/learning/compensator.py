@@ -10,7 +10,7 @@ import numpy as np
 
 from mjquad.baselines.controller import load_controller
 from mjquad.baselines.super_twisting import Memory, rotor_height
-from mjquad.baselines.super_twisting_dnn import Compensator, commanded_speeds
+from mjquad.baselines.super_twisting_dnn import CEILING, commanded_speeds
 from mjquad.compiled import mlp
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import to_world
@@ -25,9 +25,8 @@ from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.seeds import TUNING
 from mjquad.tasks.spec import Task
 
-SAMPLES, MAX_SAMPLES = 48_000, 2_000_000
-# The paper trains below 2 m and extrapolates to 2.5 m. In radii of the lander's rotors, that suits any vehicle.
-_CEILING, _BEYOND = 2.0 / 0.1016, 1.25
+SAMPLES, _FEWEST, _MOST = 48_000, 5000, 1_000_000
+_BEYOND = 1.25  # the paper trains below 2 m, and extrapolates to 2.5 m
 _STEPS = 5000
 _CLEAR = 0.003  # m: nearer than this, the accelerometer may feel the floor itself
 
@@ -40,15 +39,12 @@ class Landings:
     force: Floats  # upward, in weights
     altitude: Floats  # m
 
-    def __getitem__(self, rows: np.ndarray) -> "Landings":
-        return Landings(self.inputs[rows], self.force[rows], self.altitude[rows])
-
 
 @dataclasses.dataclass(frozen=True)
 class Training:
     """A compensator, the paper's polynomial in altitude fitted to the same flights, and other flights to test both."""
 
-    compensator: Compensator
+    network: Floats
     polynomial: np.polynomial.Polynomial
     samples: int
     test: Landings
@@ -57,7 +53,7 @@ class Training:
 
     def estimates(self) -> dict[str, Floats]:
         """On the test flights, in weights. The network's inputs are not held in range here, so that it extrapolates."""
-        network = mlp.evaluate(self.compensator.network, self.test.inputs)[:, 0]
+        network = mlp.evaluate(self.network, self.test.inputs)[:, 0]
         return {"network": network, "polynomial": self.polynomial(self.test.altitude)}
 
     def errors(self) -> dict[str, dict[str, float]]:
@@ -80,17 +76,15 @@ def train_compensator(
 
     if not task.landing or task.payload or task.plant != "rotors":
         raise InputError(f"{task.name} is not a landing on rotors without a payload, as task=landing is")
-    ceiling = max(_CEILING * task.vehicle.rotors.radius, 4.0 * task.vehicle.standing_height)
+    if not _FEWEST <= samples <= _MOST:
+        raise InputError(f"samples = {samples}: the compensator takes {_FEWEST:,} to {_MOST:,}")
+    ceiling = max(CEILING * task.vehicle.rotors.radius, 4.0 * task.vehicle.standing_height)
     rng, total = np.random.default_rng(seed), samples + samples // 4
     flown = fly_landings(task, samples, (0.5 * ceiling, ceiling), rng, lambda done: progress(done, total))
     test = fly_landings(task, samples // 4, (_BEYOND * ceiling,) * 2, rng, lambda done: progress(samples + done, total))
-    compensator = Compensator(
-        low=[flown.inputs[:, 0].min(), *np.percentile(flown.inputs[:, 1:], 0.1, axis=0)],
-        high=np.percentile(flown.inputs, 99.9, axis=0),
-        network=fit_network(flown.inputs, flown.force, seed, steps=min(samples // 10, _STEPS)),
-    )
+    network = fit_network(flown.inputs, flown.force, seed, steps=min(samples // 10, _STEPS))
     polynomial = np.polynomial.Polynomial.fit(flown.altitude, flown.force, 5)
-    return Training(compensator, polynomial, len(flown.force), test, task.mass * GRAVITY, ceiling)
+    return Training(network, polynomial, len(flown.force), test, task.mass * GRAVITY, ceiling)
 
 
 def fly_landings(

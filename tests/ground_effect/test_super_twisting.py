@@ -3,7 +3,7 @@ import pytest
 
 import mjquad
 from mjquad.baselines import super_twisting
-from mjquad.baselines.super_twisting_dnn import SHIPPED, read_compensator
+from mjquad.baselines.weights import shipped_weights
 from mjquad.compiled import mlp
 from mjquad.errors import InputError
 from mjquad.learning.compensator import train_compensator
@@ -75,7 +75,7 @@ def test_with_tuned_gains_the_network_lands_softly_and_in_time(task):
 
 
 def test_the_shipped_compensator_is_one_lipschitz():
-    assert mlp.lipschitz_bound(read_compensator(SHIPPED).network) <= 1.0 + 1e-9
+    assert mlp.lipschitz_bound(shipped_weights(NAMES[2])["compensator"].network) <= 1.0 + 1e-6  # single precision
 
 
 def test_training_learns_whatever_ground_it_flies_over():
