@@ -12,6 +12,8 @@ from mjquad import files
 
 if TYPE_CHECKING:
     from mjquad.baselines.user import Info
+    from mjquad.benchmark.leaderboard.board import leaderboard
+    from mjquad.benchmark.sweep import sweep
     from mjquad.envs.batch import load_batch
     from mjquad.envs.control_suite import load
     from mjquad.envs.flight import run
@@ -28,6 +30,7 @@ __all__ = [
     "Info",
     "InputError",
     "Run",
+    "leaderboard",
     "load",
     "load_batch",
     "load_run",
@@ -35,6 +38,7 @@ __all__ = [
     "policy",
     "register_plugins",
     "run",
+    "sweep",
 ]
 
 _HOMES = {
@@ -42,6 +46,7 @@ _HOMES = {
     "Info": "baselines.user",
     "InputError": "errors",
     "Run": "tasks.run",
+    "leaderboard": "benchmark.leaderboard.board",
     "load": "envs.control_suite",
     "load_batch": "envs.batch",
     "load_run": "tasks.run",
@@ -49,6 +54,7 @@ _HOMES = {
     "policy": "envs.policies",
     "register_plugins": "physics.plugins",
     "run": "envs.flight",
+    "sweep": "benchmark.sweep",
 }
 
 

@@ -16,6 +16,8 @@ COMMANDS = {
     "tune": "Search for a controller's best gains",
     "fit": "Learn ground effect from flight logs",
     "validate": "Check MuJoCo against Kane's equations, or against a measured flight",
+    "leaderboard": "Rank controllers on the benchmark, yours among the baselines",
+    "sweep": "Score controllers against one field of a task, and find where each fails",
     "export": "Write a task's scene as MJCF",
 }
 _HELP = ("-h", "--help", "help")

@@ -9,6 +9,9 @@ from pydantic import Field
 from mjquad import files
 from mjquad.baselines.controller import load_controller
 from mjquad.baselines.gains import DEFAULT
+from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
+from mjquad.benchmark.evaluation.trials import mapper_for
+from mjquad.cli.evaluating import Cluster, Timeout, Workers
 from mjquad.cli.options import Location, Overwrite, WithOverrides
 from mjquad.cli.output import Outcome, progress, table
 from mjquad.learning.objective import Objective
@@ -32,6 +35,9 @@ class Options(WithOverrides):
     engine: Annotated[str | None, LOWER] = Field(None, description="(default: kane wherever the task allows)")
     out: Location | None = Field(None, description="the gains file, or a folder for it (default: CONTROLLER-TASK.toml)")
     overwrite: Overwrite = False
+    workers: Workers = None
+    cluster: Cluster = None
+    timeout: Timeout = TIMEOUT
 
 
 def main(options: Options) -> Outcome:
@@ -42,7 +48,7 @@ def main(options: Options) -> Outcome:
         out /= f"{name}-{tasks[0].name}.toml"
     files.check_free(out, overwrite=options.overwrite)
     objective = Objective(options.objective, options.limits)
-    with progress(f"Tuning {name}") as report:
+    with Pool(options.workers, options.cluster, options.timeout) as pool, progress(f"Tuning {name}") as report:
         tuned = tune(
             options.controller,
             tasks,
@@ -51,7 +57,8 @@ def main(options: Options) -> Outcome:
             options.gains,
             options.seed,
             options.engine,
-            progress=report,
+            mapper_for(options.controller, pool),
+            report,
         )
     record = {"command": _command(options), **tuned.tuning}
     tuned.model_copy(update={"tuning": record}).write(out)
@@ -72,7 +79,8 @@ def main(options: Options) -> Outcome:
 
 def _command(options: Options) -> str:
     """What writes this file again."""
-    given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "overrides", "limits"})
+    idle = {"out", "overwrite", "workers", "cluster", "timeout"}
+    given = options.model_dump(exclude_defaults=True, exclude={*idle, "overrides", "limits"})
     given |= {f"limits.{name}": limit for name, limit in options.limits.items()} | options.overrides
     words = (f"{key}={','.join(value) if key == 'task' else value}" for key, value in given.items())
     return shlex.join(["mjquad", "tune", *words])

@@ -1,0 +1,152 @@
+"""From controllers as a user names them to cells: one controller on one task, under a key."""
+
+import collections
+import dataclasses
+import os
+import re
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from mjquad.baselines.controller import Controller, ControllerLike, load_controller
+from mjquad.baselines.registry import load_baseline
+from mjquad.baselines.user import load_class
+from mjquad.benchmark.evaluation.keys import baseline_digest, digest, installation, task_digest
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.evaluation.sources import MAX_SHIPPED_BYTES, Bundle, bundle_of, is_file
+from mjquad.benchmark.evaluation.worker import Host, warm_up
+from mjquad.errors import InputError
+from mjquad.tasks.spec import Task
+
+_WITH_GAINS = re.compile(r"(\w+|.+?:\w+)@(.+)", re.DOTALL)
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """A baseline's name, "file.py:Class" or a class, with a preset or a file of gains or weights."""
+
+    controller: ControllerLike
+    gains: str | None = None
+
+    @classmethod
+    def parse(cls, given: ControllerLike, gains: str | None = None) -> "Entry":
+        """`given` may end in @GAINS."""
+        if isinstance(given, str) and (match := _WITH_GAINS.fullmatch(given)) and not is_file(given.rpartition(":")[0]):
+            if gains:
+                raise InputError(f"{given} names its gains already; leave gains= out")
+            given, gains = match.groups()
+        return cls(given.lower() if isinstance(given, str) and given.isidentifier() else given, gains)
+
+    @property
+    def is_baseline(self) -> bool:
+        return isinstance(self.controller, str) and ":" not in self.controller and not self.controller.endswith(".py")
+
+    def label(self, whole: bool = False) -> str:
+        name = self.controller if isinstance(self.controller, str) else getattr(self.controller, "__name__", "")
+        if whole:
+            return f"{name}@{self.gains}" if self.gains else name
+        return name.rpartition(":")[2] + (f"@{Path(self.gains).stem}" if self.gains else "")
+
+    def source(self) -> Bundle | bytes | None:
+        """What a worker needs to fly it."""
+        if not isinstance(self.controller, str):
+            return cloudpickle.dumps(self.controller)
+        if self.is_baseline:
+            return None
+        file, _, name = self.controller.rpartition(":")
+        path = Path(file).expanduser()
+        if not name.isidentifier() or not path.is_file() or path.stat().st_size > MAX_SHIPPED_BYTES:
+            load_class(self.controller)  # says what is wrong
+        return bundle_of(path.resolve(), name)
+
+
+def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: str | None = None) -> list[Entry]:
+    listed: list[Any] = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
+    if gains and len(listed) != 1:
+        raise InputError("gains= goes with one controller=; for several, write each as NAME@FILE")
+    return [Entry.parse(given, gains and os.fspath(gains)) for given in listed]
+
+
+def labelled(entries: Sequence[Entry]) -> dict[str, Entry]:
+    """Each once, under its short name unless another shares that."""
+    distinct = list(dict.fromkeys(entries))
+    counts = collections.Counter(entry.label() for entry in distinct)
+    named: dict[str, Entry] = {}
+    for entry in distinct:
+        label = entry.label(whole=counts[entry.label()] > 1)
+        named[f"{label} ({len(named) + 1})" if label in named else label] = entry
+    return named
+
+
+class Declared(NamedTuple):
+    """What a controller says of itself on a task."""
+
+    action: str
+    gains: Mapping[str, Any]
+    tuning: Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cell:
+    """One controller on one task.
+
+    Attributes:
+        flown: a baseline ready to fly; or the user's class as a worker needs it.
+        identity: of the task and the controller. A published result must match it; a stored one, `key`.
+    """
+
+    label: str
+    task: Task
+    declared: Declared
+    flown: Controller | Bundle | bytes
+    identity: str
+
+    @property
+    def key(self) -> str:
+        return digest(self.identity, installation())
+
+
+def cells_of(label: str, entry: Entry, tasks: Sequence[Task], pool: Pool) -> tuple[list[Cell], list[str]]:
+    """The entry's cells, and why it has none for each of the other tasks."""
+    if (source := entry.source()) is not None:
+        return _users_cells(label, entry, source, tasks, pool), []
+    baseline, cells, refusals = load_baseline(str(entry.controller)), list[Cell](), list[str]()
+    for task in tasks:
+        try:
+            cells.append(baseline_cell(label, load_controller(entry.controller, task, entry.gains)))
+        except InputError as error:  # a fault in its gains says more than a task that it never flies
+            refusals.insert(len(refusals) if baseline.refusal(task) else 0, str(error))
+    return cells, refusals
+
+
+def baseline_cell(label: str, loaded: Controller) -> Cell:
+    declared = Declared(loaded.action, loaded.gains, {"episodes": 0, "samples": 0, **loaded.tuning})
+    return Cell(label, loaded.task, declared, loaded, baseline_digest(loaded))
+
+
+def _users_cells(label: str, entry: Entry, source: Bundle | bytes, tasks: Sequence[Task], pool: Pool) -> list[Cell]:
+    """The class is imported on this machine, where its gains file is, but never into this process."""
+    warm_up()
+    with Pool(1, timeout=pool.timeout) as local:
+        [(declarations, versions)] = local.map(_declare, source, [(tasks, entry.gains)])
+    # Nothing identifies a class that was given as an object, so no later run may take its results.
+    code = source.key if isinstance(source, Bundle) else uuid.uuid4().hex
+    return [
+        Cell(label, task, declared, source, digest(task_digest(task), code, repr(declared.gains), versions))
+        for task, declared in zip(tasks, declarations, strict=True)
+    ]
+
+
+def _declare(host: Host, asked: tuple[Sequence[Task], str | None]) -> tuple[list[Declared], dict[str, str]]:
+    tasks, gains = asked
+    loaded = [load_controller(host.timed_class, task, gains) for task in tasks]
+    own = getattr(host.users_class, "tuning", None)
+    own = {key: own[key] for key in ("episodes", "samples") if key in own} if isinstance(own, Mapping) else {}
+    source = host.brief.controller
+    libraries = source.libraries if isinstance(source, Bundle) else ()
+    versions = {name: str(getattr(sys.modules.get(name), "__version__", "")) for name in libraries}
+    return [Declared(each.action, each.gains, {**own, **each.tuning}) for each in loaded], versions

@@ -1,0 +1,121 @@
+"""Starting worker processes, calling them, and telling how one died. Each calling thread has one of its own."""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from mjquad.benchmark.evaluation.worker import LAST_WORDS, Brief, Host
+
+INSIDE_WORKER = "MJQUAD_WORKER"
+_SERVE = "import sys; from mjquad.benchmark.evaluation.worker import serve; serve(sys.argv[1])"
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+Function = Callable[[Host, Any], Any]
+
+
+class Death(NamedTuple):
+    """The answer to a call that the worker did not survive."""
+
+    status: str  # "timeout" or "killed"
+    cause: str
+    traceback: str
+
+
+class _Process:
+    def __init__(self, pool: str, brief: Brief) -> None:
+        self.pool, self.brief, self._told = pool, brief, False
+        self._scratch = tempfile.TemporaryDirectory(prefix="mjquad-", ignore_cleanup_errors=True)
+        path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _SERVE, self._scratch.name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**_ONE_THREAD, **os.environ, "PYTHONPATH": path, INSIDE_WORKER: "1"},
+            start_new_session=True,  # Ctrl-C is for the caller, which then ends its workers
+        )
+
+    def call(self, function: Function, item: Any) -> Any:
+        calls, answers = self._process.stdin, self._process.stdout
+        assert calls and answers
+        message = cloudpickle.dumps((function, item))
+        try:
+            if not self._told:
+                pickle.dump(self.brief, calls)
+                self._told = True
+            pickle.dump(message, calls)
+            calls.flush()
+            answer, error = pickle.load(answers)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            return self._death()
+        if error:
+            raise error
+        return answer
+
+    def _death(self) -> Death:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        code, file = self._process.returncode or 0, Path(self._scratch.name) / LAST_WORDS
+        words = file.read_text(errors="replace") if file.exists() else ""
+        if words.startswith("Timeout"):
+            return Death("timeout", f"no answer within timeout={self.brief.timeout:g} seconds", words)
+        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        return Death("killed", f"its process ended: {cause}", words)
+
+    def end(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for pipe in (self._process.stdin, self._process.stdout):
+            with contextlib.suppress(OSError):
+                assert pipe
+                pipe.close()
+        self._scratch.cleanup()
+
+
+_processes: dict[int, _Process] = {}  # by thread
+_ended: set[str] = set()
+_lock = threading.Lock()
+
+
+def call_worker(pool: str, brief: Brief, function: Function, item: Any) -> Any:
+    """`function(host, item)` in this thread's worker, or its `Death`.
+
+    A worker that was killed gets a second try, since the cause may have been the machine and not the controller.
+    """
+    for _ in range(2):
+        answer = _process_for(pool, brief).call(function, item)
+        if not isinstance(answer, Death):
+            break
+        with _lock:
+            if process := _processes.pop(threading.get_ident(), None):
+                process.end()
+        if answer.status == "timeout":
+            break
+    return answer
+
+
+def _process_for(pool: str, brief: Brief) -> _Process:
+    thread = threading.get_ident()
+    with _lock:
+        if pool in _ended:
+            raise InterruptedError("the run has ended")
+        if (process := _processes.get(thread)) and (process.pool, process.brief) != (pool, brief):
+            _processes.pop(thread).end()
+        if thread not in _processes:
+            _processes[thread] = _Process(pool, brief)
+        return _processes[thread]
+
+
+def end_workers(pool: str) -> None:
+    with _lock:
+        _ended.add(pool)
+        for thread in [thread for thread, process in _processes.items() if process.pool == pool]:
+            _processes.pop(thread).end()

@@ -1,0 +1,41 @@
+"""Tuning's trials on a pool's workers."""
+
+import concurrent.futures
+import functools
+from collections.abc import Callable, Sequence
+
+from mjquad.benchmark.evaluation.cells import Entry
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.evaluation.worker import Host, seed_libraries, warm_up
+from mjquad.learning.objective import Trial
+from mjquad.learning.tuning import Mapper
+
+Loss = Callable[[Trial], float]
+
+
+def mapper_for(controller: str, pool: Pool) -> Mapper:
+    """For `tune`. On this machine a baseline needs only threads, as its episodes release the GIL."""
+    source = Entry(controller).source()
+
+    def in_threads(loss: Loss, trials: Sequence[Trial]) -> list[float]:
+        with concurrent.futures.ThreadPoolExecutor(pool.workers) as threads:
+            return list(threads.map(loss, trials))
+
+    def in_processes(loss: Loss, trials: Sequence[Trial]) -> list[float]:
+        _compile(trials[0])
+        return pool.map(functools.partial(_try, loss), source, trials)
+
+    return in_threads if source is None and not pool.cluster else in_processes
+
+
+def _try(loss: Loss, host: Host, trial: Trial) -> float:
+    _compile(trial)
+    if host.brief.controller is not None:
+        trial = trial._replace(controller=host.timed_class)
+        seed_libraries(trial.episodes[0][2])
+    return loss(trial)
+
+
+def _compile(trial: Trial) -> None:
+    for _, engine, _ in trial.episodes:
+        warm_up(engine)

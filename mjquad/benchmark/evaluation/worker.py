@@ -1,0 +1,163 @@
+"""Inside a worker process, which serves the baselines or one controller of a user's, and never both.
+
+It is a new interpreter that imports mjquad and never the caller's script. Calls come in on standard input, and
+answers go out on what was standard output.
+"""
+
+import contextlib
+import dataclasses
+import faulthandler
+import functools
+import os
+import pickle
+import random
+import shutil
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mjquad.baselines.controller import load_controller
+from mjquad.baselines.user import blame, load_class
+from mjquad.benchmark.evaluation.keys import installation
+from mjquad.benchmark.evaluation.sources import Bundle, Reads
+from mjquad.envs.flight import Flight
+from mjquad.envs.timing import time_law
+from mjquad.errors import InputError
+from mjquad.tasks.catalogue import load_task
+
+LAST_WORDS = "last_words.txt"
+
+
+@dataclasses.dataclass(frozen=True)
+class Brief:
+    """What a worker is told as it starts.
+
+    Attributes:
+        controller: the user's files; or a class that was given as an object, serialised; or None for the baselines.
+        timeout: the seconds that importing the controller, building it or one call of it may take.
+    """
+
+    controller: Bundle | bytes | None
+    timeout: float
+    directory: Path = dataclasses.field(default_factory=Path.cwd)
+    installation: str = dataclasses.field(default_factory=installation)
+
+
+class Host:
+    """Holds the user's controller, times it, and ends the process if it hangs."""
+
+    def __init__(self, brief: Brief, scratch: Path) -> None:
+        self.brief, self._scratch = brief, scratch
+        self._reads: Reads | None = None
+        self._last_words = (scratch / LAST_WORDS).open("w")
+        self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
+        faulthandler.enable(self._last_words)
+
+    @property
+    def reads(self) -> dict[str, str | None]:
+        return dict(self._reads.digests) if self._reads else {}
+
+    def wind(self, now: float) -> None:
+        """faulthandler's timer is a C thread, so it fires even if the controller never releases the GIL."""
+        if now >= self._rewind_at:  # rewinding it costs several control steps
+            grace = self.brief.timeout / 20
+            faulthandler.dump_traceback_later(self.brief.timeout + grace, exit=True, file=self._last_words)
+            self._rewind_at = now + grace
+
+    def rest(self) -> None:
+        faulthandler.cancel_dump_traceback_later()
+        self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
+
+    @functools.cached_property
+    def users_class(self) -> Callable[..., Any]:
+        warm_up()  # compiling is not the controller's time
+        sys.dont_write_bytecode = True  # bytecode can outlive a quick edit
+        source = self.brief.controller
+        self.wind(time.perf_counter())
+        seed_libraries(0)
+        if not isinstance(source, Bundle):
+            return pickle.loads(source or b"")
+        folder = source.place(self._scratch / "controller")
+        os.chdir(self.brief.directory if self.brief.directory.is_dir() else folder)
+        sys.path.insert(0, str(folder))
+        self._reads = Reads(source, folder)
+        return load_class(f"{folder / source.file.name}:{source.class_name}")
+
+    @functools.cached_property
+    def timed_class(self) -> Callable[..., Any]:
+        """Stands in for the user's class, with its name, signature and declarations."""
+        users_class = self.users_class
+
+        @functools.wraps(users_class, updated=())
+        def build(*arguments: Any, **gains: Any) -> Any:
+            self.wind(time.perf_counter())
+            instance = users_class(*arguments, **gains)
+            return functools.partial(self._timed_call, instance) if callable(instance) else instance
+
+        for name in ("action", "gain_ranges"):
+            with contextlib.suppress(AttributeError):
+                setattr(build, name, getattr(users_class, name))
+        return build
+
+    def _timed_call(self, instance: Callable[..., Any], observation: Mapping[str, Any]) -> Any:
+        start = time.perf_counter()
+        output = instance(observation)
+        end = time.perf_counter()
+        self.spent += end - start
+        self.calls += 1
+        self.wind(end)
+        return output
+
+
+def seed_libraries(seed: int) -> None:
+    """So that a controller that draws from a global generator flies the same in whichever worker."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+
+
+@functools.cache
+def warm_up(engine: str = "mujoco") -> None:
+    """Compiles the episode loop, or loads it from the cache."""
+    time_law(Flight(load_controller("pid", load_task("hover", {"duration": 0.01}), "default"), engine=engine))
+
+
+def one_line(error: BaseException) -> str:
+    return blame(error) or (str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+def _answer(host: Host, call: bytes) -> tuple[Any, Exception | None]:
+    try:
+        if host.brief.installation != installation():
+            raise InputError("a worker has another version of mjquad, Python or a library than this process has")
+        function, item = pickle.loads(call)
+        return function(host, item), None
+    except (Exception, SystemExit) as error:
+        if isinstance(error, InputError | SystemExit) or blame(error) or isinstance(host.brief.controller, bytes):
+            return None, InputError(one_line(error))
+        return None, RuntimeError(f"in a worker:\n{traceback.format_exc()}")
+    finally:
+        host.rest()
+
+
+def serve(scratch: str) -> None:
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # whatever a controller prints goes to standard error
+    if hasattr(os, "register_at_fork"):  # a child of the controller's must not hold the pipe open after our death
+        os.register_at_fork(after_in_child=answers.close)
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        host = Host(pickle.load(calls), Path(scratch).resolve())
+        while True:
+            answer = _answer(host, pickle.load(calls))
+            sys.stdout.flush()
+            pickle.dump(answer, answers)
+            answers.flush()
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)  # the caller has gone; the controller's own threads must not keep us alive

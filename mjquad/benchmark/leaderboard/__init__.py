@@ -1,0 +1,1 @@
+"""Ranking controllers on the benchmark, against the published results of the baselines."""

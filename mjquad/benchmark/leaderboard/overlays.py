@@ -1,0 +1,48 @@
+"""Every controller's flight on one seed of each task, beside the reference, ready to draw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mjquad.benchmark.evaluation.episodes import SHOWN_SEED, stride_of
+from mjquad.benchmark.evaluation.results import Results
+from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.benchmark.leaderboard.tables import cells_on
+from mjquad.tasks.spec import Task
+
+Overlays = dict[str, dict[str, Any]]  # by task
+_AT_FIRST = 4
+
+
+def overlays_of(results: Sequence[Results]) -> Overlays:
+    overlays: Overlays = {}
+    for each in results:
+        task = each.cell.task
+        if task.name not in overlays:
+            overlays[task.name] = _frame(task)
+        if each.path:
+            flight = {"controller": each.cell.label, "status": str(each.statuses[SHOWN_SEED]), **each.path}
+            overlays[task.name]["flights"].append(flight)
+    return overlays
+
+
+def _frame(task: Task) -> dict[str, Any]:
+    time, path = np.arange(0, task.steps + 1, stride_of(task)) * task.dt, task.path
+    setpoints = [path(instant) for instant in time]
+    x, y, z = np.round([setpoint.position for setpoint in setpoints], 3).T.tolist()
+    attitude = task.reference.tracks == "attitude"
+    reference = (
+        {"z": z, "angle": [float(each.attitude[0]) for each in setpoints]} if attitude else {"x": x, "y": y, "z": z}
+    )
+    angle = "Swing (rad)" if task.payload else "Roll (rad)"
+    main = "angle" if task.metrics.main.startswith(("swing", "roll")) else "z" if task.landing else "distance"
+    titles = {"z": "Height (m)", "distance": "Distance from the target (m)", "angle": angle}
+    return {"time": time.round(6).tolist(), "reference": reference, "titles": titles, "main": main, "flights": []}
+
+
+def shown_first(document: Document, task: str) -> list[str]:
+    """The user's own, and the best of the others."""
+    names = [cell["controller"] for cell in cells_on(document, task)]
+    yours = [name for name in names if name in document["yours"]]
+    return yours + [name for name in names if name not in yours][: max(2, _AT_FIRST - len(yours))]

@@ -1,0 +1,128 @@
+"""The baselines' results as they ship, in baselines/NAME/results.json, and checking them against new flights."""
+
+import dataclasses
+import functools
+import json
+import math
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mjquad import files
+from mjquad.baselines.controller import Controller
+from mjquad.baselines.gains import PRESETS
+from mjquad.benchmark.evaluation.cells import Cell, baseline_cell
+from mjquad.benchmark.evaluation.episodes import SHOWN_SEED, Episode
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.evaluation.results import Results, evaluate
+from mjquad.compiled.records import Floats
+from mjquad.errors import InputError
+from mjquad.tasks.catalogue import load_task
+from mjquad.tasks.run import library_versions
+
+FORMAT = 1
+SCORE_TOLERANCE = 0.5  # of a cell's mean score, out of 1000
+METRIC_TOLERANCE = 0.01  # of the mean of its main metric, as a fraction
+_NUDGE = 1e-12
+_MAX_BYTES = 10_000_000
+
+
+class Published:
+    """The published results under a folder."""
+
+    def __init__(self, folder: Path = PRESETS) -> None:
+        self.folder, self._cells = folder, functools.cache(self._read)
+
+    def path(self, name: str) -> Path:
+        return self.folder / name / "results.json"
+
+    def _read(self, name: str) -> dict[str, Any]:
+        if not (path := self.path(name)).is_file():
+            return {}
+        try:
+            document = json.loads(files.read_text(path, _MAX_BYTES))
+            return {cell["identity"]: cell for cell in document["cells"]} if document["format"] == FORMAT else {}
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is damaged; reinstall mjquad") from None
+
+    def get(self, cell: Cell, seeds: int) -> Results | None:
+        """None unless this very task, vehicle, law and gain set were published on all of these seeds."""
+        record = self._cells(cell.flown.name).get(cell.identity) if isinstance(cell.flown, Controller) else None
+        if record is None or len(record["scores"]) < seeds:
+            return None
+        results = Results(cell, seeds)
+        for seed in range(seeds):
+            metrics = {name: column[seed] for name, column in record["metrics"].items()}
+            shown = (record["step_time"], record["path"]) if seed == SHOWN_SEED else ()
+            results.add(seed, Episode(record["statuses"][seed], record["scores"][seed], metrics, *shown), "published")
+        return results
+
+    def put(self, name: str, results: Sequence[Results]) -> None:
+        """Replaces all of a baseline's results. Each cell is one line."""
+        about = {"kind": "published results", "format": FORMAT, "controller": name, "engine": "mujoco"}
+        head = json.dumps(about | {"versions": library_versions(), "machine": platform.machine()})
+        cells = ",\n".join(json.dumps(_record(each), separators=(",", ":"), allow_nan=False) for each in results)
+        files.write_text(self.path(name), f'{head[:-1]}, "cells": [\n{cells}\n]}}\n')
+        self._cells.cache_clear()
+
+
+def _record(results: Results) -> dict[str, Any]:
+    def rounded(values: Floats, figures: int) -> list[float | None]:
+        return [float(f"{value:.{figures}g}") if math.isfinite(value) else None for value in values]
+
+    return {
+        "task": results.cell.task.name,
+        "identity": results.cell.identity,
+        "statuses": results.statuses.tolist(),
+        "scores": rounded(results.scores, 7),
+        "metrics": {name: rounded(column, 5) for name, column in results.metrics.items()},
+        "step_time": results.step_time and float(f"{results.step_time:.3g}"),
+        "path": results.path,
+    }
+
+
+def compare(flown: Sequence[Results], published: Published, pool: Pool) -> dict[str, Any]:
+    """Whether new flights match the published ones.
+
+    Another CPU rounds sin and exp differently, and a flight that chatters or tumbles magnifies that. So a cell that
+    is out of tolerance is flown once more, with the mass changed in its twelfth digit, and is allowed three standard
+    errors of the scatter that this alone causes.
+    """
+    pairs = [(new, old) for new in flown if (old := published.get(new.cell, len(new.scores)))]
+    doubted = [(new, old) for new, old in pairs if not _agree(new, old, new)]
+    nudged = evaluate([_nudged(new.cell) for new, _ in doubted], len(flown[0].scores), pool, None)
+    differing = [
+        {"controller": new.cell.label, "task": new.cell.task.name}
+        | {"published": float(old.scores.mean()), "recomputed": float(new.scores.mean())}
+        for (new, old), twin in zip(doubted, nudged, strict=True)
+        if not _agree(new, old, twin)
+    ]
+    return {
+        "matches": not differing if pairs else None,
+        "compared": len(pairs),
+        "not_published": len(flown) - len(pairs),
+        "tolerance": {"score": SCORE_TOLERANCE, "main_metric": METRIC_TOLERANCE},
+        "largest_difference": max((abs(float(np.mean(new.scores - old.scores))) for new, old in pairs), default=None),
+        "differing": differing,
+    }
+
+
+def _nudged(cell: Cell) -> Cell:
+    assert isinstance(cell.flown, Controller)
+    task = load_task(cell.task, {"vehicle.mass": cell.task.vehicle.mass * (1 + _NUDGE)})
+    return baseline_cell(cell.label, dataclasses.replace(cell.flown, task=task))
+
+
+def _agree(new: Results, old: Results, twin: Results) -> bool:
+    main = new.cell.task.metrics.main
+    metrics = [np.nan_to_num(each.metrics[main]) for each in (new, old, twin)]
+    scores_agree = _close(new.scores, old.scores, twin.scores, tolerance=SCORE_TOLERANCE)
+    return scores_agree and _close(*metrics, tolerance=METRIC_TOLERANCE * abs(metrics[1].mean()) + 1e-6)
+
+
+def _close(*columns: Floats, tolerance: float) -> bool:
+    new, old, twin = columns
+    return bool(abs(np.mean(new - old)) <= tolerance + 3 * np.linalg.norm(twin - new) / len(new))

@@ -1,0 +1,172 @@
+"""Score against one field of a task, for several controllers, and where each fails."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from mjquad import files
+from mjquad.baselines.controller import ControllerLike, default_controller
+from mjquad.benchmark.evaluation.cells import Entry, cells_of, entries_of, labelled
+from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
+from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, Store, check_size, evaluate, quietly
+from mjquad.benchmark.formats import MISSING, Number, Table, latex, markdown, percent, with_interval, write_csv
+from mjquad.benchmark.leaderboard.standings import Document, about, summary
+from mjquad.benchmark.leaderboard.writing import estimate_cells, estimate_headings
+from mjquad.benchmark.reports import check_folder, write_reports
+from mjquad.errors import InputError
+from mjquad.tasks.catalogue import Overrides, load_task
+
+MAX_VALUES = 200
+FILES = tuple(f"sweep.{suffix}" for suffix in ("md", "tex", "csv", "json", "pdf", "svg"))
+
+
+def sweep(
+    task: files.Source,
+    field: str,
+    values: Sequence[Any],
+    controller: ControllerLike | Sequence[ControllerLike] = (),
+    *,
+    gains: str | None = None,
+    seeds: int = SEEDS,
+    overrides: Overrides | None = None,
+    out: files.Source | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+    timeout: float = TIMEOUT,
+    progress: Progress = quietly,
+) -> Document:
+    """Flies each controller with `field` at each of `values`, which go from easy to hard. Returns sweep.json's content.
+
+    The arguments are the keys of `mjquad sweep`, and docs/leaderboard.md describes them.
+    """
+    field, overrides, folder = field.lower(), dict(overrides or {}), None if out is None else Path(out)
+    if not 1 <= len(values) <= MAX_VALUES:
+        raise InputError(f"there are {len(values)} values, and there should be from 1 to {MAX_VALUES}")
+    if field in overrides:
+        raise InputError(f"{field} is swept, so it cannot be set too")
+    check_size(len(values), seeds)
+    if folder:
+        check_folder(folder, FILES, overwrite)
+    values = json.loads(json.dumps(list(values), default=_plain))
+    tasks = [load_task(task, overrides | {field: value}) for value in values]
+    entries = labelled(entries_of(controller or default_controller(tasks[0]), gains))
+    with Pool(workers, cluster, timeout) as pool:
+        cells = []
+        for label, entry in entries.items():
+            own, refusals = cells_of(label, entry, tasks, pool)
+            if refusals:
+                raise InputError(refusals[0])
+            cells += own
+        results = evaluate(cells, seeds, pool, Store(folder), progress)
+    curves = []
+    for label, entry in entries.items():
+        curve = _curve(label, values, [each for each in results if each.cell.label == label])
+        worst = curve["worst"]
+        curves.append(curve | {"replay": _replay(task, entry, worst["seed"], overrides | {field: worst["value"]})})
+    swept = {"task": tasks[0].name, "field": field, "values": values, "main_metric": tasks[0].metrics.main}
+    changes = {key: str(value) for key, value in overrides.items()}
+    document = {"kind": "sweep", **about(results), **swept, "overrides": changes, "curves": curves}
+    written = write_reports(folder, document, lambda draft: _write(draft, document)) if folder else []
+    return document | {"files": [str(path) for path in written]}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else os.fspath(value)
+
+
+def _curve(label: str, values: Sequence[Any], results: Sequence[Results]) -> Document:
+    """The worst seed is the lowest-scoring crash where it first fails; with no crash, the lowest score of all."""
+    means = [each.scores.mean() for each in results]
+    failed = next((index for index, each in enumerate(results) if not each.finished.all()), None)
+    halved = next((index for index, mean in enumerate(means) if mean < means[0] / 2), None)
+    index = int(np.argmin([each.scores.min() for each in results])) if failed is None else failed
+    there = results[index]
+    seed = int(np.lexsort((there.scores, there.finished))[0])
+    ending = {"status": str(there.statuses[seed]), "score": float(there.scores[seed])}
+    return {
+        "controller": label,
+        "fails_at": None if failed is None else values[failed],
+        "halves_at": None if halved is None else values[halved],
+        "worst": {"value": values[index], "seed": seed, **ending},
+        "points": [{"value": value, **summary(each)} for value, each in zip(values, results, strict=True)],
+    }
+
+
+def _replay(task: files.Source, entry: Entry, seed: int, overrides: Overrides) -> str | None:
+    """None for a class that was given as an object."""
+    if not isinstance(entry.controller, str):
+        return None
+    keys = {"task": os.fspath(task), "controller": entry.controller, "gains": entry.gains, "seed": seed}
+    keys = {key: value for key, value in keys.items() if value is not None}
+    return shlex.join(["mjquad", "run", *(word for item in (keys | dict(overrides)).items() for word in _words(*item))])
+
+
+def _words(key: str, value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [word for inner, each in value.items() for word in _words(f"{key}.{inner}", each)]
+    if isinstance(value, list | tuple):
+        value = "".join(map(str.strip, tomli_w.dumps({"value": value}).removeprefix("value =").splitlines()))
+    return [f"{key}={value}"]
+
+
+def points_table(document: Document) -> Table:
+    def cell(point: Document) -> Number:
+        crashes = f", {percent(point['crash_rate'])} crash" * bool(point["crash_rate"])
+        return Number(with_interval(point["score"], ".0f").text + crashes)
+
+    curves = document["curves"]
+    rows: list[list[str | Number]] = [
+        [str(value), *(cell(curve["points"][index]) for curve in curves)]
+        for index, value in enumerate(document["values"])
+    ]
+    title = f"Mean score on {document['task']}, with 95 % intervals"
+    return Table(title, [document["field"], *(curve["controller"] for curve in curves)], rows)
+
+
+def limits_table(document: Document) -> Table:
+    rows = [
+        [
+            curve["controller"],
+            *(MISSING if curve[key] is None else str(curve[key]) for key in ("fails_at", "halves_at")),
+        ]
+        for curve in document["curves"]
+    ]
+    return Table(f"Where each fails, by {document['field']}", ["controller", "first crash at", "score halves at"], rows)
+
+
+def _write(folder: Path, document: Document) -> None:
+    from mjquad.benchmark.plotting import save_figure
+    from mjquad.benchmark.sweep_figure import sweep_figure
+
+    both = points_table(document), limits_table(document)
+    texts = {
+        "json": json.dumps(document, indent=1),
+        "md": "\n".join(map(markdown, both)),
+        "tex": "\n".join(map(latex, both)),
+    }
+    for suffix, text in texts.items():
+        (folder / f"sweep.{suffix}").write_text(text, encoding="utf-8")
+    main = document["main_metric"]
+    rows = (
+        [
+            point["controller"],
+            point["value"],
+            point["crash_rate"],
+            *estimate_cells(point["score"], point["metrics"].get(main)),
+        ]
+        for curve in document["curves"]
+        for point in curve["points"]
+    )
+    write_csv(
+        folder / "sweep.csv", ["controller", document["field"], "crash_rate", *estimate_headings("score", main)], rows
+    )
+    figure = sweep_figure(document)
+    for suffix in ("pdf", "svg"):
+        save_figure(figure, folder / f"sweep.{suffix}")

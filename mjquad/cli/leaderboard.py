@@ -1,0 +1,66 @@
+"""`mjquad leaderboard`"""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+from rich.console import RenderableType
+
+from mjquad.benchmark.evaluation.pool import TIMEOUT
+from mjquad.benchmark.evaluation.results import SEEDS
+from mjquad.benchmark.formats import printable
+from mjquad.benchmark.leaderboard import tables
+from mjquad.benchmark.leaderboard.board import leaderboard
+from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.cli import evaluating
+from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
+from mjquad.cli.options import WithOverrides
+from mjquad.cli.output import Outcome
+from mjquad.model.spec import LISTED, means_none
+
+EXAMPLE = "mjquad leaderboard controller=mine.py:Mine out=results"
+
+Names = Annotated[tuple[str, ...], LISTED]
+
+
+class Options(WithOverrides):
+    controller: Names = Field((), description="yours, as file.py:Class or NAME@GAINS; several as a,b")
+    gains: OneGains = None
+    tasks: Names = Field((), description="names or TOML files (default: the whole benchmark)")
+    controllers: Names = Field((), description="those to rank against, or none (default: every baseline)")
+    seeds: Seeds = SEEDS
+    recompute: bool = Field(False, description="fly the published results again, and say whether they match")
+    out: Folder = None
+    overwrite: Replace = False
+    workers: Workers = None
+    cluster: Cluster = None
+    timeout: Timeout = TIMEOUT
+
+
+def main(options: Options) -> Outcome:
+    rivals = [name for name in options.controllers if not means_none(name)] if options.controllers else None
+    with evaluating.progress_if_any("Flying") as report:
+        keys: dict[str, Any] = dict(options) | {"tasks": options.tasks or None, "controllers": rivals}
+        board = leaderboard(**keys, progress=report)
+    document, check = board.document, board.document["recomputed"]
+    lines = [tables.LEGEND, *tables.conditions(document), evaluating.origins(document)]
+    lines += tables.failure_lines(document["cells"]) + (tables.verdict(check) if check else [])
+    if options.out:
+        lines.append(f"Wrote {options.out / 'leaderboard.html'}, with tables and figures beside it.")
+    else:
+        lines.append("Add out=FOLDER for every task's metrics, figures, an HTML page and any tracebacks.")
+    return Outcome(
+        document | {"files": [str(path) for path in board.files]},
+        [*_tables(document), *map(printable, lines)],
+        failed=bool(check and check["differing"]),
+    )
+
+
+def _tables(document: Document) -> list[RenderableType]:
+    chosen = [tables.ranking_table(document, document["rankings"][0], everyone=True)]
+    if len(document["rankings"]) > 1:
+        chosen.append(tables.groups_table(document))
+    if len(document["tasks"]) == 1:
+        chosen.append(tables.task_table(document, document["tasks"][0]))
+    else:
+        chosen += [tables.own_table(document, name) for name in document["yours"]]
+    return [part for table in chosen for part in evaluating.shown(table)]

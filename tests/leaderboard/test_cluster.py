@@ -1,0 +1,71 @@
+"""One worker, two, and a real Dask cluster on loopback give the same results."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+import pytest
+
+import mjquad
+from mjquad.benchmark.evaluation.cells import Entry, cells_of
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.evaluation.results import evaluate
+
+distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
+
+
+def listening():
+    """The addresses on which this process and its children listen."""
+    found = set()
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found |= {each.laddr for each in process.net_connections() if each.status == psutil.CONN_LISTEN}
+    return found
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Dask opens an HTTP port for each worker and for the scheduler even with no dashboard, so each is on loopback."""
+    loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, silence_logs=50, **loopback
+    ) as cluster:
+        yield cluster
+
+
+def test_results_survive_a_killed_worker_and_the_files_are_shipped(cluster, controller):
+    mine = controller("extra = LIFT + numpy.random.normal()", "import numpy\nfrom helper import LIFT\n", "own/mine.py")
+    Path("own/helper.py").write_text("LIFT = 0.5")
+    tasks = [mjquad.load_task(name, {"duration": 1.0}) for name in ("hover", "slung_load")]
+
+    def fly(pool, progress=lambda done, total: None):
+        flown = evaluate(cells, 10, pool, None, progress)
+        return [(each.scores.tolist(), each.metrics["position_rmse"].tolist(), each.path) for each in flown]
+
+    with Pool(1) as pool:
+        cells = [cell for name in (mine, "pid") for cell in cells_of(name, Entry(name), tasks, pool)[0]]
+        alone = fly(pool)
+    ports = listening()
+    assert {port.ip for port in ports} == {"127.0.0.1"}
+    with Pool(2) as pool:
+        assert fly(pool) == alone
+        assert listening() <= ports
+    shutil.rmtree("own")
+    before = set(cluster.scheduler.workers)
+
+    def kill_one(done, total):
+        if done == 3:
+            cluster.workers[0].process.process._process.kill()
+
+    with Pool(cluster=cluster.scheduler_address) as pool:
+        assert fly(pool, kill_one) == alone
+    assert before - set(cluster.scheduler.workers)
+
+
+def test_tuning_gives_the_same_gains_anywhere(cluster, controller, command):
+    words = "tune", f"controller={controller()}", "duration=0.5", "episodes=26"
+    _, here = command(*words, "workers=1", "out=here.toml")
+    _, there = command(*words, f"cluster={cluster.scheduler_address}", "out=there.toml")
+    assert here["gains"] == there["gains"] != {"kp": 6.0}
+    assert Path("here.toml").read_text() == Path("there.toml").read_text()

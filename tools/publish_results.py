@@ -1,0 +1,105 @@
+"""Flies the baselines on the benchmark, writes baselines/NAME/results.json, and rewrites the tables in the docs.
+
+    python tools/publish_results.py                       every baseline
+    python tools/publish_results.py controllers=pid,mpc   only these; the others' results stay as they are
+    python tools/publish_results.py controllers=none      only the tables
+
+A run that was killed resumes. Run it on a quiet machine, since it also publishes each controller's time for a step.
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from mjquad import files
+from mjquad.baselines.registry import baseline_names
+from mjquad.benchmark.evaluation.cells import Entry, cells_of
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.evaluation.results import SEEDS, Results, Store, evaluate
+from mjquad.benchmark.formats import markdown
+from mjquad.benchmark.leaderboard import tables
+from mjquad.benchmark.leaderboard.published import Published
+from mjquad.benchmark.leaderboard.standings import Document, standings
+from mjquad.benchmark.leaderboard.writing import rankings_markdown, tasks_markdown
+from mjquad.cli import evaluating, options
+from mjquad.errors import InputError, unknown
+from mjquad.model.spec import LISTED, Spec, means_none
+from mjquad.tasks.catalogue import load_task, task_names
+from mjquad.tasks.spec import Task
+
+ROOT = Path(__file__).parents[1]
+
+
+class Options(Spec):
+    controllers: Annotated[tuple[str, ...], LISTED] = Field((), description="(default: every baseline)")
+    workers: evaluating.Workers = None
+    cluster: evaluating.Cluster = None
+
+
+def publish(
+    root: Path, names: Sequence[str], again: Sequence[str], tasks: Sequence[Task], seeds: int, pool: Pool
+) -> None:
+    """Flies the baselines in `again`, and tabulates all of `names`."""
+    published, store = Published(root / "baselines"), Store(root / "results")
+    everything: list[Results] = []
+    stale = []
+    for name in names:
+        cells, refusals = cells_of(name, Entry(name), tasks, pool)
+        if not cells:
+            raise InputError(refusals[0])
+        if name in again:
+            with evaluating.progress_if_any(f"{name:<20}") as report:
+                flown = evaluate(cells, seeds, pool, store, report)
+            for each in flown:
+                for _, episode in each.failures.values():
+                    raise InputError(f"{name} failed on {each.cell.task.name}: {episode.cause}")
+            published.put(name, flown)
+        found = [results for cell in cells if (results := published.get(cell, seeds))]
+        everything += found
+        stale += [name] * (len(found) < len(cells))
+    if stale:
+        raise InputError(f"the tables were not rewritten; first publish controllers={','.join(stale)}")
+    document: Document = standings(everything, tasks) | {"overrides": {}}
+    _replace(root / "README.md", "standings", _standings(document))
+    _replace(root / "docs/leaderboard.md", "results", f"{rankings_markdown(document, 3)}\n{tasks_markdown(document)}")
+
+
+def _standings(document: Document) -> str:
+    parts = [markdown(tables.ranking_table(document, document["rankings"][0], everyone=True))]
+    parts.append(" ".join([*tables.conditions(document), tables.LEGEND]) + "\n")
+    if len(document["rankings"]) > 1:
+        groups = tables.groups_table(document)
+        parts.append(f"{groups.title}:\n\n{markdown(groups)}")
+    return "\n".join(parts)
+
+
+def _replace(path: Path, marker: str, text: str) -> None:
+    start, end = f"<!-- {marker} -->", f"<!-- /{marker} -->"
+    before, _, rest = path.read_text(encoding="utf-8").partition(start)
+    _, found, after = rest.partition(end)
+    if not found:
+        raise InputError(f"{path} lacks {start} and {end}; add them, and run this with controllers=none")
+    files.write_text(path, f"{before}{start}\n\n{text}\n{end}{after}")
+
+
+def main(words: Sequence[str]) -> None:
+    if "--help" in words:
+        print(__doc__)
+        return
+    chosen, _ = options.parse(words, Options)
+    names = baseline_names()
+    again = [name for name in chosen.controllers or names if not means_none(name)]
+    for name in set(again) - set(names):
+        raise unknown("baseline", name, names)
+    with Pool(chosen.workers, chosen.cluster) as pool:
+        publish(ROOT, names, again, [load_task(name) for name in task_names()], SEEDS, pool)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1:])
+    except InputError as error:
+        sys.exit(f"publish_results: {error}")
