@@ -1,5 +1,6 @@
 """What is flown, what is ranked with what, and when published results stand."""
 
+import dataclasses
 import importlib.util
 import json
 import zlib
@@ -85,6 +86,18 @@ def test_published_results_never_stand_for_something_else(root):
     assert not found(seeds=4) and not found(gains="default")
     for change in ({"vehicle": "scout"}, {"vehicle.mass": 1.51}, {"wind.speed": 1}, {"reward.position": 1}):
         assert not found(**change)
+
+
+def test_other_weights_make_another_cell():
+    task = mjquad.load_task("landing")
+    shipped = load_controller("super_twisting_dnn", task)
+    retrained = dataclasses.replace(shipped.weights, network=shipped.weights.network.copy())
+    retrained.network[-1] += 0.5
+    shipped.weights.write(Path("same.npz"))
+    retrained.write(Path("other.npz"))
+    same, other = (baseline_cell("", load_controller(shipped.name, task, f"{name}.npz")) for name in ("same", "other"))
+    assert same.identity != other.identity and same.key != other.key
+    assert same.declared.tuning["samples"] >= 48_000
 
 
 def test_a_users_controller_is_ranked_only_on_shared_sets(root, controller):

@@ -124,7 +124,8 @@ def cells_of(label: str, entry: Entry, tasks: Sequence[Task], pool: Pool) -> tup
 
 
 def baseline_cell(label: str, loaded: Controller) -> Cell:
-    declared = Declared(loaded.action, loaded.gains, {"episodes": 0, "samples": 0, **loaded.tuning})
+    samples = loaded.weights.tuning.get("samples") if loaded.weights else 0
+    declared = Declared(loaded.action, loaded.gains, {"episodes": 0, "samples": samples, **loaded.tuning})
     return Cell(label, loaded.task, declared, loaded, baseline_digest(loaded))
 
 

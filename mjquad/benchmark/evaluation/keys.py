@@ -1,7 +1,6 @@
 """The digests that say whether a result still stands."""
 
 import ast
-import dataclasses
 import functools
 import hashlib
 import inspect
@@ -9,25 +8,15 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mjquad import files
 from mjquad.baselines.baseline import Baseline
 from mjquad.baselines.controller import Controller
-from mjquad.baselines.gains import PRESETS
 from mjquad.compiled.jit import source_digest
-from mjquad.compiled.records import Floats
 from mjquad.tasks.spec import Task
-
-_NOT_SETTINGS = ("task", "source", "declared", "tuning")
 
 
 def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_array_digest).encode()).hexdigest()[:24]
-
-
-def _array_digest(values: Floats) -> str:
-    return hashlib.sha256(np.ascontiguousarray(values, "<f8").tobytes()).hexdigest()
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def file_digest(path: Path) -> str | None:
@@ -66,10 +55,9 @@ def task_digest(task: Task) -> str:
 def baseline_digest(controller: Controller) -> str:
     """Of the task, the gains, the weights and the law. The same on any machine, and after an edit elsewhere."""
     assert isinstance(controller.source, Baseline)
-    names = [field.name for field in dataclasses.fields(controller) if field.name not in _NOT_SETTINGS]
-    settings = {name: getattr(controller, name) for name in names}
+    network = controller.weights and hashlib.sha256(controller.weights.network.astype("<f8").tobytes()).hexdigest()
     law = _code_digest(inspect.getfile(controller.source.law))
-    return digest(task_digest(controller.task), settings, _folder_digest(PRESETS / controller.name, "*.npz"), law)
+    return digest(task_digest(controller.task), controller.name, controller.action, controller.gains, network, law)
 
 
 @functools.cache
