@@ -28,6 +28,7 @@ def test_the_shipped_model_meets_every_bound(capsys, tmp_path):
     swings = [c for c in report["checks"] if c["group"].startswith("trajectories") and c["name"] != "tumble"]
     assert [check["bound"] for check in swings] == [2e-3] * 5 + [1e-5] * 5
     assert all("over 10 s" in check["note"] for check in swings)
+    assert not any("only" in check["note"] for check in report["checks"])
     assert (tmp_path / "validation.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -141,6 +142,12 @@ def test_a_trajectory_catches_it_too(thrust_steps, fault):
 
 def test_the_closed_loop_catches_a_flipped_spin():
     assert failed(check_closed_loop(default_task({"payload": "none"}), tamper=flipped_spin))
+
+
+def test_the_closed_loop_is_cut_short_where_the_controller_fails():
+    score, metrics = check_closed_loop(default_task({"payload": "none", "command_delay": 0.2}))
+    assert "s only, as" in score.note
+    assert score.passed and metrics.passed
 
 
 def test_an_unstable_simulation_fails_and_is_null_in_json(thrust_steps, tmp_path, monkeypatch):

@@ -166,7 +166,9 @@ def check_orders(scene: Scene, tamper: Tamper = None) -> list[Check]:
     RK4 is fourth order in the body rates. With the cable it is second order, as the stretch goes by the step squared.
     """
     tumble, *swings = scenarios(varied(scene, timestep=0.002))
-    cases = [("implicitfast, tumble", tumble, "implicitfast", 1), ("rk4, body rates", tumble, "rk4", 4)]
+    # A slow tumble would leave RK4's error under scipy's own.
+    whirl = dataclasses.replace(tumble, start={"angular_velocity": (12.0, 6.0, 18.0)})
+    cases = [("implicitfast, tumble", tumble, "implicitfast", 1), ("rk4, body rates", whirl, "rk4", 4)]
     if swings:
         swing = dataclasses.replace(swings[1], nominal_duration=3.0)
         cases += [("implicitfast, swing", swing, "implicitfast", 1), ("rk4, swing", swing, "rk4", 2)]
