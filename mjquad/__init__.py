@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from mjquad.envs.batch import load_batch
     from mjquad.envs.control_suite import load
     from mjquad.envs.flight import run
+    from mjquad.envs.gain_tuning import load_gain_tuning
+    from mjquad.envs.gain_tuning_gymnasium import GainTuningEnv
     from mjquad.envs.policies import policy
     from mjquad.errors import InputError
     from mjquad.kane.model import Dynamics
@@ -27,12 +29,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Dynamics",
+    "GainTuningEnv",
     "Info",
     "InputError",
     "Run",
     "leaderboard",
     "load",
     "load_batch",
+    "load_gain_tuning",
     "load_run",
     "load_task",
     "policy",
@@ -43,12 +47,14 @@ __all__ = [
 
 _HOMES = {
     "Dynamics": "kane.model",
+    "GainTuningEnv": "envs.gain_tuning_gymnasium",
     "Info": "baselines.user",
     "InputError": "errors",
     "Run": "tasks.run",
     "leaderboard": "benchmark.leaderboard.board",
     "load": "envs.control_suite",
     "load_batch": "envs.batch",
+    "load_gain_tuning": "envs.gain_tuning",
     "load_run": "tasks.run",
     "load_task": "tasks.catalogue",
     "policy": "envs.policies",

@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "Fly one episode and print its metrics",
     "viewer": "Watch a flight in real time",
     "tune": "Search for a controller's best gains",
+    "train": "Train a learned baseline with DDPG or PPO",
     "fit": "Learn ground effect from flight logs",
     "validate": "Check MuJoCo against Kane's equations, or against a measured flight",
     "leaderboard": "Rank controllers on the benchmark, yours among the baselines",

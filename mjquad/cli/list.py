@@ -3,6 +3,7 @@
 from mjquad import files
 from mjquad.baselines.gains import preset_names
 from mjquad.baselines.registry import baseline_names, load_baseline
+from mjquad.baselines.weights import shipped_weights
 from mjquad.cli.output import Outcome, table
 from mjquad.model.spec import Spec
 from mjquad.model.vehicle import GRAVITY, VEHICLES, load_vehicle
@@ -18,6 +19,9 @@ class Options(Spec):
 def main(options: Options) -> Outcome:
     tasks = [load_task(name) for name in task_names()]
     baselines = {name: load_baseline(name) for name in baseline_names()}
+    presets = {
+        name: list(shipped_weights(name)) if it.learned else preset_names(name) for name, it in baselines.items()
+    }
     vehicles = [load_vehicle(name) for name in files.shipped(VEHICLES)]
     document = {
         "tasks": {
@@ -27,7 +31,7 @@ def main(options: Options) -> Outcome:
         "controllers": {
             name: {
                 "action": baseline.action,
-                "presets": preset_names(name),
+                "presets": presets[name],
                 "tasks": [task.name for task in tasks if not baseline.refusal(task)],
                 "description": baseline.description,
             }
@@ -36,7 +40,7 @@ def main(options: Options) -> Outcome:
         "vehicles": {vehicle.name: {"mass": vehicle.mass, "description": vehicle.description} for vehicle in vehicles},
     }
     task_rows = [(task.name, task.vehicle.name, f"{task.duration:g} s", task.description) for task in tasks]
-    baseline_rows = [(name, ", ".join(preset_names(name)), it.description) for name, it in baselines.items()]
+    baseline_rows = [(name, ", ".join(presets[name]), it.description) for name, it in baselines.items()]
     vehicle_rows = [
         (it.name, f"{it.mass:g} kg", f"{it.max_lift / (it.mass * GRAVITY):.2f}", it.description) for it in vehicles
     ]

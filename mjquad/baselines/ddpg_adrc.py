@@ -1,0 +1,91 @@
+"""`adrc` with its weak `paper` gains, and a DDPG actor that adds up to ±30 to the roll channel's β₁ at every step.
+
+The actor sees (e, ė, φ, φ̇) of roll. One with 16 inputs sees the same of pitch, yaw and height, and sets all four β₁.
+"""
+
+from mjquad.baselines import adrc
+from mjquad.baselines.baseline import Baseline, Learned
+from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
+from mjquad.baselines.weights import Trained, lacks_weights
+from mjquad.compiled.jit import inline
+from mjquad.compiled.mlp import Signals
+from mjquad.compiled.records import Record, assign, local, view
+from mjquad.compiled.rotations import euler_rates, to_euler, wrap
+from mjquad.compiled.vectors import Four
+from mjquad.tasks.actions import Nominal
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+from mjquad.tasks.spec import Task
+
+_ROLL_REACH = 30.0
+_OTHER_REACH = 0.75  # of each channel's own β₁, as 30 is of the weak roll gain
+
+
+class Seen(Record):
+    """Each is the error, its rate, the value and its rate."""
+
+    roll: Four
+    pitch: Four
+    yaw: Four
+    height: Four
+
+
+class _Parameters(adrc.Gains):
+    trained: Trained
+
+
+class Memory(adrc.Memory):
+    beta1: Four
+    schedule: Schedule
+
+
+def dials(gains: adrc.Gains) -> list[Dial]:
+    """β₁ of roll, pitch, yaw and height."""
+    reaches = {1: _ROLL_REACH} | {channel: _OTHER_REACH * gains.beta1[channel] for channel in (2, 3, 0)}
+    return [
+        Dial("beta1", channel, max(gains.beta1[channel] - reach, 0.0), gains.beta1[channel] + reach)
+        for channel, reach in reaches.items()
+    ]
+
+
+@inline
+def observe(memory: adrc.Memory, observation: Observation, seen: Seen) -> None:
+    angles, wanted = to_euler(observation.orientation), observation.target_attitude
+    rates, height, climb = (
+        euler_rates(angles, observation.angular_velocity),
+        observation.position.z,
+        observation.velocity.z,
+    )
+    seen.roll = Four(wrap(wanted.x - angles.x), -rates.x, angles.x, rates.x)
+    seen.pitch = Four(wanted.y - angles.y, -rates.y, angles.y, rates.y)
+    seen.yaw = Four(wrap(wanted.z - angles.z), -rates.z, angles.z, rates.z)
+    seen.height = Four(observation.target_position.z - height, observation.target_velocity.z - climb, height, climb)
+
+
+def law(gains: adrc.Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    signals, tuned = local(Signals), local(adrc.Gains)
+    observe(memory, observation, view(signals, Seen))
+    assign(tuned, gains)
+    act(view(gains, _Parameters).trained.network, signals, memory.schedule, tuned)
+    memory.beta1 = tuned.beta1
+    return adrc.law(tuned, memory, nominal, observation, preview)
+
+
+def _prepare(gains: adrc.Gains, memory: Memory, task: Task) -> None:
+    memory.schedule = schedule_of(adrc.Gains, dials(gains))
+
+
+def _preset(task: Task) -> str | None:
+    return "attitude" if task.reference.tracks == "attitude" else None
+
+
+DDPG_ADRC = Baseline(
+    "adrc with weak gains, and DDPG adjusting β₁ of roll",
+    law,
+    adrc.Gains,
+    Memory,
+    logged=(*adrc.ADRC.logged, "beta1"),
+    refusal=lambda task: None if _preset(task) else lacks_weights("ddpg_adrc", task),
+    prepare=_prepare,
+    learned=Learned(((4, 1), (16, 4)), _preset),
+)

@@ -1,0 +1,141 @@
+"""A network trained by PPO that commands the rotors, or the body rates, with no classical controller under it.
+
+It sees errors in the body frame, scaled to about ±1. Its four outputs are changes from a hover in collective thrust,
+roll, pitch and yaw, which a fixed linear map spreads over the rotors.
+"""
+
+import math
+
+from mjquad.baselines.baseline import Baseline, Learned
+from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
+from mjquad.baselines.weights import Trained, lacks_weights, shipped_weights
+from mjquad.compiled.jit import inline
+from mjquad.compiled.mlp import Signals, forward
+from mjquad.compiled.records import Record, local, view
+from mjquad.compiled.rotations import to_body
+from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Vec, clip_axes, clip_four, dot, four, smallest
+from mjquad.model.mixer import shares, wrench_of_thrusts
+from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
+from mjquad.tasks.references import Preview
+from mjquad.tasks.sensors import Observation
+from mjquad.tasks.spec import Task
+
+_RATE_UNIT = 4.0  # rad/s for an output of 1
+_MAX_OUTPUT = 4.0  # beyond what the rotors can give
+_INTEGRATED_ERROR, _MAX_INTEGRAL, _LEAK = 0.1, 0.1, 0.2  # m, m·s, 1/s
+
+
+class Gains(Record):
+    """It has none."""
+
+
+class Memory(Record):
+    integral: Vec  # of the position error
+    output: Four  # the network's latest
+
+
+class Seen(Record):
+    """The network's inputs."""
+
+    position_error: Vec
+    velocity_error: Vec
+    integral: Vec
+    attitude_error: Vec
+    up: Vec
+    angular_velocity: Vec
+    rotors: Four  # what they give now, in the units of the output
+    output: Four
+    push: Vec  # the specific force that the thrust does not explain
+    target_velocity: Vec
+    target_acceleration: Vec
+    target_jerk: Vec
+    target_snap: Vec
+    swing: Vec
+    swing_rate: Vec
+
+
+@inline
+def _limited(v: Vec, limit: float) -> Vec:
+    """The same direction, with a length that levels off at `limit`."""
+    return v / math.sqrt(1.0 + dot(v, v) / (limit * limit))
+
+
+@inline
+def _unit(nominal: Nominal) -> Four:
+    """The wrench for outputs of 1: each moves a rotor by a quarter of its full thrust."""
+    it = nominal.allocation
+    return -0.25 / Four(smallest(-it.thrust), smallest(it.roll), smallest(it.pitch), smallest(it.yaw))
+
+
+@inline
+def observe(memory: Memory, nominal: Nominal, observation: Observation, preview: Preview, seen: Seen) -> None:
+    """Fills `seen`, and moves the integral on by a step."""
+    q, target = observation.orientation, preview.targets[0]
+    offset, speed = (
+        observation.target_position - observation.position,
+        observation.target_velocity - observation.velocity,
+    )
+    if nominal.tracks_attitude:
+        offset, speed = offset * UP, speed * UP
+    change = clip_axes(offset, _INTEGRATED_ERROR) - _LEAK * memory.integral
+    memory.integral = clip_axes(memory.integral + nominal.dt * change, _MAX_INTEGRAL)
+    seen.position_error = to_body(q, _limited(3.0 * offset, 3.0))
+    seen.velocity_error = to_body(q, _limited(speed, 4.0))
+    seen.integral = to_body(q, memory.integral * (0.5 / _MAX_INTEGRAL))
+    seen.attitude_error = 2.0 * attitude_error(q, target.orientation)
+    seen.up = to_body(q, UP) - UP
+    seen.angular_velocity = 0.5 * observation.angular_velocity
+    spin = observation.rotor_speed / nominal.max_speed
+    wrench = wrench_of_thrusts(nominal.allocation, spin * spin * nominal.allocation.max_thrust)
+    seen.rotors = IDLE if nominal.ideal else (wrench - hover_wrench(nominal)) / _unit(nominal)
+    seen.output = memory.output
+    seen.push = _limited(0.3 * (observation.accelerometer - UP * (wrench.a / total_mass(nominal))), 3.0)
+    seen.target_velocity = to_body(q, target.velocity) / 5.0
+    seen.target_acceleration = to_body(q, target.acceleration) / GRAVITY
+    seen.target_jerk = to_body(q, target.jerk) / 30.0
+    seen.target_snap = to_body(q, _limited(target.snap / 100.0, 3.0))
+    seen.swing = seen.swing_rate = ZERO
+    if load_hangs(nominal, observation):
+        hanging = (observation.payload_position - observation.position) / nominal.cable_length
+        moving = (observation.payload_velocity - observation.velocity) / nominal.cable_length
+        seen.swing = to_body(q, _limited(8.0 * (hanging + UP), 4.0))
+        seen.swing_rate = to_body(q, _limited(2.5 * moving, 4.0))
+
+
+@inline
+def respond(memory: Memory, nominal: Nominal, level: int, output: Four) -> Four:
+    """The network's output in the units of an action level."""
+    memory.output = output = clip_four(output, -_MAX_OUTPUT, _MAX_OUTPUT)
+    wrench = hover_wrench(nominal) + _unit(nominal) * output
+    if level == BODY_RATES:
+        return Four(wrench.a, _RATE_UNIT * output.b, _RATE_UNIT * output.c, 0.25 * _RATE_UNIT * output.d)
+    return 2.0 * shares(nominal.allocation, wrench) - 1.0 if level == ROTORS else wrench
+
+
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+    signals, trained = local(Signals), view(gains, Trained)
+    observe(memory, nominal, observation, preview, view(signals, Seen))
+    forward(trained.network, signals)
+    return respond(memory, nominal, trained.level, four(signals.values))
+
+
+def _preset(task: Task) -> str | None:
+    """The weights that were trained on this task and vehicle."""
+    for name, weights in shipped_weights("ppo").items():
+        if [task.name, task.vehicle.name] in map(
+            list, zip(weights.tuning["tasks"], weights.tuning["vehicles"], strict=True)
+        ):
+            return name
+    return None
+
+
+PPO = Baseline(
+    "A network that commands the rotors, trained by PPO",
+    law,
+    Gains,
+    Memory,
+    action="rotors",
+    refusal=lambda task: None if _preset(task) else lacks_weights("ppo", task),
+    learned=Learned(((Seen.size, 4),), _preset),
+)

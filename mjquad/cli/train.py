@@ -1,0 +1,100 @@
+"""`mjquad train`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from mjquad import files
+from mjquad.cli.options import Location, WithOverrides
+from mjquad.cli.output import Outcome, progress, table
+from mjquad.errors import InputError, unknown
+from mjquad.learning.learner import Plan
+from mjquad.learning.settings import RECIPES
+from mjquad.learning.training import VALIDATION_SEEDS, Point, Trained, train, write_table
+from mjquad.model.spec import LISTED, LOWER
+from mjquad.tasks.catalogue import load_task
+
+EXAMPLE = "mjquad train controller=ppo task=hover vehicle=my_drone.toml out=my_ppo"
+MAX_SEEDS = 32
+
+
+class Options(WithOverrides):
+    controller: Annotated[str, LOWER] = Field(description=", ".join(RECIPES))
+    task: Annotated[tuple[str, ...], LISTED] = Field(
+        (), description="for ppo, one or more to share a policy (default: hover, or attitude_ideal for ddpg_adrc)"
+    )
+    samples: int | None = Field(
+        None, ge=1, le=10**10, description="steps for each seed (default: the paper's budget; 12 million for ppo)"
+    )
+    seeds: int | None = Field(None, ge=1, le=MAX_SEEDS, description="how many to train at once (default: 5; 1 for ppo)")
+    seed: int = Field(0, ge=0, lt=2**32, description="the first of them; training never flies an evaluation seed")
+    settings: dict[str, Any] = Field(
+        {}, description="hyperparameters, as in settings.replay=hybrid settings.hidden=64,64"
+    )
+    gains: str | None = Field(None, description="a preset or a gains file, of the baseline that DDPG adjusts")
+    engine: Annotated[str | None, LOWER] = Field(None, description="(default: kane wherever the task allows)")
+    out: Location | None = Field(
+        None, description="a folder (default: CONTROLLER-TASK); the same command resumes an unfinished run there"
+    )
+    overwrite: bool = Field(False, description="replace a finished run, or the checkpoint of a different one")
+
+
+def main(options: Options) -> Outcome:
+    plan = plan_of(options)
+    out = options.out or Path(f"{plan.controller}-{plan.tasks[0].name}")
+    names = ["weights.npz", "curves.csv", "curves.png", "validation.csv", *(f"seed-{seed}.npz" for seed in plan.seeds)]
+    checkpoint = out / "checkpoint.npz"
+    # A run that was killed while it wrote its results has left some of them, and its checkpoint.
+    files.check_free(*(out / name for name in names), overwrite=options.overwrite or checkpoint.exists())
+    with progress(f"Training {plan.controller}") as report:
+        trained = train(plan, checkpoint, options.overwrite, _command(options), report)
+    _write(trained, plan, out)
+    checkpoint.unlink()
+    chosen, weights = trained.median.tuning, str(out / "weights.npz")
+    rows = [[*row.values(), "weights.npz" * (row["seed"] == chosen["seed"])] for row in chosen["validation"]]
+    shown: list[Any] = [
+        table(["seed", f"score on MuJoCo, {VALIDATION_SEEDS} new seeds", "failures", "median"], rows, right=[0, 1, 2]),
+        f"Wrote {out}. Fly it with controller={plan.controller} gains={shlex.quote(weights)}",
+    ]
+    return Outcome({"file": weights, "controller": plan.controller, **chosen}, shown)
+
+
+def plan_of(options: Options) -> Plan:
+    if options.controller not in RECIPES:
+        raise unknown("learner", options.controller, RECIPES)
+    if options.controller == "ppo" and options.gains:
+        raise InputError("gains= is for the baseline that DDPG adjusts; ppo has none, and starts from nothing")
+    recipe = RECIPES[options.controller]
+    return Plan(
+        options.controller,
+        tuple(load_task(name, options.overrides) for name in options.task or [recipe.task]),
+        tuple(range(options.seed, options.seed + (options.seeds or recipe.seeds))),
+        options.samples or recipe.samples,
+        recipe.settings.parse(recipe.settings.model_dump() | options.settings, "settings"),
+        options.engine,
+        options.gains,
+    )
+
+
+def _write(trained: Trained, plan: Plan, out: Path) -> None:
+    from mjquad.benchmark.learning_figure import learning_figure
+    from mjquad.benchmark.plotting import save_figure
+
+    for seed, weights in zip(plan.seeds, trained.weights, strict=True):
+        weights.write(out / f"seed-{seed}.npz")
+    trained.median.write(out / "weights.npz")
+    validation = trained.median.tuning["validation"]
+    write_table(out / "validation.csv", list(validation[0]), [list(row.values()) for row in validation])
+    write_table(out / "curves.csv", Point._fields, sorted(trained.curve, key=lambda point: point.seed))
+    title = f"{plan.controller} on {', '.join(task.name for task in plan.tasks)}"
+    save_figure(learning_figure(trained.curve, title), out / "curves.png")
+
+
+def _command(options: Options) -> str:
+    """What trains these weights again."""
+    given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "overrides", "settings"})
+    given |= {f"settings.{name}": value for name, value in options.settings.items()} | options.overrides
+    words = (f"{key}={','.join(value) if key == 'task' else value}" for key, value in given.items())
+    return shlex.join(["mjquad", "train", *words])

@@ -1,0 +1,90 @@
+"""A batch of environments as `ppo` meets them: through the same two functions as its law."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mjquad.baselines.ppo import Memory, Seen, observe, respond
+from mjquad.compiled.jit import kernel
+from mjquad.compiled.mlp import Signals
+from mjquad.compiled.records import Floats, local, view
+from mjquad.compiled.vectors import IDLE, ZERO, Four
+from mjquad.envs.batch import load_batch
+from mjquad.envs.fleets import Integers, MujocoFleet
+from mjquad.learning.learner import fill, training_seeds
+from mjquad.learning.replay import Singles
+from mjquad.physics.world import FLYING, OK
+from mjquad.tasks.actions import to_action
+from mjquad.tasks.course import Setup
+from mjquad.tasks.episode import Episode
+from mjquad.tasks.references import Preview
+from mjquad.tasks.spec import LEVELS, Task
+
+
+@kernel
+def _observe(constants: Floats, targets: Floats, episodes: Floats, memories: Floats, seen: Singles) -> None:
+    nominal, signals, count = view(constants, Setup).nominal, local(Signals), seen.shape[1]
+    for row in range(len(episodes)):
+        episode, memory = view(episodes[row], Episode), view(memories[row], Memory)
+        if episode.step == 0:
+            memory.integral, memory.output = ZERO, IDLE
+        observe(memory, nominal, episode.observation, view(targets[episode.step], Preview), view(signals, Seen))
+        for column in range(seen.shape[2]):
+            seen[row // count, row % count, column] = signals.values[column]
+
+
+@kernel
+def _respond(constants: Floats, memories: Floats, level: int, outputs: Singles, actions: Floats) -> None:
+    nominal, count = view(constants, Setup).nominal, outputs.shape[1]
+    for row in range(len(memories)):
+        given, action = outputs[row // count, row % count], actions[row]
+        output = Four(np.float64(given[0]), np.float64(given[1]), np.float64(given[2]), np.float64(given[3]))
+        command = to_action(nominal, level, respond(view(memories[row], Memory), nominal, level, output))
+        action[0], action[1], action[2], action[3] = command
+
+
+class Flock:
+    """`count` environments of one task for each seed. Arrays are (seeds, count, ...).
+
+    Each environment's first episode is cut short at a random step, so that from then on a batch holds every part of
+    the flight. The step after an episode's last only restarts it.
+    """
+
+    def __init__(self, task: Task, engine: str, generators: Sequence[np.random.Generator], count: int) -> None:
+        self.shape, self._level = (len(generators), count), LEVELS.index(task.level)
+        batch = load_batch(task, len(generators) * count, engine, threads=1)
+        batch.reset(seed=[seed for source in generators for seed in training_seeds(source, count)])
+        self._fleet, self._columns = batch.fleet, Episode.columns(batch.fleet.episodes)
+        self._cuts = np.concatenate([source.integers(1, task.steps + 1, count) for source in generators])
+        self._memories, self._actions = np.zeros((batch.num_envs, Memory.size)), np.zeros((batch.num_envs, 4))
+        self._earned = np.zeros(batch.num_envs)
+
+    def observe(self, seen: Singles) -> None:
+        """Call it once for each step."""
+        course = self._fleet.course
+        _observe(course.setup.buffer, course.targets, self._fleet.episodes, self._memories, seen)
+
+    def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Integers]:
+        """The rewards and statuses. Each seed's list of `returns` gains the scores of the episodes that end."""
+        _respond(self._fleet.course.setup.buffer, self._memories, self._level, outputs, self._actions)
+        _, rewards, statuses = self._fleet.step(self._actions)
+        self._earned += rewards
+        for row in np.flatnonzero(statuses):
+            returns[row // self.shape[1]].append(1000.0 * self._earned[row] / self._fleet.task.steps)
+        cut = (self._columns["step"] == self._cuts) & (self._columns["number"] == 0) & (statuses == FLYING)
+        statuses[cut] = self._columns["status"][cut] = OK
+        self._earned[statuses != FLYING] = 0.0
+        return rewards.reshape(self.shape), statuses.reshape(self.shape)
+
+    def state(self) -> dict[str, Any]:
+        fleet = self._fleet
+        arrays = {"episodes": fleet.episodes, "pipelines": fleet.pipelines, "memories": self._memories}
+        return (
+            arrays | {"earned": self._earned} | ({"rows": fleet.batch.state} if isinstance(fleet, MujocoFleet) else {})
+        )
+
+    def restore(self, state: dict[str, Any]) -> None:
+        fill(self.state(), state)
+        if isinstance(self._fleet, MujocoFleet):  # it must also take up each episode's plant
+            self._fleet.__setstate__(self._fleet.__getstate__())

@@ -1,0 +1,178 @@
+"""A training run: rounds of learning, a learning curve, checkpoints, and the choice of a seed."""
+
+import contextlib
+import csv
+import dataclasses
+import io
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mjquad import files
+from mjquad.baselines.controller import learned_controller
+from mjquad.baselines.registry import load_baseline
+from mjquad.baselines.weights import Weights
+from mjquad.envs.flight import Flight
+from mjquad.errors import InputError
+from mjquad.learning.learner import Learner, Plan
+from mjquad.learning.settings import PpoSettings
+from mjquad.tasks.run import Run
+from mjquad.tasks.seeds import VALIDATION
+
+CHECKPOINT_FORMAT = 1
+CHECKPOINT_INTERVAL = 20.0  # s
+VALIDATION_SEEDS = 10
+_CURVE_STEPS = 2000  # a point on the curve flies validation episodes until it has this many control steps
+
+
+class Point(NamedTuple):
+    """One seed after one round."""
+
+    seed: int
+    samples: int
+    episodes: int
+    training_return: float | None  # the mean over the episodes that ended in the round, with exploration
+    score: float  # the task's own, on validation seeds, without exploration
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """Each seed's weights, in the plan's order, with the validation results of all in their `tuning`."""
+
+    weights: list[Weights]
+    curve: list[Point]
+
+    @property
+    def median(self) -> Weights:
+        """By validation score; of an even number, the lower."""
+        return sorted(self.weights, key=lambda it: it.tuning["score"])[(len(self.weights) - 1) // 2]
+
+
+def make_learner(plan: Plan) -> Learner:
+    try:
+        from mjquad.learning.ddpg import Ddpg
+        from mjquad.learning.ppo import Ppo
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        raise InputError("training needs torch; install it with: pip install 'mjquad[train]'") from None
+    learned = load_baseline(plan.controller).learned
+    for task in plan.tasks:
+        if learned and (refusal := learned.refusal(task)):
+            raise InputError(f"{plan.controller} cannot fly {task.name}: {refusal}")
+    return Ppo(plan) if isinstance(plan.settings, PpoSettings) else Ddpg(plan)
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """These products are too small to share out, and Adam's vanishing moments are slow unless flushed to zero."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def train(
+    plan: Plan,
+    checkpoint: Path | None = None,
+    overwrite: bool = False,
+    command: str = "",
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Trained:
+    """Trains every seed of the plan. From a `checkpoint` of the same plan it goes on as if it had never stopped.
+
+    The checkpoint of another plan is an error, unless it may `overwrite` it.
+    """
+    learner = make_learner(plan)
+    curve = _resume(plan, learner, checkpoint, overwrite) if checkpoint and checkpoint.exists() else []
+    first, total, saved = len(curve) // len(plan.seeds), learner.rounds * learner.round_samples, time.monotonic()
+    progress(first * learner.round_samples, total)
+    for index in range(first, learner.rounds):
+        with one_thread():
+            returns = learner.train(index)
+        curve += [_point(plan, learner, at, index, ended, curve) for at, ended in enumerate(returns)]
+        if checkpoint and (index == 0 or time.monotonic() - saved >= CHECKPOINT_INTERVAL):
+            arrays = {name: np.asarray(value) for name, value in learner.state().items()}
+            files.write_arrays(
+                checkpoint, "checkpoint", CHECKPOINT_FORMAT, {"plan": _plain(plan), "curve": curve}, arrays
+            )
+            saved = time.monotonic()
+        progress((index + 1) * learner.round_samples, total)
+    record = {
+        "command": command,
+        "tasks": [task.name for task in plan.tasks],
+        "vehicles": [task.vehicle.name for task in plan.tasks],
+        "samples": total,
+        "settings": plan.settings.model_dump(mode="json"),
+        "validation": [_validate(plan, learner, at) for at in range(len(plan.seeds))],
+    }
+    results: Any = enumerate(record["validation"])  # type: ignore[arg-type]
+    return Trained([_weights(plan, learner, at, record | own) for at, own in results], curve)
+
+
+def _plain(plan: Plan) -> Any:
+    return json.loads(json.dumps(vars(plan), default=lambda spec: spec.model_dump(mode="json")))
+
+
+def _resume(plan: Plan, learner: Learner, checkpoint: Path, overwrite: bool) -> list[Point]:
+    header, arrays = files.read_arrays(checkpoint, "checkpoint", CHECKPOINT_FORMAT)
+    if changed := [name for name, value in _plain(plan).items() if header["plan"].get(name) != value]:
+        if overwrite:
+            return []
+        raise InputError(
+            f"{checkpoint} is of a run with other {' and '.join(changed)}; repeat that run's command to resume it,"
+            " choose another out=, or add overwrite=true"
+        )
+    learner.restore(arrays)
+    return [Point(*point) for point in header["curve"]]
+
+
+def _weights(plan: Plan, learner: Learner, position: int, tuning: dict[str, Any]) -> Weights:
+    try:
+        return Weights(plan.controller, learner.action, learner.gains, tuning, learner.network(position))
+    except ValueError:
+        raise InputError(f"seed {plan.seeds[position]} has diverged; lower the learning rate") from None
+
+
+def _fly(plan: Plan, learner: Learner, position: int, final: bool) -> Iterator[Run]:
+    weights = _weights(plan, learner, position, {})
+    for task in plan.tasks:
+        controller = learned_controller(weights, task)
+        flight = Flight(controller, VALIDATION[0], "mujoco" if final else plan.engine_for(task))
+        for seed in VALIDATION[: VALIDATION_SEEDS if final else min(VALIDATION_SEEDS, -(-_CURVE_STEPS // task.steps))]:
+            flight.reset(seed)
+            flight.advance()
+            yield flight.result()
+
+
+def _point(plan: Plan, learner: Learner, position: int, index: int, returns: list[float], curve: list[Point]) -> Point:
+    earlier = curve[position - len(plan.seeds)].episodes if curve else 0
+    runs = list(_fly(plan, learner, position, final=False))
+    score = np.mean([np.mean([run.score for run in runs if run.task is task]) for task in plan.tasks])
+    mean = float(f"{np.mean(returns):.6g}") if returns else None
+    samples = (index + 1) * learner.round_samples
+    return Point(plan.seeds[position], samples, earlier + len(returns), mean, round(float(score), 2))
+
+
+def _validate(plan: Plan, learner: Learner, position: int) -> dict[str, Any]:
+    """On MuJoCo, on seeds that training never flew."""
+    runs = list(_fly(plan, learner, position, final=True))
+    score = round(float(np.mean([run.score for run in runs])), 2)
+    return {"seed": plan.seeds[position], "score": score, "failures": sum(run.status != "ok" for run in runs)}
+
+
+def write_table(path: Path, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([headings, *rows])
+    files.write_text(path, text.getvalue())
