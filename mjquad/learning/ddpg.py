@@ -39,7 +39,7 @@ class Agents:
         for stack in (self.actor, self.critic):
             stack.initialise(generators, last_scale=0.01)
         self.target_actor, self.target_critic = self.actor.clone(), self.critic.clone()
-        self._actor_adam, self._critic_adam = (Adam(it.parameters, it.gradient) for it in (self.actor, self.critic))
+        self._actor_adam, self._critic_adam = Adam(self.actor), Adam(self.critic)
         balance = settings.balance if settings.replay == "hybrid" else None
         keys = [int(source.integers(2**62)) for source in generators]
         self.replay = Replay(keys, settings.capacity, 2 * pair + 2, settings.batch, balance, settings.cell_size)
@@ -88,9 +88,8 @@ class Agents:
         self.target_critic.parameters.lerp_(self.critic.parameters, settings.target_rate)
 
     def state(self) -> dict[str, Any]:
-        targets = {"actor": self.target_actor.parameters, "critic": self.target_critic.parameters}
-        adams = {"actor": self._actor_adam.state, "critic": self._critic_adam.state}
-        return prefixed(**adams, target=targets, replay=self.replay.state)
+        stacks = {name: it.parameters for name, it in vars(self).items() if isinstance(it, Stack)}
+        return stacks | prefixed(actor=self._actor_adam.state, critic=self._critic_adam.state, replay=self.replay.state)
 
 
 def _tanh(values: torch.Tensor) -> torch.Tensor:

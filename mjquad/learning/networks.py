@@ -7,6 +7,7 @@ Adam step or a target update is one operation, and a `Pass` allocates its tensor
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -90,12 +91,14 @@ class Pass:
 
 
 class Adam:
-    """torch's fused Adam on one tensor, without `torch.optim`'s overhead, which is larger than the step."""
+    """torch's fused Adam, without `torch.optim`'s overhead, which is larger than the step. It moves one seed or all."""
 
-    def __init__(self, parameters: Tensor, gradient: Tensor) -> None:
-        mean, square, self._steps = torch.zeros_like(parameters), torch.zeros_like(parameters), torch.zeros(())
-        self.state = {"parameters": parameters, "mean": mean, "square": square, "steps": self._steps}
-        self._tensors = [parameters], [gradient], [mean], [square], [], [self._steps]  # type: ignore[var-annotated]
+    def __init__(self, stack: Stack, seed: int | None = None) -> None:
+        self.state = {name: torch.zeros_like(stack.parameters) for name in ("mean", "square")}
+        flats = [stack.parameters, stack.gradient, *self.state.values()]
+        parts = [[it] if seed is None else [part[seed] for layer in stack.split(it) for part in layer] for it in flats]
+        self.state["steps"] = self._steps = torch.zeros(())
+        self._tensors: Any = (*parts, [], [self._steps] * len(parts[0]))
 
     def step(self, rate: float) -> None:
         self._steps.add_(1.0)

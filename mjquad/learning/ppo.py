@@ -1,9 +1,11 @@
 """Proximal policy optimisation on batched environments, with generalised advantage estimation.
 
 The policy is Gaussian, and its σ follows a schedule. The reward charges for command variation, so a learned σ would
-collapse before anything had been explored.
+collapse before anything had been explored. The actor's learning rate adapts to hold each update's KL divergence: at a
+fixed rate, steps outgrow a small σ and a good policy is lost.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -23,6 +25,11 @@ from mjquad.physics.world import FLYING, OK
 
 MAX_ROLLOUT = 4_000_000  # samples held at once, over all seeds
 _VALUE_RANGE = 3.0  # the critic's output for a flight that is perfect for ever
+_FIRST_RATE, _MAX_RATE = 3e-4, 3e-3
+_MAX_LOG_RATIO = 1.5  # an unlikely action that has become likely must not swamp its batch
+# A sample: what was seen, the policy's mean, the noise in units of σ, the advantage and the critic's target.
+_EDGES = list(itertools.accumulate([0, Seen.size, 4, 4, 1, 1]))
+(_SEEN, _MEAN, _NOISE, _ADVANTAGE, _TARGET), _WIDTH = map(slice, _EDGES, _EDGES[1:]), _EDGES[-1]
 _START, _UPDATE = range(2)  # the purposes of chance
 
 
@@ -38,14 +45,11 @@ def advantages(rewards: Floats, values: Floats, statuses: Any, discount: float, 
     return errors
 
 
-def surrogate_slope(
-    mean: Tensor, action: Tensor, surprise: Tensor, advantage: Tensor, sigma: float, clip: float
-) -> Tensor:
-    """The gradient by `mean` of −Σ min(ρ A, clip(ρ) A). `surprise` is ½ |ε|² of the noise that gave the action."""
-    z = (action - mean) / sigma
-    ratio = torch.exp((surprise - 0.5 * (z * z).sum(-1, keepdim=True)).clamp_(max=5.0))
+def surrogate_slope(shift: Tensor, noise: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """The gradient of −Σ min(ρ A, clip(ρ) A) by `shift`, how far the mean has moved since it acted, in units of σ."""
+    ratio = (shift * (noise - 0.5 * shift)).sum(-1, keepdim=True).clamp_(max=_MAX_LOG_RATIO).exp_()
     unclipped = (ratio - 1.0) * advantage.sign() < clip
-    return z * (ratio * advantage * unclipped / -sigma)
+    return (shift - noise) * (ratio * advantage * unclipped)
 
 
 class Ppo:
@@ -66,17 +70,17 @@ class Ppo:
         self.actor, self.critic = (Stack(seeds, [Seen.size, *self.settings.hidden, outputs]) for outputs in (4, 1))
         self.actor.initialise(generators, last_scale=0.01)
         self.critic.initialise(generators, last_scale=0.1)
-        self._adams = [Adam(stack.parameters, stack.gradient) for stack in (self.actor, self.critic)]
+        self._adams = [Adam(self.critic), *(Adam(self.actor, seed) for seed in range(seeds))]
+        self._rates = np.full(seeds, _FIRST_RATE)  # of each actor
         self._flocks = [
             (slice(at * count, (at + 1) * count), Flock(task, plan.engine_for(task), generators, count))
             for at, task in enumerate(plan.tasks)
         ]
         self._seen, self._restarting = torch.zeros(seeds, width, Seen.size), np.zeros((seeds, width), bool)
         self._acting = Pass(self.actor, self._seen), Pass(self.critic, self._seen)
-        # A sample is what was seen, the action, its surprise, its advantage and the critic's target.
-        self._samples = torch.zeros(seeds, horizon, width, Seen.size + 7)
-        self._batch = torch.zeros(seeds, min(self.settings.batch, horizon * width), Seen.size + 7)
-        self._learning = Pass(self.actor, self._batch[..., :-7]), Pass(self.critic, self._batch[..., :-7])
+        self._samples = torch.zeros(seeds, horizon, width, _WIDTH)
+        self._batch = torch.zeros(seeds, min(self.settings.batch, horizon * width), _WIDTH)
+        self._learning = Pass(self.actor, self._batch[..., _SEEN]), Pass(self.critic, self._batch[..., _SEEN])
         self._updates = math.ceil(plan.samples / (ROUNDS * horizon * width))  # in a round
         self.round_samples = self._updates * horizon * width
         self.rounds = math.ceil(plan.samples / self.round_samples)
@@ -91,7 +95,8 @@ class Ppo:
             sigma = settings.noise * (settings.final_noise / settings.noise) ** done
             self._collect(generators, sigma, settings.reward_power + done * (1.0 - settings.reward_power), returns)
             for _ in range(settings.epochs):
-                self._epoch(generators, sigma, settings.rate * (1.0 - done))
+                self._epoch(generators, sigma, settings.critic_rate * (1.0 - done))
+            self._adapt(sigma, settings.divergence * (1.0 - done))
         return returns
 
     def _observe(self) -> None:
@@ -104,12 +109,8 @@ class Ppo:
         noise = np.stack([source.standard_normal((shape[0], shape[2], 4), np.float32) for source in generators], 1)
         rewards, statuses, values = np.empty(shape), np.empty(shape, np.int64), np.empty((shape[0] + 1, *shape[1:]))
         for step, sample in enumerate(samples):
-            action = policy.forward().numpy() + sigma * noise[step]
-            sample[..., :-7], sample[..., -7:-3], values[step] = (
-                self._seen.numpy(),
-                action,
-                value.forward().numpy()[..., 0],
-            )
+            mean, values[step] = policy.forward().numpy(), value.forward().numpy()[..., 0]
+            sample[..., _SEEN], sample[..., _MEAN], action = self._seen.numpy(), mean, mean + sigma * noise[step]
             for part, flock in self._flocks:
                 rewards[step, :, part], statuses[step, :, part] = flock.step(action[:, part], returns)
             self._observe()
@@ -120,30 +121,38 @@ class Ppo:
         self._restarting[:] = statuses[-1] != FLYING
         gain = real * advantages(rewards, values, statuses, settings.discount, settings.trace_decay)
         centred = real * (gain - gain.mean((0, 2), keepdims=True))
-        samples[..., -3] = 0.5 * np.einsum("...i,...i", noise, noise)
-        samples[..., -2] = centred / (centred.std((0, 2), keepdims=True) + 1e-8)
-        samples[..., -1] = values[:-1] + gain
+        samples[..., _NOISE] = noise
+        samples[..., _ADVANTAGE.start] = centred / (centred.std((0, 2), keepdims=True) + 1e-8)
+        samples[..., _TARGET.start] = values[:-1] + gain
 
-    def _epoch(self, generators: list[np.random.Generator], sigma: float, rate: float) -> None:
+    def _epoch(self, generators: list[np.random.Generator], sigma: float, critic_rate: float) -> None:
         (policy, value), samples, size = self._learning, self._samples.flatten(1, 2), self._batch.shape[1]
-        action, surprise, advantage, target = self._batch[..., -7:].split([4, 1, 1, 1], 2)
+        mean, noise, advantage, target = (self._batch[..., part] for part in (_MEAN, _NOISE, _ADVANTAGE, _TARGET))
         orders = [torch.from_numpy(source.permutation(samples.shape[1])) for source in generators]
         for start in range(0, samples.shape[1] - size + 1, size):
             for own, order, batch in zip(samples, orders, self._batch, strict=True):
                 torch.index_select(own, 0, order[start : start + size], out=batch)
-            slope = surrogate_slope(policy.forward(), action, surprise, advantage, sigma, self.settings.clip)
-            torch.div(slope, size, out=policy.output_slope)
+            slope = surrogate_slope((policy.forward() - mean) / sigma, noise, advantage, self.settings.clip)
+            torch.div(slope, size * sigma, out=policy.output_slope)
             torch.div(value.forward() - target, size, out=value.output_slope)
-            for learning, adam in zip(self._learning, self._adams, strict=True):
-                learning.backward()
+            policy.backward()
+            value.backward()
+            for adam, rate in zip(self._adams, [critic_rate, *self._rates.tolist()], strict=True):
                 adam.step(rate)
+
+    def _adapt(self, sigma: float, wanted: float) -> None:
+        """Steers each actor's rate so that an update moves its policy by the `wanted` KL divergence."""
+        divergence = 0.5 * ((self._learning[0].outputs - self._batch[..., _MEAN]) / sigma).square().sum(2).mean(1)
+        change = np.sqrt(wanted / (divergence.numpy() + 1e-12)).clip(0.3, 1.2)
+        np.minimum(self._rates * change, _MAX_RATE, out=self._rates)
 
     def network(self, position: int) -> Floats:
         return self.actor.pack(position)
 
     def _own_state(self) -> dict[str, Any]:
-        actor, critic = (adam.state for adam in self._adams)
-        return prefixed(actor=actor, critic=critic) | {"seen": self._seen, "restarting": self._restarting}
+        own = {"actor": self.actor.parameters, "critic": self.critic.parameters, "rates": self._rates}
+        adams = prefixed(**{f"adam{at}": adam.state for at, adam in enumerate(self._adams)})
+        return own | adams | {"seen": self._seen, "restarting": self._restarting}
 
     def state(self) -> dict[str, Any]:
         return self._own_state() | prefixed(**{str(at): it.state() for at, (_, it) in enumerate(self._flocks)})

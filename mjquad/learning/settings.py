@@ -36,7 +36,8 @@ class PpoSettings(Spec):
     horizon: int = Field(64, ge=2, le=1024)  # steps between updates
     epochs: int = Field(4, ge=1, le=100)
     batch: int = Field(1024, ge=2, le=65_536)
-    rate: Rate = 1e-3  # Adam's, which falls linearly to zero
+    critic_rate: Rate = 1e-3  # it falls linearly to zero
+    divergence: Rate = 0.03  # the KL divergence of an update, which falls likewise
     discount: Annotated[NonNegative, Field(lt=1)] = 0.99
     trace_decay: Fraction = 0.95  # λ of the advantage estimate
     clip: Rate = 0.2
