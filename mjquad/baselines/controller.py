@@ -80,9 +80,9 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
             raise InputError(f"{name} cannot fly {task.name}: {refusal}")
         if source.learned:
             changes = gains if isinstance(gains, Mapping) else None
-            return learned_controller(resolve_weights(name, source, task, gains), task, changes)
+            return learned_controller(resolve_weights(name, source.learned, task, gains), task, changes)
         if source.aided:
-            weights, gains = resolve_aid(name, source, task, gains)
+            weights, gains = resolve_aid(name, source.aided, task, gains)
         action, declared = source.action, source.declared
     else:
         source = load_class(controller) if isinstance(controller, str) else controller

@@ -6,7 +6,7 @@ The actor sees (e, ė, φ, φ̇) of roll. One with 16 inputs sees the same of pi
 from mjquad.baselines import adrc
 from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, lacks_weights
+from mjquad.baselines.weights import Trained, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, local, view
@@ -79,13 +79,14 @@ def _preset(task: Task) -> str | None:
     return "attitude" if task.reference.tracks == "attitude" else None
 
 
+_LEARNED = Learned(((4, 1), (16, 4)), _preset)
 DDPG_ADRC = Baseline(
     "adrc with weak gains, and DDPG adjusting β₁ of roll",
     law,
     adrc.Gains,
     Memory,
     logged=(*adrc.ADRC.logged, "beta1"),
-    refusal=lambda task: None if _preset(task) else lacks_weights("ddpg_adrc", task),
+    refusal=lambda task: refusal_of("ddpg_adrc", _LEARNED, task),
     prepare=_prepare,
-    learned=Learned(((4, 1), (16, 4)), _preset),
+    learned=_LEARNED,
 )

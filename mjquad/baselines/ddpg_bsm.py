@@ -7,7 +7,7 @@ dynamic integral weights and hybrid prioritised replay. They differ only in thei
 from mjquad.baselines import pid_bsm
 from mjquad.baselines.baseline import Baseline, Learned, needs_position
 from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, lacks_weights
+from mjquad.baselines.weights import Trained, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, local, view
@@ -79,6 +79,9 @@ def _preset(task: Task) -> str | None:
     return None if task.payload else "position"
 
 
+_LEARNED = Learned(((Seen.size, len(DIALS)),), _preset, needs_position)
+
+
 def _baseline(name: str, description: str) -> Baseline:
     return Baseline(
         description,
@@ -86,9 +89,9 @@ def _baseline(name: str, description: str) -> Baseline:
         pid_bsm.Gains,
         Memory,
         logged=(*pid_bsm.PID_BSM.logged, *_POSITION_RANGES, *_ATTITUDE_RANGES),
-        refusal=lambda task: needs_position(task) or (None if _preset(task) else lacks_weights(name, task)),
+        refusal=lambda task: refusal_of(name, _LEARNED, task),
         prepare=_prepare,
-        learned=Learned(((Seen.size, len(DIALS)),), _preset, needs_position),
+        learned=_LEARNED,
     )
 
 

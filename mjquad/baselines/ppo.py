@@ -8,7 +8,7 @@ import math
 
 from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
-from mjquad.baselines.weights import Trained, lacks_weights, shipped_weights
+from mjquad.baselines.weights import Trained, refusal_of, shipped_weights
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals, forward
 from mjquad.compiled.records import Record, local, view
@@ -123,19 +123,18 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
 def _preset(task: Task) -> str | None:
     """The weights that were trained on this task and vehicle."""
     for name, weights in shipped_weights("ppo").items():
-        if [task.name, task.vehicle.name] in map(
-            list, zip(weights.tuning["tasks"], weights.tuning["vehicles"], strict=True)
-        ):
+        if (task.name, task.vehicle.name) in zip(weights.tuning["tasks"], weights.tuning["vehicles"], strict=True):
             return name
     return None
 
 
+_LEARNED = Learned(((Seen.size, 4),), _preset)
 PPO = Baseline(
     "A network that commands the rotors, trained by PPO",
     law,
     Gains,
     Memory,
     action="rotors",
-    refusal=lambda task: None if _preset(task) else lacks_weights("ppo", task),
-    learned=Learned(((Seen.size, 4),), _preset),
+    refusal=lambda task: refusal_of("ppo", _LEARNED, task),
+    learned=_LEARNED,
 )

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from mjquad import files
-from mjquad.baselines.baseline import Baseline
+from mjquad.baselines.baseline import Learned
 from mjquad.baselines.gains import PRESETS, GainsFile, GainsLike
 from mjquad.compiled import mlp
 from mjquad.compiled.records import Floats, Record
@@ -70,18 +70,18 @@ def shipped_weights(controller: str) -> Mapping[str, Weights]:
     return {path.stem: read_weights(path) for path in sorted((PRESETS / controller).glob("*.npz"))}
 
 
-def lacks_weights(controller: str, task: Task) -> str:
-    """The refusal for a task that no preset suits."""
+def refusal_of(controller: str, learned: Learned, task: Task) -> str | None:
+    """Why a learned baseline cannot fly a task with the weights that are shipped."""
+    if learned.refusal(task) or learned.preset(task) in shipped_weights(controller):
+        return learned.refusal(task)
     return (
         f"it has no weights for this task on {task.vehicle.name}; make some with 'mjquad train controller={controller}'"
         " and give them as gains=FILE"
     )
 
 
-def resolve_weights(controller: str, baseline: Baseline, task: Task, gains: GainsLike) -> Weights:
-    """A preset or a file; otherwise the task's own preset, which `baseline.refusal` has found to exist."""
-    learned = baseline.learned or baseline.aided
-    assert learned
+def resolve_weights(controller: str, learned: Learned, task: Task, gains: GainsLike) -> Weights:
+    """A preset or a file; otherwise the task's own preset, which `refusal_of` has found to exist."""
     presets = shipped_weights(controller)
     name = str(learned.preset(task)) if gains is None or isinstance(gains, Mapping) else os.fspath(gains)
     if name.lower() in presets:
@@ -98,10 +98,10 @@ def resolve_weights(controller: str, baseline: Baseline, task: Task, gains: Gain
     return weights
 
 
-def resolve_aid(controller: str, baseline: Baseline, task: Task, gains: GainsLike) -> tuple[Weights, GainsLike]:
+def resolve_aid(controller: str, learned: Learned, task: Task, gains: GainsLike) -> tuple[Weights, GainsLike]:
     """An aided baseline's network and gains. A weights file replaces the shipped network, and any gains that it has."""
     path = Path(gains).expanduser() if isinstance(gains, str | os.PathLike) else None
     if path and (path.suffix.lower() == ".npz" or (path / "weights.npz").is_file()):
-        weights = resolve_weights(controller, baseline, task, path)
+        weights = resolve_weights(controller, learned, task, path)
         return weights, weights.gains
-    return resolve_weights(controller, baseline, task, None), gains
+    return resolve_weights(controller, learned, task, None), gains

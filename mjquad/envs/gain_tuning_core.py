@@ -110,7 +110,11 @@ class GainTuner:
 
     def command(self, simulation: Simulation, action: Any) -> Floats:
         """Sets the gains from `action`, and returns what the baseline then asks of the task's own environment."""
-        values, (constants, targets, state, _) = np.array(action, float), simulation.arrays
+        constants, targets, state, _ = simulation.arrays
+        try:
+            values = np.array(action, float)
+        except (TypeError, ValueError):
+            values = np.empty(0)
         wiring = self._addresses[0], self._level, self._schedule, self.gains, self.memory
         if values.shape != (len(self.dials),) or not _command(
             constants, targets, state, *wiring, values, self._command

@@ -103,6 +103,7 @@ class Ddpg:
     """A `Learner`. A round lasts a whole number of full episodes, and starts new ones."""
 
     action = "wrench"
+    gains: Mapping[str, Any]
 
     def __init__(self, plan: Plan) -> None:
         assert isinstance(plan.settings, DdpgSettings)

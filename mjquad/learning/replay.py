@@ -7,6 +7,7 @@ new one is given the largest TD error of the latest batch. There are no importan
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +30,7 @@ def _set(tree: Floats, first_leaf: int, leaf: int, priority: float) -> None:
     tree[node] = priority
     while node > 1:
         node >>= 3
-        n = np.uint64(node * _BRANCHES)
-        children = tree[n:]
+        children = tree[node * _BRANCHES :]
         tree[node] = ((children[0] + children[1]) + (children[2] + children[3])) + (
             (children[4] + children[5]) + (children[6] + children[7])
         )
@@ -125,7 +125,7 @@ class Replay:
             "cells": np.zeros((ranked, capacity), np.int64),
             "newest": np.ones(ranked),
         }
-        self._priorities = tuple(priorities.values())
+        self._priorities: Any = tuple(priorities.values())
         self.state = {"rows": self._rows, "counts": self._counts, **priorities}
 
     def __len__(self) -> int:

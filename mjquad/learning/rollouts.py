@@ -15,10 +15,11 @@ from mjquad.envs.fleets import Integers, MujocoFleet
 from mjquad.learning.learner import fill, training_seeds
 from mjquad.learning.replay import Singles
 from mjquad.physics.world import FLYING, OK
-from mjquad.tasks.actions import to_action
+from mjquad.tasks.actions import in_rotor_units, to_action
 from mjquad.tasks.course import Setup
 from mjquad.tasks.episode import Episode
 from mjquad.tasks.references import Preview
+from mjquad.tasks.rules import roughness
 from mjquad.tasks.spec import LEVELS, Task
 
 
@@ -44,6 +45,15 @@ def _respond(constants: Floats, memories: Floats, level: int, outputs: Singles, 
         action[0], action[1], action[2], action[3] = command
 
 
+@kernel
+def _roughnesses(constants: Floats, episodes: Floats, factors: Floats) -> None:
+    """What the latest change of command has divided each reward by."""
+    setup = view(constants, Setup)
+    for row in range(len(episodes)):
+        episode = view(episodes[row], Episode)
+        factors[row] = roughness(setup.rules, in_rotor_units(setup.nominal, episode.command_change))
+
+
 class Flock:
     """`count` environments of one task for each seed. Arrays are (seeds, count, ...).
 
@@ -65,8 +75,8 @@ class Flock:
         course = self._fleet.course
         _observe(course.setup.buffer, course.targets, self._fleet.episodes, self._memories, seen)
 
-    def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Integers]:
-        """The rewards and statuses. Each seed's list of `returns` gains the scores of the episodes that end."""
+    def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Floats, Integers]:
+        """The rewards, their `roughness`, and the statuses. `returns` gains each seed's finished scores."""
         _respond(self._fleet.course.setup.buffer, self._memories, self._level, outputs, self._actions)
         _, rewards, statuses = self._fleet.step(self._actions)
         self._earned += rewards
@@ -75,7 +85,9 @@ class Flock:
         cut = (self._columns["step"] == self._cuts) & (self._columns["number"] == 0) & (statuses == FLYING)
         statuses[cut] = self._columns["status"][cut] = OK
         self._earned[statuses != FLYING] = 0.0
-        return rewards.reshape(self.shape), statuses.reshape(self.shape)
+        rough = np.empty(len(rewards))
+        _roughnesses(self._fleet.course.setup.buffer, self._fleet.episodes, rough)
+        return rewards.reshape(self.shape), rough.reshape(self.shape), statuses.reshape(self.shape)
 
     def state(self) -> dict[str, Any]:
         fleet = self._fleet
