@@ -125,7 +125,7 @@ class Replay:
             "cells": np.zeros((ranked, capacity), np.int64),
             "newest": np.ones(ranked),
         }
-        self._priorities: Any = tuple(priorities.values())
+        self._priorities: tuple[Any, Any, Any, Any] = tuple(priorities.values())  # type: ignore[assignment]
         self.state = {"rows": self._rows, "counts": self._counts, **priorities}
 
     def __len__(self) -> int:

@@ -57,8 +57,8 @@ def _roughnesses(constants: Floats, episodes: Floats, factors: Floats) -> None:
 class Flock:
     """`count` environments of one task for each seed. Arrays are (seeds, count, ...).
 
-    Each environment's first episode is cut short at a random step, so that from then on a batch holds every part of
-    the flight. The step after an episode's last only restarts it.
+    Half of the episodes are cut short at a random step. Otherwise the environments would fly in step, and the policy
+    would forget each part of a long flight as it learned the next. The step after an episode's last only restarts it.
     """
 
     def __init__(self, task: Task, engine: str, generators: Sequence[np.random.Generator], count: int) -> None:
@@ -66,7 +66,6 @@ class Flock:
         batch = load_batch(task, len(generators) * count, engine, threads=1)
         batch.reset(seed=[seed for source in generators for seed in training_seeds(source, count)])
         self._fleet, self._columns = batch.fleet, Episode.columns(batch.fleet.episodes)
-        self._cuts = np.concatenate([source.integers(1, task.steps + 1, count) for source in generators])
         self._memories, self._actions = np.zeros((batch.num_envs, Memory.size)), np.zeros((batch.num_envs, 4))
         self._earned = np.zeros(batch.num_envs)
 
@@ -82,7 +81,8 @@ class Flock:
         self._earned += rewards
         for row in np.flatnonzero(statuses):
             returns[row // self.shape[1]].append(1000.0 * self._earned[row] / self._fleet.task.steps)
-        cut = (self._columns["step"] == self._cuts) & (self._columns["number"] == 0) & (statuses == FLYING)
+        last = self._columns["sensor_key"] % (2 * self._fleet.task.steps)  # the key is any episode's own random number
+        cut = (self._columns["step"] == last) & (statuses == FLYING)
         statuses[cut] = self._columns["status"][cut] = OK
         self._earned[statuses != FLYING] = 0.0
         rough = np.empty(len(rewards))

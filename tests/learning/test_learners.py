@@ -101,7 +101,7 @@ def test_a_deployed_policy_flies_as_it_did_in_training(level):
     learner = make_learner(Plan("ppo", (task,), (0,), 1, PpoSettings(environments=1)))
     learner.actor.initialise([generator(0)], last_scale=0.05)
     flock, seen, policy = Flock(task, "kane", [generator(5)], 1), torch.zeros(1, 1, 47), module_of(learner.actor, 0)
-    flock._cuts[:], rewards = -1, []
+    rewards = []
     for _ in range(task.steps):
         flock.observe(seen.numpy())
         rewards.append(flock.step(policy(seen).detach().numpy(), [[]])[0].item())
