@@ -2,7 +2,8 @@
 
 Each channel is taken as ÿ = f + b₀ u, with f unknown. A tracking differentiator shapes the setpoint into (v₁, v₂), an
 extended state observer estimates (z₁, z₂, z₃) = (y, ẏ, f), and the law is u = (β₁ fal(e₁) + β₂ fal(e₂) − z₃) / b₀.
-Gains are in units of acceleration. On a position task, `pid`'s position loop sets roll and pitch.
+Gains are in units of acceleration. On an attitude task b₀ is the paper's: one over the mass or the inertia. On a
+position task `pid`'s position loop sets roll and pitch, and b₀ follows the attitude too, or steep banks would diverge.
 """
 
 import math
@@ -16,7 +17,7 @@ from mjquad.baselines.steering import steer_by_angles, total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
-from mjquad.compiled.vectors import Four
+from mjquad.compiled.vectors import Four, Vec
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import WRENCH, Nominal, to_action, to_command, wrench_of
 from mjquad.tasks.references import Preview
@@ -29,10 +30,10 @@ _FASTEST_OBSERVER = 0.8  # ω h; Euler's method loses the observer's triple pole
 class Gains(HorizontalGains):
     """Each has one value for each of height, roll, pitch and yaw."""
 
-    speed: Annotated[Four, Gain((8.0, 100.0, 100.0, 10.0), (1.0, 1.0, 1.0, 0.05), (40.0, 1000.0, 1000.0, 100.0))]  # r
-    beta1: Annotated[Four, Gain((20.0, 100.0, 100.0, 15.0), (3.0, 15.0, 15.0, 2.0), (100.0, 1500.0, 1500.0, 100.0))]
-    beta2: Annotated[Four, Gain((9.0, 22.0, 22.0, 9.0), (2.0, 6.0, 6.0, 2.0), (40.0, 100.0, 100.0, 30.0))]
-    bandwidth: Annotated[Four, Gain((20.0, 50.0, 50.0, 25.0), (4.0, 10.0, 10.0, 4.0), (60.0, 160.0, 160.0, 80.0))]
+    speed: Annotated[Four, Gain((10.0, 300.0, 300.0, 10.0), (1.0, 1.0, 1.0, 0.05), (40.0, 1000.0, 1000.0, 100.0))]  # r
+    beta1: Annotated[Four, Gain((15.0, 70.0, 70.0, 10.0), (3.0, 15.0, 15.0, 2.0), (100.0, 1500.0, 1500.0, 100.0))]
+    beta2: Annotated[Four, Gain((8.0, 18.0, 18.0, 6.0), (2.0, 6.0, 6.0, 2.0), (40.0, 100.0, 100.0, 30.0))]
+    bandwidth: Annotated[Four, Gain((15.0, 30.0, 30.0, 15.0), (4.0, 10.0, 10.0, 4.0), (60.0, 160.0, 160.0, 80.0))]
 
 
 class Memory(PositionMemory):
@@ -114,6 +115,31 @@ def _channel(
 
 
 @inline
+def _in_channels(nominal: Nominal, measured: Four, body: Four) -> Four:
+    """The accelerations of height, roll, pitch and yaw that accelerations along and about the body's axes give."""
+    if nominal.tracks_attitude:
+        return body
+    angles = Vec(measured.b, measured.c, measured.d)
+    roll, pitch, yaw = euler_rates(angles, Vec(body.b, body.c, body.d))
+    return Four(body.a * math.cos(angles.x) * math.cos(angles.y), roll, pitch, yaw)
+
+
+@inline
+def _in_body(nominal: Nominal, measured: Four, channels: Four) -> Four:
+    """The inverse, with no thrust while it would point at the ground."""
+    if nominal.tracks_attitude:
+        return channels
+    (climb, roll, pitch, yaw), sine, cosine = channels, math.sin(measured.b), math.cos(measured.b)
+    upright, level_yaw = cosine * math.cos(measured.c), yaw * math.cos(measured.c)
+    return Four(
+        climb * upright / max(upright * upright, 0.1),
+        roll - yaw * math.sin(measured.c),
+        pitch * cosine + level_yaw * sine,
+        level_yaw * cosine - pitch * sine,
+    )
+
+
+@inline
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     _, wanted = steer_by_angles(nominal, observation, horizontal_loop(gains, memory, nominal, observation))
     roll, pitch, yaw = to_euler(observation.orientation)
@@ -122,13 +148,14 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     if not memory.started:
         _start(memory, nominal, observation, measured)
     inertia = Four(total_mass(nominal), nominal.inertia.x, nominal.inertia.y, nominal.inertia.z)  # 1 / b₀
-    push = memory.applied / inertia
-    wrench = inertia * Four(
+    push = _in_channels(nominal, measured, memory.applied / inertia)
+    asked = Four(
         _channel(gains, memory, nominal, 0, measured.a, setpoints.a, push.a),
         _channel(gains, memory, nominal, 1, measured.b, setpoints.b, push.b),
         _channel(gains, memory, nominal, 2, measured.c, setpoints.c, push.c),
         _channel(gains, memory, nominal, 3, measured.d, setpoints.d, push.d),
     )
+    wrench = inertia * _in_body(nominal, measured, asked)
     # The observer is told what the rotors can give, after saturation and lag. Else it takes both for a disturbance.
     command = to_command(nominal, WRENCH, to_action(nominal, WRENCH, wrench), observation.angular_velocity)
     catch_up = 1.0 - math.exp(-nominal.dt / nominal.time_constant) if nominal.time_constant else 1.0

@@ -93,8 +93,18 @@ def cache_root() -> Path:
     return Path(os.environ.get("MJQUAD_CACHE") or platformdirs.user_cache_dir("mjquad"))
 
 
-@functools.cache
+def _source_times() -> list[int]:
+    package = Path(__file__).parents[1]
+    return [entry.stat().st_mtime_ns for layer in LAYERS for entry in os.scandir(package / layer) if entry.is_file()]
+
+
+_TIMES_AT_IMPORT = _source_times()
+
+
 def _cache_folder(layer: str) -> Path | None:
+    """None if it cannot be written, or if the source was edited after this process may have imported it."""
+    if _source_times() != _TIMES_AT_IMPORT:
+        return None
     folder = cache_root() / f"{layer}-{source_digest(layer)}"
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)

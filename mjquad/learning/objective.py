@@ -12,7 +12,7 @@ from mjquad.tasks.run import Run
 from mjquad.tasks.spec import Task
 
 # Each tier of loss is worse than any in the tier below, and still slopes toward it.
-_OVER_LIMIT, _NEVER, _FAILED = 1e4, 2e4, 3e4
+OVER_LIMIT, _NEVER, _FAILED = 1e6, 2e6, 3e6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,9 +33,7 @@ class Objective:
 
     def loss(self, run: Run) -> float:
         """For an episode within its limits: minus the score, or the metric."""
-        if self.name == "score" and not self.limits:
-            return -run.score
-        limits, slope = dict(self.limits), 1.0 - run.score / 1000
+        limits, slope = dict(self.limits), 1000.0 - run.score
         if self.name != "score" and run.task.reward.command_rate:
             limits.setdefault("command_rate", run.task.reward.command_rate)
         if run.status != "ok":
@@ -45,8 +43,8 @@ class Objective:
         if len(measured) < len(values):
             return _NEVER + slope
         if excess := sum(max(0.0, measured[name] / limit - 1.0) for name, limit in limits.items()):
-            return _OVER_LIMIT + min(excess, 1e3)
-        return -run.score if self.name == "score" else measured[self.name] * (1 + 1e-6 * slope)  # the score breaks ties
+            return OVER_LIMIT + min(excess, 1e3)
+        return -run.score if self.name == "score" else measured[self.name] * (1 + 1e-9 * slope)  # the score breaks ties
 
 
 class Trial(NamedTuple):
@@ -72,5 +70,5 @@ def trial_loss(trial: Trial) -> float:
     try:
         runs = fly_trial(trial)
     except BadOutput:
-        return _FAILED + 1.0
+        return _FAILED + 1000.0
     return sum(map(trial.objective.loss, runs)) / len(runs)

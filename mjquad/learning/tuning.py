@@ -13,7 +13,7 @@ from mjquad.baselines.controller import ControllerLike, load_controller
 from mjquad.baselines.gains import DEFAULT, GainsFile, GainsLike
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
-from mjquad.learning.objective import Objective, Trial, fly_trial, trial_loss
+from mjquad.learning.objective import OVER_LIMIT, Objective, Trial, fly_trial, trial_loss
 from mjquad.machine import core_count
 from mjquad.tasks import seeds
 from mjquad.tasks.spec import Task
@@ -141,16 +141,25 @@ def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, s
         )
     own_seeds = iter(seeds.TUNING[seed * MAX_BUDGET :])
     means, champions = [], []
-    for _ in range(generations):
+    # One seed a generation would let gains through that fail on a few. So every third generation flies again the
+    # seed on which most candidates last failed, and such seeds are up to half of those that choose the result.
+    failures: dict[int, int] = {}
+    for generation in range(generations):
+        again = generation % 3 == 2 and any(failures.values())
+        flown = max(reversed(failures), key=failures.__getitem__) if again else next(own_seeds)
         points = [optimiser.ask() for _ in range(optimiser.population_size)]
         candidates = [start | space.gains(point[: space.size]) for point in points]
-        losses = search.losses(candidates, [next(own_seeds)])
+        losses = search.losses(candidates, [flown])
+        failed = sum(loss > 0.5 * OVER_LIMIT / tasks for loss in losses)
+        if failures.pop(flown, 0) or failed:
+            failures[flown] = failed
         optimiser.tell(list(zip(points, losses, strict=True)))
         means.append(start | space.gains(optimiser.mean[: space.size]))
         champions.append((min(losses), candidates[int(np.argmin(losses))]))
     best = [gains for _, gains in sorted(champions[generations // 2 :], key=lambda champion: champion[0])]
     finalists = [start, *means[:: -max(1, generations // 10)][:4], *best[: _FINALISTS - 5]]
-    losses = search.losses(finalists, list(itertools.islice(own_seeds, final_seeds)))
+    hard = list(reversed(failures))[: final_seeds // 2]
+    losses = search.losses(finalists, [*hard, *itertools.islice(own_seeds, final_seeds - len(hard))])
     search.report(budget)
     return finalists[int(np.argmin(losses))]
 

@@ -1,0 +1,60 @@
+import ast
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mjquad
+from mjquad.compiled.jit import LAYERS
+
+PACKAGE = Path(mjquad.__file__).parent
+ORDER = [*LAYERS, "benchmark", "viewer", "cli"]
+PLUMBING = {"errors", "files", "machine", "tables"}
+SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path.name != "__main__.py")
+
+
+def imported(path):
+    """The parts of mjquad that a file imports, anywhere in it."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        yield from (name.split(".")[1] for name in names if name.startswith("mjquad."))
+
+
+def test_imports_run_one_way():
+    for path in SOURCES:
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        if part not in ("__init__", "suite"):
+            earlier = ORDER[: ORDER.index(part) + 1] if part not in PLUMBING else []
+            assert set(imported(path)) <= {*earlier, *PLUMBING, "__version__"}, path
+
+
+def test_all_compiled_code_lies_where_the_cache_key_looks():
+    for path in SOURCES:
+        if "mjquad.compiled.jit import" in (text := path.read_text(encoding="utf-8")) and "\n@kernel" in text:
+            assert path.parent.name in LAYERS and path.parent.parent == PACKAGE, path
+
+
+@pytest.mark.parametrize("name", mjquad.__all__)
+def test_each_public_name_is_there_and_documented(name):
+    assert getattr(mjquad, name).__doc__
+
+
+def test_flying_loads_no_heavy_library_and_gives_no_warning():
+    script = """
+import sys, mjquad
+mjquad.run("hover", "pid", overrides={"duration": 0.1})
+env = mjquad.load("slung_load")
+env.step(mjquad.policy("swing_adam", env)(env.reset()))
+print([name for name in ("torch", "sympy", "matplotlib", "OpenGL", "distributed") if name in sys.modules])
+"""
+    environment = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "MUJOCO_GL")}
+    done = subprocess.run(
+        [sys.executable, "-W", "error", "-c", script], capture_output=True, text=True, env=environment
+    )
+    assert done.stdout.strip() == "[]", done.stderr
+    assert not [line for line in done.stderr.splitlines() if "compiling" not in line]

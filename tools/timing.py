@@ -1,0 +1,32 @@
+"""How the speed tools time things."""
+
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable, Mapping, Sequence
+
+
+def best_time(work: Callable[[], object], repeats: int = 5) -> float:
+    """The least of `repeats` wall times, after one call to warm up, s."""
+    work()
+    return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+_REPORT_MEMORY = (
+    "import atexit, resource, sys\n"
+    "atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, file=sys.stderr))\n"
+)
+
+
+def process(
+    code: str, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
+) -> tuple[float, float]:
+    """The wall time (s) and peak memory (MB) of a new Python process that runs `code`."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", _REPORT_MEMORY + code, *arguments], env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10)
