@@ -22,7 +22,12 @@ class Track:
     pushed = False
 
     def __init__(self, run: Run) -> None:
-        self.run = run
+        self._run: Run | None = run
+
+    @property
+    def run(self) -> Run:
+        assert self._run is not None
+        return self._run
 
     @property
     def head(self) -> int:
@@ -58,6 +63,16 @@ class LiveTrack(Track):
         self.pushable = self._data is not None
 
     @property
+    def run(self) -> Run:
+        """Made only when it is looked at, as that takes time in proportion to the flight so far."""
+        self._run = self._run or self._flight.result()
+        return self._run
+
+    @property
+    def head(self) -> int:
+        return super().head if self.done else self._flight.simulation.episode.step
+
+    @property
     def done(self) -> bool:
         return self._flight.done
 
@@ -70,13 +85,10 @@ class LiveTrack(Track):
             self._fly(stop, push)
         elif stop > self.head and not self.done:
             self._fly(stop)
-        else:
-            return
-        self.run = self._flight.result()
 
     def reset(self) -> None:
         self._rewind(0)
-        self.run, self.pushed = self._flight.result(), False
+        self.pushed = False
 
     def _rewind(self, step: int) -> None:
         """A controller cannot be stepped backwards, so the flight is flown again, with the pushes that it had."""
@@ -93,3 +105,4 @@ class LiveTrack(Track):
             if push:
                 self._data.body(push.body).xfrc_applied[:3] = push.force
         self._flight.advance(stop - self._flight.simulation.episode.step)
+        self._run = None

@@ -108,7 +108,7 @@ def test_the_window_shows_the_flight():
         pixels = np.array(ImageGrab.grab(xdisplay=display), int)[:, :300]  # clear of the plots
         return (pixels[..., 2] - pixels[..., 0] > 130).sum() > 100
 
-    with started("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "720x480x24") as server:
+    with started("Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "720x480x24") as server:
         display = f":{server.stdout.readline().strip()}"
         with started(*VIEWER, "window=true", "json=true", "seek=5", DISPLAY=display) as process:
             wait_for(lambda: process.poll() is not None or shows_blue_rotors(display))

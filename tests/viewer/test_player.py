@@ -69,6 +69,13 @@ def test_a_slow_controller_slows_the_flight_and_a_seek_goes_on_over_frames(monke
     assert steps == [2, 4, 6, 8, 10, 10, 10]
 
 
+def test_seeking_ahead_does_not_gather_the_signals_at_each_stride(monkeypatch):
+    player = opened()
+    monkeypatch.setattr("mjquad.envs.flight.Flight.result", None)  # it would make a long seek quadratic
+    player.seek(20.0, wait=True)
+    assert player.time == 20.0
+
+
 def test_the_last_frame_stays_until_play_is_pressed():
     player = opened(duration=1)
     for _ in range(100):
