@@ -9,8 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mjquad.baselines.registry import baseline_names
-from mjquad.tasks.catalogue import task_names
 from mjquad.viewer.programme import Choice, Programme
 from mjquad.viewer.studio import Page
 
@@ -78,6 +76,8 @@ def driver():
     from playwright.sync_api import sync_playwright
 
     programme = Programme(Choice("slung_load", ("swing_pid",)))
+    # Short lists open below their boxes, where the test clicks; on this small page, long ones would move to fit.
+    programme.tasks, programme.controllers = ["hover", "slung_load"], ["pid", "swing_pid"]
     with contextlib.closing(Page(programme.open(programme.choice), programme)) as page, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         tab = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
@@ -120,10 +120,10 @@ def test_a_visit(driver):
 
     driver.click(100, 59)  # the controllers
     driver.click(36, 88)  # the box of the first, to compare
-    assert page.player.names == ["swing_pid", baseline_names()[0]]
+    assert page.player.names == ["swing_pid", "pid"]
     driver.until(lambda: driver.sees(0))  # an orange vehicle has joined
     driver.click(600, 150)
     driver.click(100, 33)  # the tasks
     driver.click(100, 60)
-    assert page.player.task.name == task_names()[0]
+    assert page.player.task.name == "hover"
     driver.until(lambda: page.player.time > 0.0)
