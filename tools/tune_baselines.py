@@ -17,7 +17,7 @@ SMALLER_BUDGETS = {"mpc": ["episodes=600"]}
 # Tuned for the paper's own measure. The margins keep the result inside the band and the limit on MuJoCo.
 SETTLE = [
     *("task=slung_load", "randomize=false", "objective=swing_settling_time", "limits.peak_deviation=1.08"),
-    *("metrics.swing_band=0.019", "disturbances.gust.onset=25", "duration=35"),
+    *("margin=0", "metrics.swing_band=0.019", "disturbances.gust.onset=25", "duration=35"),
 ]
 SETTLING = ("swing_pid", "swing_bpnn", "swing_adam", "mpc")
 

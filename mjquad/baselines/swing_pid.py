@@ -9,14 +9,16 @@ from typing import Annotated
 
 from mjquad.baselines import pid
 from mjquad.baselines.baseline import Baseline, Gain, needs_payload
-from mjquad.baselines.steering import load_hangs
+from mjquad.baselines.steering import load_hangs, total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.vectors import Four, Pair, Vec, clip_axes
+from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import Nominal
 from mjquad.tasks.references import Preview
 from mjquad.tasks.sensors import Observation
 
 _MAX_SHIFT = 3.0  # m
+_QUICKEST = 3.25**2  # (rad/s)²: on a quicker swing, the attitude's lag turns the chase from damping it to driving it
 
 
 class Gains(pid.Gains):
@@ -43,8 +45,10 @@ def swing_errors(memory: Memory, nominal: Nominal, observation: Observation) -> 
 
 @inline
 def chase(gains: pid.Gains, memory: Memory, nominal: Nominal, observation: Observation, correction: Pair) -> Four:
-    """Flies `pid` to the target moved by `correction` cable lengths."""
-    memory.shift = clip_axes(nominal.cable_length * Vec(correction.x, correction.y, 0.0), _MAX_SHIFT)
+    """Flies `pid` to the target moved by `correction` cable lengths, or less for a swing too quick to chase."""
+    quickness = GRAVITY * total_mass(nominal) / (nominal.mass * nominal.cable_length)  # the swing's frequency, squared
+    reach = nominal.cable_length * min(1.0, _QUICKEST * nominal.agility / quickness) ** 2
+    memory.shift = clip_axes(reach * Vec(correction.x, correction.y, 0.0), _MAX_SHIFT)
     acceleration = pid.position_loop(gains, memory, nominal, observation, memory.shift)
     return pid.attitude_loop(gains, memory, nominal, observation, acceleration)
 

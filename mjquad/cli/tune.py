@@ -15,7 +15,7 @@ from mjquad.cli.evaluating import Cluster, Timeout, Workers
 from mjquad.cli.options import Location, Overwrite, WithOverrides
 from mjquad.cli.output import Outcome, progress, table
 from mjquad.learning.objective import Objective
-from mjquad.learning.tuning import BUDGET, CONFIRMATION_SEEDS, MAX_BUDGET, tune
+from mjquad.learning.tuning import BUDGET, CONFIRMATION_SEEDS, MARGIN, MAX_BUDGET, tune
 from mjquad.model.spec import LISTED, LOWER, Positive
 from mjquad.tasks.catalogue import load_task
 
@@ -30,6 +30,7 @@ class Options(WithOverrides):
     episodes: int = Field(BUDGET, ge=1, le=MAX_BUDGET, description="the budget")
     objective: Annotated[str, LOWER] = Field("score", description="score, or a metric to lower")
     limits: dict[str, Positive] = Field({}, description="upper limits on metrics, as in limits.peak_deviation=1.1")
+    margin: int = Field(MARGIN, ge=0, le=20, description="control steps of delay that the gains must also bear")
     gains: str = Field(DEFAULT, description="a preset or a gains file to start from")
     seed: int = Field(0, ge=0, lt=2**32, description="of the search; it never flies an evaluation seed")
     engine: Annotated[str | None, LOWER] = Field(None, description="(default: kane wherever the task allows)")
@@ -59,6 +60,7 @@ def main(options: Options) -> Outcome:
             options.engine,
             mapper_for(options.controller, pool),
             report,
+            options.margin,
         )
     record = {"command": _command(options), **tuned.tuning}
     tuned.model_copy(update={"tuning": record}).write(out)

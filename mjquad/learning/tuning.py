@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -16,11 +17,13 @@ from mjquad.errors import InputError
 from mjquad.learning.objective import OVER_LIMIT, Objective, Trial, fly_trial, trial_loss
 from mjquad.machine import core_count
 from mjquad.tasks import seeds
+from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.spec import Task
 
 BUDGET = 4000  # episodes; every shipped gain set had this many, unless its file says otherwise
 MAX_BUDGET = 10_000_000
 CONFIRMATION_SEEDS = 5
+MARGIN = 2  # control steps
 _FINALISTS = 8
 _FINAL_SHARE = 0.08  # of the budget, spent on choosing among the finalists on common seeds
 _STEP = 0.12  # the search's first standard deviation, as a fraction of each range
@@ -68,10 +71,22 @@ class _Search:
     objective: Objective
     mapper: Mapper
     report: Callable[[int], None]
+    margin: int
     flown: int = 0
 
+    @functools.cached_property
+    def _delayed(self) -> list[tuple[Task, str]]:
+        """The tasks with at least `margin` control steps of delay in the loop."""
+        delays = (max(task.command_delay, self.margin * task.dt - task.sensors.delay) for task, _ in self.tasks)
+        return [
+            (load_task(task, {"command_delay": delay}), engine)
+            for (task, engine), delay in zip(self.tasks, delays, strict=True)
+        ]
+
     def trial(self, gains: Mapping[str, Any], chosen: Iterable[int]) -> Trial:
-        episodes = [(task, engine, seed) for seed in chosen for task, engine in self.tasks]
+        episodes = [
+            (task, engine, seed) for seed in chosen for task, engine in (self._delayed if seed % 2 else self.tasks)
+        ]
         return Trial(self.controller, gains, episodes, self.objective)
 
     def losses(self, candidates: Sequence[Mapping[str, Any]], chosen: Sequence[int]) -> list[float]:
@@ -91,6 +106,7 @@ def tune(
     engine: str | None = None,
     mapper: Mapper | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    margin: int = MARGIN,
 ) -> GainsFile:
     """One set of gains for all of `tasks`, confirmed on MuJoCo on validation seeds.
 
@@ -100,6 +116,8 @@ def tune(
         seed: of the search, and of the tuning seeds that it flies.
         engine: Kane wherever the task allows, unless given.
         mapper: runs trials, like `map`; the result does not depend on it.
+        margin: every other seed is flown with at least this many control steps of delay. Gains that were tuned with
+            none score about 1 % more, and oscillate as soon as there is any.
     """
     objective = objective or Objective()
     for task in tasks:
@@ -111,7 +129,7 @@ def tune(
     engines = [(task, engine or ("mujoco" if task.needs_contact else "kane")) for task in tasks]
     with concurrent.futures.ThreadPoolExecutor(core_count()) as pool:  # compiled episodes release the GIL
         mapper = mapper or (pool.map if isinstance(loaded.source, Baseline) else map)
-        search = _Search(controller, engines, objective, mapper, lambda done: progress(done, episodes))
+        search = _Search(controller, engines, objective, mapper, lambda done: progress(done, episodes), margin)
         gains = _search(search, space, loaded.gains, episodes, seed)
     record = {
         "tasks": [task.name for task in tasks],
@@ -120,6 +138,7 @@ def tune(
         "limits": dict(objective.limits),
         "episodes": episodes,
         "seed": seed,
+        "margin": margin,
         "before": _confirm(controller, loaded.gains, tasks, objective),
         "after": _confirm(controller, gains, tasks, objective),
     }
@@ -133,11 +152,11 @@ def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, s
     mean = np.resize(space.point(start).clip(0.02, 0.98), max(space.size, 2))
     optimiser = CMA(mean, _STEP, np.tile([0.0, 1.0], (len(mean), 1)), seed=seed)
     cost, tasks = optimiser.population_size * len(search.tasks), len(search.tasks)
-    final_seeds = max(1, int(_FINAL_SHARE * budget) // (_FINALISTS * tasks))
+    final_seeds = max(2, int(_FINAL_SHARE * budget) // (_FINALISTS * tasks))
     generations = (budget - _FINALISTS * tasks * final_seeds) // cost
     if generations < 1:
         raise InputError(
-            f"episodes = {budget} is too few; these gains and tasks need at least {cost + _FINALISTS * tasks}"
+            f"episodes = {budget} is too few; these gains and tasks need at least {cost + 2 * _FINALISTS * tasks}"
         )
     own_seeds = iter(seeds.TUNING[seed * MAX_BUDGET :])
     means, champions = [], []
