@@ -52,7 +52,7 @@ def extrapolation_figure(training: Training) -> Figure:
     for name, estimate in training.estimates().items():
         below, above = errors[name]["trained"], errors[name]["extrapolated"]
         label = f"{name} (RMSE {below:.2g} N below {training.ceiling:.2g} m, {above:.2g} N above)"
-        axes.plot(altitude, training.weight * estimate[rows], label=label)
+        axes.plot(altitude, training.weight * estimate[rows], ".", markersize=1.5, label=label)
     axes.set(title="Ground effect as the compensator learns it", xlabel="altitude, m", ylabel="upward force, N")
-    axes.legend(markerscale=5)
+    axes.legend(markerscale=5, loc="lower left")
     return figure

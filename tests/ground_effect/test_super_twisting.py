@@ -3,7 +3,7 @@ import pytest
 
 import mjquad
 from mjquad.baselines import super_twisting
-from mjquad.baselines.weights import shipped_weights
+from mjquad.baselines.weights import Weights, shipped_weights
 from mjquad.compiled import mlp
 from mjquad.errors import InputError
 from mjquad.learning.compensator import train_compensator
@@ -92,3 +92,18 @@ def test_training_refuses_a_task_that_does_not_land():
     pytest.importorskip("torch")
     with pytest.raises(InputError, match="not a landing"):
         train_compensator(load_task("hover"))
+
+
+def test_under_the_paper_preset_they_land_in_the_papers_order():
+    runs = [mjquad.run("landing", name, gains="paper", overrides={"duration": 40}) for name in NAMES]
+    alone, formula, network = (run.metrics["touchdown_time"] for run in runs)
+    assert network < 5.5 < formula < alone
+    assert formula == pytest.approx(25.4, rel=0.1)
+    assert runs[0].signals["clearance"][550] == pytest.approx(0.09, abs=0.01)
+
+
+def test_a_users_weights_replace_the_network_and_keep_the_tuned_gains(tmp_path):
+    Weights(NAMES[2], "wrench", {}, {}, mlp.pack([(np.zeros((1, 5)), [0.0])], "relu")).write(tmp_path / "weights.npz")
+    silent, shipped = (mjquad.run("landing", NAMES[2], gains=gains) for gains in (tmp_path, None))
+    assert silent.gains == shipped.gains
+    assert silent.score == mjquad.run("landing", NAMES[0], gains=shipped.gains).score != shipped.score
