@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mjquad import files
+from mjquad.cli import train_compensator
 from mjquad.cli.options import Location, WithOverrides
 from mjquad.cli.output import Outcome, progress, table
 from mjquad.errors import InputError, unknown
@@ -21,7 +22,7 @@ MAX_SEEDS = 32
 
 
 class Options(WithOverrides):
-    controller: Annotated[str, LOWER] = Field(description=", ".join(RECIPES))
+    controller: Annotated[str, LOWER] = Field(description=", ".join([*RECIPES, train_compensator.NAME]))
     task: Annotated[tuple[str, ...], LISTED] = Field(
         (), description="for ppo, one or more to share a policy (default: hover, or attitude_ideal for ddpg_adrc)"
     )
@@ -42,6 +43,8 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    if options.controller == train_compensator.NAME:
+        return train_compensator.main(options, _command(options))
     plan = plan_of(options)
     out = options.out or Path(f"{plan.controller}-{plan.tasks[0].name}")
     names = ["weights.npz", "curves.csv", "curves.png", "validation.csv", *(f"seed-{seed}.npz" for seed in plan.seeds)]
@@ -63,7 +66,7 @@ def main(options: Options) -> Outcome:
 
 def plan_of(options: Options) -> Plan:
     if options.controller not in RECIPES:
-        raise unknown("learner", options.controller, RECIPES)
+        raise unknown("learner", options.controller, [*RECIPES, train_compensator.NAME])
     if options.controller == "ppo" and options.gains:
         raise InputError("gains= is for the baseline that DDPG adjusts; ppo has none, and starts from nothing")
     recipe = RECIPES[options.controller]

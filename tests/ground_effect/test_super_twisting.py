@@ -3,11 +3,11 @@ import pytest
 
 import mjquad
 from mjquad.baselines import super_twisting
-from mjquad.baselines.weights import Weights, shipped_weights
+from mjquad.baselines.weights import Weights, read_weights, shipped_weights
+from mjquad.cli import main
 from mjquad.compiled import mlp
 from mjquad.errors import InputError
 from mjquad.learning.compensator import train_compensator
-from mjquad.physics.ground_effect import thrust_ratio
 from mjquad.tasks.actions import nominal_of
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.sensors import Observation
@@ -78,14 +78,16 @@ def test_the_shipped_compensator_is_one_lipschitz():
     assert mlp.lipschitz_bound(shipped_weights(NAMES[2])["compensator"].network) <= 1.0 + 1e-6  # single precision
 
 
-def test_training_learns_whatever_ground_it_flies_over():
+def test_training_learns_whatever_ground_it_flies_over(tmp_path):
     pytest.importorskip("torch")
-    training = train_compensator(load_task("landing", {"ground_effect": "cheeseman_bennett"}), samples=8000)
-    flown = training.test.altitude < training.ceiling
-    inputs = training.test.inputs[flown]
-    truth = (thrust_ratio("cheeseman_bennett", inputs[:, 0]) - 1.0) * np.square(inputs[:, 1:]).mean(axis=1)
-    assert np.sqrt(np.mean((training.estimates()["network"][flown] - truth) ** 2)) < 0.5 * np.sqrt(np.mean(truth**2))
-    assert training.samples >= 8000
+    words = ["controller=super_twisting_dnn", "ground_effect=cheeseman_bennett", "samples=8000", f"out={tmp_path}"]
+    assert main(["train", *words]) == 0
+    weights, heights = read_weights(tmp_path / "weights.npz"), np.geomspace(1.7, 19.0, 50)
+    truth = 1.0 / (1.0 - (0.25 / heights) ** 2) - 1.0
+    estimate = mlp.evaluate(weights.network, np.column_stack([heights, np.ones((50, 4))]))[:, 0]
+    assert np.linalg.norm(estimate - truth) < 0.5 * np.linalg.norm(truth)
+    assert weights.tuning["samples"] >= 8000
+    assert (tmp_path / "extrapolation.png").is_file()
 
 
 def test_training_refuses_a_task_that_does_not_land():
