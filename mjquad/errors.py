@@ -15,7 +15,8 @@ class BadOutput(InputError):
 def unknown(kind: str, name: object, choices: Iterable[str], otherwise: str = "") -> InputError:
     """The error for a name that is not among `choices`, with the nearest match."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    lowered = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).lower(), lowered, n=1)
+    hint = f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
     valid = ", ".join([*choices, f"or {otherwise}"] if otherwise else choices)
     return InputError(f"unknown {kind} {name!r}.{hint} Valid: {valid or 'none'}.")

@@ -26,7 +26,7 @@ _HELP = ("-h", "--help", "help")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command line and returns its exit status: 0, 1 for a failed check, or 2 for bad input."""
-    command, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in _HELP or command == "--version":
         print(f"mjquad {__version__}" if command == "--version" else _overview())
         return 0

@@ -86,7 +86,8 @@ def means_none(value: Any) -> bool:
 
 
 def _describe(error: Mapping[str, Any]) -> str:
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
+    keys = (part for part in error["loc"] if "[" not in str(part))  # the others name the branch of a union
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in keys).lstrip(".")
     cause = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if error["type"] == "missing":
         return f"{place} is missing"

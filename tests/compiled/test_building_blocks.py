@@ -60,7 +60,7 @@ def test_rotations_agree_with_scipy(first, second):
 
 def test_euler_rates_are_the_derivative_of_the_angles():
     start, spin, h = Vec(0.4, -0.7, 2.0), Vec(1.0, -2.0, 0.5), 1e-7
-    later = Rotation.from_euler("xyz", start) * Rotation.from_rotvec(np.multiply(spin, h))
+    later = Rotation.from_euler("xyz", start) * Rotation.from_rotvec(spin * h)
     moved = rotations.to_euler(Quat(*later.as_quat(scalar_first=True)))
     np.testing.assert_allclose(rotations.euler_rates(start, spin), (moved - start) / h, atol=1e-5)
 

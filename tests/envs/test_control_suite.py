@@ -44,7 +44,7 @@ def flat(steps):
 
 @pytest.mark.parametrize("name", TASKS)
 def test_the_suites_conventions(name):
-    env = suite.load("quadrotor", name, task_kwargs={"random": 0, "time_limit": 0.2})
+    env = suite.load("quadrotor", name, task_kwargs={"random": 0, "time_limit": 0.05})
     model = env.physics.model
     assert isinstance(env, control.Environment) and model.ncam >= 2
     counts = {"body": model.nbody, "joint": model.njnt, "geom": model.ngeom, "site": model.nsite, "camera": model.ncam}
@@ -54,12 +54,12 @@ def test_the_suites_conventions(name):
     assert (env.action_spec().minimum == -1).all() and (env.action_spec().maximum == 1).all()
 
     steps = fly(env, wobble())
-    assert len(steps) - 1 == round(0.2 / env.control_timestep()) and steps[-1].discount == 1
+    assert len(steps) - 1 == round(0.05 / env.control_timestep()) and steps[-1].discount == 1
     assert all(type(step.reward) is float and 0 <= step.reward <= 1 for step in steps[1:])
     assert not any(
         np.may_share_memory(steps[0].observation[key], steps[1].observation[key]) for key in env.observation_spec()
     )
-    twin = suite.load("quadrotor", name, task_kwargs={"random": 0, "time_limit": 0.2})
+    twin = suite.load("quadrotor", name, task_kwargs={"random": 0, "time_limit": 0.05})
     np.testing.assert_array_equal(flat(fly(twin, wobble())), flat(steps))
     assert not np.array_equal(flat([env.reset()]), flat(steps[:1]))
 

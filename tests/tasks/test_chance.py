@@ -7,7 +7,7 @@ from scipy import signal, stats
 from scipy.spatial.transform import Rotation
 
 import mjquad
-from mjquad.physics.world import Plant
+from mjquad.physics.world import Plant, Surroundings, World
 from mjquad.tasks import seeds
 
 
@@ -75,15 +75,21 @@ def test_without_randomisation_the_gust_is_the_papers():
 
 def test_a_seed_draws_the_gusts_direction_and_onset_and_the_failing_rotor_uniformly():
     push = {"acts_on": "vehicle", "amplitude": [1, 0, 0], "onset": 1, "onset_spread": 0.5, "any_direction": True}
-    runs = [
-        hold(1.6, seed, disturbances={"push": push}, rotor_fault={"loss": 0.3, "onset": 1.55}) for seed in range(300)
-    ]
-    forces, losses = (np.array([run.signals[name][-1] for run in runs]) for name in ("force", "rotor_loss"))
+    overrides = {"disturbances": {"gust": "none", "push": push}, "rotor_fault": {"loss": 0.3, "onset": 1.55}}
+    envs = mjquad.load_batch("gust", 4000, "kane", overrides=overrides | {"termination.distance": "none"})
+    envs.reset(seed=0)
+    acting = Surroundings.columns(World.columns(envs.fleet.episodes)["surroundings"])
+    onsets = np.zeros(4000)
+    for _ in range(160):
+        envs.step(np.full((4000, 4), -0.2))
+        onsets += 0.01 * ~acting["force"].any(axis=1)
+    forces, losses = acting["force"], acting["rotor_loss"]
     np.testing.assert_allclose(np.linalg.norm(forces, axis=1), 1.5)
     assert stats.kstest(np.arctan2(forces[:, 1], forces[:, 0]), "uniform", (-np.pi, 2 * np.pi)).pvalue > 0.01
-    assert stats.kstest([run.onset for run in runs], "uniform", (0.5, 1)).pvalue > 0.01
-    np.testing.assert_allclose(np.sort(losses), [[0, 0, 0, 0.3]] * 300)
+    assert stats.kstest(onsets, "uniform", (0.5, 1)).pvalue > 0.01
+    np.testing.assert_allclose(np.sort(losses), [[0, 0, 0, 0.3]] * 4000)
     assert stats.chisquare((losses > 0).sum(axis=0)).pvalue > 0.01
+    assert mjquad.run("gust", "pid", 7, overrides=overrides | {"duration": 2}).onset == pytest.approx(onsets[7])
 
 
 def test_a_rotor_fault_takes_its_share_of_one_rotors_thrust_from_its_onset():
@@ -99,7 +105,9 @@ def test_mismatch_is_uniform_within_its_bounds_and_hidden_from_the_controller():
     envs = mjquad.load_batch("slung_load", 2000, "kane", overrides={f"mismatch.{name}": 0.2 for name in names})
     envs.reset(seed=0)
     true, nominal = Plant.columns(envs.fleet.episodes), envs.fleet.course.setup.plant
-    ratios = np.array([(true[field] / getattr(nominal, field)).reshape(2000, -1)[:, 0] for field in names.values()])
+    ratios = np.array(
+        [(true[field] / np.array(getattr(nominal, field))).reshape(2000, -1)[:, 0] for field in names.values()]
+    )
     assert min(stats.kstest(ratio, "uniform", (0.8, 0.4)).pvalue for ratio in ratios) > 0.001
     assert np.abs(np.corrcoef(ratios) - np.eye(6)).max() < 0.1
     run = mjquad.run("gust", Trim, overrides={"mismatch.mass": 0.2, "duration": 0.1})

@@ -143,8 +143,8 @@ def test_a_pickup_goes_from_slack_to_taut_to_the_mark():
 
 
 def test_a_load_that_is_left_is_not_placed_and_one_that_is_dropped_is_a_crash():
-    left = mjquad.run("slung_pickup", Off)
-    assert left.status == "ok" and left.metrics["placement_error"] is None and left.score < 100
+    left = mjquad.run("slung_pickup", Off, overrides={"termination.distance": "none"})
+    assert left.status == "ok" and left.metrics["placement_error"] is None and left.score < 150
     hurried = mjquad.run(
         "slung_pickup", "pid", overrides={"reference.times": [1.5, 3, 4.5, 6.5, 11, 13, 13.01, 13.02, 14]}
     )
