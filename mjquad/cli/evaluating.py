@@ -39,7 +39,10 @@ def progress_if_any(label: str) -> Iterator[Progress]:
 def shown(table: Table) -> list[RenderableType]:
     rows = [[printable(cell) for cell in row] for row in table.rows]
     drawn = output.table([printable(heading) for heading in table.headings], rows, table.numeric)
-    drawn.show_edge, drawn.padding = False, (0, 1, 0, 0)
+    needed = sum(2 + max(map(len, column)) for column in zip(table.headings, *rows, strict=True))
+    drawn.show_edge, drawn.padding = False, (0, int(needed <= output.console().width), 0, 0)
+    for heading, column in zip(table.headings, drawn.columns, strict=True):
+        column.no_wrap = heading == "controller" and needed < 1.3 * output.console().width
     return [printable(table.title), drawn, ""]
 
 

@@ -153,7 +153,8 @@ def failure_lines(cells: Sequence[Document], most: int = 3) -> list[str]:
             episodes += [(cell["task"], seed) for seed in failure["seeds"]]
     lines = []
     for name, by_cause in causes.items():
-        lines.append(f"{name} failed {sum(map(len, by_cause.values()))} episodes, which score 0 and count as crashes:")
+        count = sum(map(len, by_cause.values()))
+        lines.append(f"{name} failed {count} episode{'s' * (count > 1)}; a failure scores 0 and counts as a crash:")
         for cause, episodes in sorted(by_cause.items(), key=lambda item: -len(item[1]))[:most]:
             lines.append(f"  {len(episodes)}, first on {episodes[0][0]} with seed {episodes[0][1]}: {cause}")
     return lines
