@@ -42,7 +42,7 @@ def shown(table: Table) -> list[RenderableType]:
     needed = sum(2 + max(map(len, column)) for column in zip(table.headings, *rows, strict=True))
     drawn.show_edge, drawn.padding = False, (0, int(needed <= output.console().width), 0, 0)
     for heading, column in zip(table.headings, drawn.columns, strict=True):
-        column.no_wrap = heading == "controller" and needed < 1.3 * output.console().width
+        column.no_wrap = heading in ("controller", "score") and needed < 1.3 * output.console().width
     return [printable(table.title), drawn, ""]
 
 
