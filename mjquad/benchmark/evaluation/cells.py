@@ -1,6 +1,7 @@
 """From controllers as a user names them to cells: one controller on one task, under a key."""
 
 import collections
+import contextlib
 import dataclasses
 import os
 import re
@@ -132,7 +133,7 @@ def baseline_cell(label: str, loaded: Controller) -> Cell:
 def _users_cells(label: str, entry: Entry, source: Bundle | bytes, tasks: Sequence[Task], pool: Pool) -> list[Cell]:
     """The class is imported on this machine, where its gains file is, but never into this process."""
     warm_up()
-    with Pool(1, timeout=pool.timeout) as local:
+    with Pool(1, timeout=pool.timeout) if pool.cluster else contextlib.nullcontext(pool) as local:
         [(declarations, versions)] = local.map(_declare, source, [(tasks, entry.gains)])
     # Nothing identifies a class that was given as an object, so no later run may take its results.
     code = source.key if isinstance(source, Bundle) else uuid.uuid4().hex
