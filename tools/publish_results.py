@@ -49,7 +49,8 @@ def publish(
     for name in names:
         cells, refusals = cells_of(name, Entry(name), tasks, pool)
         if not cells:
-            raise InputError(refusals[0])
+            print(f"Left out, as it flies no task: {refusals[0]}", file=sys.stderr)
+            continue
         if name in again:
             with evaluating.progress_if_any(f"{name:<20}") as report:
                 flown = evaluate(cells, seeds, pool, store, report)

@@ -176,6 +176,8 @@ def test_the_shipped_results_are_whole_and_a_sample_recomputes(pool):
         cells, _ = cells_of(name, Entry(name), tasks, pool)
         assert len(cells) == sum(not load_baseline(name).refusal(task) for task in tasks)
         assert all(published.get(cell, SEEDS) for cell in cells), f"run tools/publish_results.py controllers={name}"
+        if not cells:
+            continue
         assert published.path(name).stat().st_size < 300_000
         quick = [cell for cell in cells if cell.task.duration <= 20] or cells
         sample.append(quick[zlib.crc32(name.encode()) % len(quick)])
