@@ -33,16 +33,6 @@ _EDGES = list(itertools.accumulate([0, Seen.size, 4, 4, 1, 1]))
 _START, _UPDATE = range(2)  # the purposes of chance
 
 
-def eased(rewards: Floats, roughness: Floats, first_power: float, done: float) -> Floats:
-    """The reward to learn from, which becomes the task's own once two thirds of training are `done`.
-
-    At first it is raised to a small power, to give it a slope far from the target, and a rough command costs nothing.
-    Otherwise the quickest way to escape the cost of exploration noise is to stop the rotors.
-    """
-    share = min(1.0, 1.5 * done)
-    return (rewards * roughness) ** (first_power + share * (1.0 - first_power)) / roughness**share
-
-
 def advantages(rewards: Floats, values: Floats, statuses: Any, discount: float, trace_decay: float) -> Floats:
     """Along the first axis; `values` has one more step. The state after an episode's last step is its final one.
 
@@ -109,26 +99,26 @@ class Ppo:
             self._adapt(sigma, settings.divergence * (1.0 - done))
         return returns
 
-    def _observe(self) -> None:
-        for part, flock in self._flocks:
-            flock.observe(self._seen.numpy()[:, part])
+    def _observe(self) -> Floats:
+        return np.hstack([flock.observe(self._seen.numpy()[:, part]) for part, flock in self._flocks])
 
     def _collect(self, generators: list[np.random.Generator], sigma: float, done: float, returns: Any) -> None:
         settings, (policy, value), samples = self.settings, self._acting, self._samples.numpy().swapaxes(0, 1)
         shape = samples.shape[:3]  # steps, seeds, environments
         noise = np.stack([source.standard_normal((shape[0], shape[2], 4), np.float32) for source in generators], 1)
-        rewards, rough, statuses = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
+        rewards, guides, statuses = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
         values = np.empty((shape[0] + 1, *shape[1:]))
         for step, sample in enumerate(samples):
             mean, values[step] = policy.forward().numpy(), value.forward().numpy()[..., 0]
             sample[..., _SEEN], sample[..., _MEAN], action = self._seen.numpy(), mean, mean + sigma * noise[step]
             for part, flock in self._flocks:
-                rewards[step, :, part], rough[step, :, part], statuses[step, :, part] = flock.step(
-                    action[:, part], returns
-                )
-            self._observe()
+                rewards[step, :, part], statuses[step, :, part] = flock.step(action[:, part], returns)
+            guides[step] = self._observe()
         values[-1] = value.forward().numpy()[..., 0]
-        rewards = eased(rewards, rough, settings.reward_power, done) * (_VALUE_RANGE * (1.0 - settings.discount))
+        guidance = max(1.0 - 2.0 * done, settings.guidance)
+        rewards = (rewards + guidance * (guides * (statuses <= OK) - rewards)) * (
+            _VALUE_RANGE * (1.0 - settings.discount)
+        )
         # A step that only restarts an episode teaches nothing.
         real = ~np.concatenate([[self._restarting], statuses[:-1] != FLYING])
         self._restarting[:] = statuses[-1] != FLYING

@@ -1,36 +1,51 @@
 """A batch of environments as `ppo` meets them: through the same two functions as its law."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mjquad.baselines.ppo import Memory, Seen, observe, respond
-from mjquad.compiled.jit import kernel
+from mjquad.compiled.jit import inline, kernel
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Floats, local, view
-from mjquad.compiled.vectors import IDLE, ZERO, Four
+from mjquad.compiled.vectors import IDLE, ZERO, Four, norm
 from mjquad.envs.batch import load_batch
 from mjquad.envs.fleets import Integers, MujocoFleet
 from mjquad.learning.learner import fill, training_seeds
 from mjquad.learning.replay import Singles
 from mjquad.physics.world import FLYING, OK
-from mjquad.tasks.actions import in_rotor_units, to_action
+from mjquad.tasks.actions import to_action
 from mjquad.tasks.course import Setup
 from mjquad.tasks.episode import Episode
 from mjquad.tasks.references import Preview
-from mjquad.tasks.rules import roughness
 from mjquad.tasks.spec import LEVELS, Task
 
 
+@inline
+def guide(seen: Seen) -> float:
+    """A reward in (0, 1] for heading toward the target, upright and without spin or swing.
+
+    A task's own reward is flat until the vehicle is nearly there, and it makes stopping the rotors the quickest way
+    to escape the cost of exploration noise. This one has a slope everywhere.
+    """
+    closing, swinging = norm(seen.velocity_error + seen.position_error), norm(seen.swing_rate)
+    turning = 0.1 * norm(seen.attitude_error) + 0.1 * norm(seen.angular_velocity)
+    return math.exp(-0.15 * closing - 0.05 * norm(seen.position_error) - turning - 0.03 * swinging)
+
+
 @kernel
-def _observe(constants: Floats, targets: Floats, episodes: Floats, memories: Floats, seen: Singles) -> None:
+def _observe(
+    constants: Floats, targets: Floats, episodes: Floats, memories: Floats, seen: Singles, guides: Floats
+) -> None:
     nominal, signals, count = view(constants, Setup).nominal, local(Signals), seen.shape[1]
     for row in range(len(episodes)):
         episode, memory = view(episodes[row], Episode), view(memories[row], Memory)
         if episode.step == 0:
             memory.integral, memory.output = ZERO, IDLE
         observe(memory, nominal, episode.observation, view(targets[episode.step], Preview), view(signals, Seen))
+        guides[row // count, row % count] = guide(view(signals, Seen))
         for column in range(seen.shape[2]):
             seen[row // count, row % count, column] = signals.values[column]
 
@@ -43,15 +58,6 @@ def _respond(constants: Floats, memories: Floats, level: int, outputs: Singles, 
         output = Four(np.float64(given[0]), np.float64(given[1]), np.float64(given[2]), np.float64(given[3]))
         command = to_action(nominal, level, respond(view(memories[row], Memory), nominal, level, output))
         action[0], action[1], action[2], action[3] = command
-
-
-@kernel
-def _roughnesses(constants: Floats, episodes: Floats, factors: Floats) -> None:
-    """What the latest change of command has divided each reward by."""
-    setup = view(constants, Setup)
-    for row in range(len(episodes)):
-        episode = view(episodes[row], Episode)
-        factors[row] = roughness(setup.rules, in_rotor_units(setup.nominal, episode.command_change))
 
 
 class Flock:
@@ -69,13 +75,14 @@ class Flock:
         self._memories, self._actions = np.zeros((batch.num_envs, Memory.size)), np.zeros((batch.num_envs, 4))
         self._earned = np.zeros(batch.num_envs)
 
-    def observe(self, seen: Singles) -> None:
-        """Call it once for each step."""
-        course = self._fleet.course
-        _observe(course.setup.buffer, course.targets, self._fleet.episodes, self._memories, seen)
+    def observe(self, seen: Singles) -> Floats:
+        """Fills `seen`, once for each step, and gives the `guide` of each."""
+        course, guides = self._fleet.course, np.empty(self.shape)
+        _observe(course.setup.buffer, course.targets, self._fleet.episodes, self._memories, seen, guides)
+        return guides
 
-    def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Floats, Integers]:
-        """The rewards, their `roughness`, and the statuses. `returns` gains each seed's finished scores."""
+    def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Integers]:
+        """The rewards and statuses. `returns` gains each seed's finished scores."""
         _respond(self._fleet.course.setup.buffer, self._memories, self._level, outputs, self._actions)
         _, rewards, statuses = self._fleet.step(self._actions)
         self._earned += rewards
@@ -85,9 +92,7 @@ class Flock:
         cut = (self._columns["step"] == last) & (statuses == FLYING)
         statuses[cut] = self._columns["status"][cut] = OK
         self._earned[statuses != FLYING] = 0.0
-        rough = np.empty(len(rewards))
-        _roughnesses(self._fleet.course.setup.buffer, self._fleet.episodes, rough)
-        return rewards.reshape(self.shape), rough.reshape(self.shape), statuses.reshape(self.shape)
+        return rewards.reshape(self.shape), statuses.reshape(self.shape)
 
     def state(self) -> dict[str, Any]:
         fleet = self._fleet

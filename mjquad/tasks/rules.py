@@ -55,12 +55,6 @@ def position_error(rules: Rules, state: State, target: Target) -> Vec:
 
 
 @inline
-def roughness(rules: Rules, command_change: Four) -> float:
-    """What a change of command divides the reward by."""
-    return 1.0 + rules.command_change * total(command_change * command_change)
-
-
-@inline
 def reward(rules: Rules, state: State, target: Target, command_change: Four, hanging: bool) -> float:
     """Π 1 / (1 + (error / scale)²) over position, yaw, tilt, swing and the rate of the command.
 
@@ -73,7 +67,7 @@ def reward(rules: Rules, state: State, target: Target, command_change: Four, han
         * (1.0 + rules.yaw * 4.0 * turn.z * turn.z / (turn.w * turn.w + turn.z * turn.z + 1e-300))
         * (1.0 + rules.tilt * 4.0 * (turn.x * turn.x + turn.y * turn.y))
         * (1.0 + hanging * rules.swing * (state.swing.x * state.swing.x + state.swing.y * state.swing.y))
-        * roughness(rules, command_change)
+        * (1.0 + rules.command_change * total(command_change * command_change))
     )
 
 
