@@ -20,8 +20,10 @@ def learning_figure(curve: Sequence[Point], title: str) -> Figure:
             ended = np.array([(it.samples, it.training_return) for it in own if it.training_return is not None])
             returns.plot(*ended.reshape(-1, 2).T, marker=".", markersize=2)
             scores.plot(*np.transpose([(it.samples, it.score) for it in own]), ".-", markersize=2, label=f"seed {seed}")
-        if returns.get_ylim()[0] < -1000:  # the papers' penalties span orders of magnitude
-            returns.set_yscale("symlog", linthresh=10)
+        lowest, highest = returns.dataLim.intervaly
+        if lowest < 30 * highest < 0:  # a few failures would flatten all the rest
+            returns.set_yscale("symlog")
+        returns.yaxis.set_major_formatter(EngFormatter())
         returns.set(title="Episode return in training", xlabel="samples")
         scores.set(title="Score on validation seeds", xlabel="samples")
         scores.xaxis.set_major_formatter(EngFormatter())
