@@ -54,7 +54,7 @@ def test_the_readme_works_from_a_wheel_with_no_torch_and_no_display(tmp_path, la
     site, work = tmp_path / "site", tmp_path / "mes essais é"
     zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))).extractall(site)
     (site / "torch.py").write_text("raise ModuleNotFoundError(\"No module named 'torch'\", name='torch')")
-    installed = {path for path in site.rglob("*")}
+    installed = set(site.rglob("*"))
     environment = launcher | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}
     work.mkdir()
 

@@ -28,6 +28,7 @@ from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 
 _FIRST_ITERATIONS = 12
+_GOOD_ENOUGH = 1e-5  # a plan that costs less is within about 0.2 mm of the reference, and is left as it is
 _FAR = 2.5  # m: a target further off is planned for as if it were this far
 _MOST_SURPRISE = 3.0 * GRAVITY  # m/s²: a cable's snap or a landing's jolt is over before it could be answered
 
@@ -176,7 +177,8 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
         assign(problem.plan, problem.trial)
         cost = plain
     for _ in range(_FIRST_ITERATIONS if fresh else 1):
-        cost = mpc_solver.improve(problem, nominal, cost)
+        if cost > _GOOD_ENOUGH:
+            cost = mpc_solver.improve(problem, nominal, cost)
     memory.command = problem.plan.nodes[0].command
     return wrench_of(nominal, memory.command)
 
