@@ -44,4 +44,4 @@ if __name__ == "__main__":
     for name, preset, keys in every:
         if name in (wanted & names or names) and preset in (wanted & presets or presets):
             out = [f"out={PRESETS / name / preset}.toml", "overwrite=true"]
-            main(["tune", f"controller={name}", *keys, *SMALLER_BUDGETS.get(name, []), *out])
+            main(["tune", f"controller={name}", "gains=default", *keys, *SMALLER_BUDGETS.get(name, []), *out])

@@ -13,7 +13,7 @@ import numpy as np
 
 from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.pid import HorizontalGains, PositionMemory, horizontal_loop
-from mjquad.baselines.steering import steer_by_angles, total_mass
+from mjquad.baselines.steering import steer_by_angles, total_mass, wrench_inertia
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
@@ -147,7 +147,7 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     setpoints = Four(observation.target_position.z, wanted.x, wanted.y, wanted.z)
     if not memory.started:
         _start(memory, nominal, observation, measured)
-    inertia = Four(total_mass(nominal), nominal.inertia.x, nominal.inertia.y, nominal.inertia.z)  # 1 / b₀
+    inertia = wrench_inertia(nominal)  # 1 / b₀
     push = _in_channels(nominal, measured, memory.applied / inertia)
     asked = Four(
         _channel(gains, memory, nominal, 0, measured.a, setpoints.a, push.a),

@@ -61,6 +61,10 @@ class Controller:
         instance = self.source(info_of(self.task), **changed)
         if not callable(instance):
             raise InputError(f"{self.name} has no __call__(self, observation) method")
+        if getattr(instance, "action", self.action) != self.action:
+            raise InputError(
+                f"{self.name}: set action = {instance.action!r} on the class that is passed, not on its instances"
+            )
         return instance
 
 
@@ -108,4 +112,4 @@ def default_controller(task: Task) -> str:
     """The baseline that commands fly when none is named."""
     if task.reference.tracks == "attitude":
         return "adrc"
-    return "swing_adam" if task.payload and task.gains_family == "slung" else "pid"
+    return "swing_adam" if task.payload else "pid"

@@ -36,9 +36,7 @@ def preset_names(controller: str) -> list[str]:
 def _gains_path(controller: str, task: Task, gains: GainsLike, shipped: bool) -> Path | None:
     presets = preset_names(controller) if shipped else [DEFAULT]
     if gains is None or isinstance(gains, Mapping):
-        gains = next(
-            name for name in (task.gains_family, "slung" if task.payload else "position", DEFAULT) if name in presets
-        )
+        gains = next(name for name in (task.gains_family, task.natural_family, DEFAULT) if name in presets)
     name = os.fspath(gains)
     if name.lower() in presets:
         return None if name.lower() == DEFAULT else PRESETS / controller / f"{name.lower()}.toml"
@@ -75,5 +73,6 @@ def _checked(given: Mapping[str, Any], declared: Mapping[str, Gain], source: str
         if isinstance(value, tuple) and len(value) != (len(default) if isinstance(default, tuple) else -1):
             wanted = f"one number or {len(default)}" if isinstance(default, tuple) else "one number"
             raise InputError(f"{source}gains.{key} = {list(value)}: should be {wanted}")
-        checked[name] = value
+        whole = isinstance(default, int) and not isinstance(value, tuple) and value == int(value)
+        checked[name] = int(value) if whole else value
     return checked

@@ -11,7 +11,15 @@ import numpy as np
 
 from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, body_motion, carried_mass, flat
-from mjquad.baselines.steering import acting_wrench, attitude_error, load_hangs, steer, total_mass, wrench_for
+from mjquad.baselines.steering import (
+    acting_wrench,
+    attitude_error,
+    load_hangs,
+    steer,
+    total_mass,
+    wrench_for,
+    wrench_inertia,
+)
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, local, view
 from mjquad.compiled.rotations import body_up, to_body
@@ -109,7 +117,7 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     cable, cable_rate = cable_motion(observation.swing, observation.swing_rate)
     swing, swing_rate = to_body(wanted, cable - target.cable), to_body(wanted, cable_rate - target.cable_rate)
     error.swing, error.swing_rate = Pair(swing.x, swing.y), Pair(swing_rate.x, swing_rate.y)
-    inertia = Four(total_mass(nominal), nominal.inertia.x, nominal.inertia.y, nominal.inertia.z)
+    inertia = wrench_inertia(nominal)
     error.acting = (acting_wrench(nominal, observation, feed) - feed) / inertia
     level = error.attitude if nominal.tracks_attitude else offset
     held = clip_four(Four(level.x, level.y, offset.z, error.attitude.z), -_INTEGRAL_ERROR, _INTEGRAL_ERROR)

@@ -22,7 +22,7 @@ from mjquad.compiled.vectors import UP, ZERO, Four, Pair, Vec, clip_axes, dot, n
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
 from mjquad.physics.world import nominal_plant
-from mjquad.tasks.actions import WRENCH, Nominal, hover_command, to_action, to_command, wrench_of
+from mjquad.tasks.actions import WRENCH, Nominal, command_of_speeds, hover_command, to_action, to_command, wrench_of
 from mjquad.tasks.references import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -74,8 +74,7 @@ def _measure(memory: Memory, nominal: Nominal, observation: Observation, point: 
     point.orientation = -q if q.w * before.w + q.x * before.x + q.y * before.y + q.z * before.z < 0.0 else q
     still, hanging = Pair(0.0, 0.0), load_hangs(nominal, observation)
     point.swing, point.swing_rate = (observation.swing, observation.swing_rate) if hanging else (still, still)
-    share = observation.rotor_speed / nominal.max_speed
-    point.acting = memory.command if nominal.ideal else 2.0 * share * share - 1.0
+    point.acting = memory.command if nominal.ideal else command_of_speeds(nominal, observation.rotor_speed)
 
 
 @inline

@@ -6,7 +6,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body, to_euler
 from mjquad.compiled.vectors import UP, Four, Quat, Vec, cross, dot, norm
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal, wrench_of
+from mjquad.tasks.actions import Nominal, command_of_speeds, wrench_of
 from mjquad.tasks.sensors import Observation
 
 _LEAST_LIFT = 0.2 * GRAVITY  # m/s²: never point the thrust at the ground, and keep some to steer with
@@ -16,6 +16,12 @@ _MOST_LEAN = math.tan(1.1)
 @inline
 def total_mass(nominal: Nominal) -> float:
     return nominal.mass + nominal.payload_mass
+
+
+@inline
+def wrench_inertia(nominal: Nominal) -> Four:
+    """What divides a wrench to give accelerations."""
+    return Four(total_mass(nominal), nominal.inertia.x, nominal.inertia.y, nominal.inertia.z)
 
 
 @inline
@@ -64,8 +70,7 @@ def steer_by_angles(nominal: Nominal, observation: Observation, acceleration: Ve
 @inline
 def acting_wrench(nominal: Nominal, observation: Observation, commanded: Four) -> Four:
     """What nominal rotors give at the measured speeds. The ideal plant gives what was `commanded`."""
-    share = observation.rotor_speed / nominal.max_speed
-    return commanded if nominal.ideal else wrench_of(nominal, 2.0 * share * share - 1.0)
+    return commanded if nominal.ideal else wrench_of(nominal, command_of_speeds(nominal, observation.rotor_speed))
 
 
 @inline

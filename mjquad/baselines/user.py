@@ -75,6 +75,11 @@ def _run_module(source: str, path: Path) -> types.ModuleType:
     return module
 
 
+def _is_number(value: object) -> bool:
+    """One that a gains file can hold."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 1e9
+
+
 def declared_gains(factory: Callable[..., Any]) -> dict[str, Gain]:
     """A class's gains are its constructor's numeric keyword arguments; `gain_ranges` says which to tune, and where."""
     name, ranges = factory.__name__, getattr(factory, "gain_ranges", {})
@@ -86,13 +91,14 @@ def declared_gains(factory: Callable[..., Any]) -> dict[str, Gain]:
     defaults = {
         key: parameter.default
         for key, parameter in list(signature.parameters.items())[1:]
-        if type(parameter.default) in (int, float, tuple)
+        if all(map(_is_number, parameter.default if type(parameter.default) is tuple else [parameter.default]))
+        and parameter.default != ()
     }
     for key, bounds in ranges.items():
         if key not in defaults:
             raise InputError(f"{name}.gain_ranges: {unknown('numeric keyword argument', key, defaults)}")
-        numbers = isinstance(bounds, tuple | list) and all(isinstance(bound, int | float) for bound in bounds)
-        if not (numbers and len(bounds) == 2 and -1e9 <= bounds[0] < bounds[1] <= 1e9):
+        numbers = isinstance(bounds, tuple | list) and all(map(_is_number, bounds))
+        if not (numbers and len(bounds) == 2 and bounds[0] < bounds[1]):
             raise InputError(f"{name}.gain_ranges[{key!r}] = {bounds!r}: should be (low, high), with low below high")
     return {key: Gain(default, *ranges.get(key, ())) for key, default in defaults.items()}
 

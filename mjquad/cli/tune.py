@@ -8,7 +8,6 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.baselines.controller import load_controller
-from mjquad.baselines.gains import DEFAULT
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.trials import mapper_for
 from mjquad.cli.evaluating import Cluster, Timeout, Workers
@@ -31,7 +30,7 @@ class Options(WithOverrides):
     objective: Annotated[str, LOWER] = Field("score", description="score, or a metric to lower")
     limits: dict[str, Positive] = Field({}, description="upper limits on metrics, as in limits.peak_deviation=1.1")
     margin: int = Field(MARGIN, ge=0, le=20, description="control steps of delay that the gains must also bear")
-    gains: str = Field(DEFAULT, description="a preset or a gains file to start from")
+    gains: str | None = Field(None, description="a preset or a gains file to start from (default: what run would fly)")
     seed: int = Field(0, ge=0, lt=2**32, description="of the search; it never flies an evaluation seed")
     engine: Annotated[str | None, LOWER] = Field(None, description="(default: kane wherever the task allows)")
     out: Location | None = Field(None, description="the gains file, or a folder for it (default: CONTROLLER-TASK.toml)")
@@ -74,6 +73,7 @@ def main(options: Options) -> Outcome:
             right=[1, 2],
         ),
         *(f"The limit on {name} is not met on every seed." for name in missed),
+        *["Some of those flights did not end well."] * bool(after["failures"]),
         f"Wrote {out}. Fly it with gains={shlex.quote(str(out))}",
     ]
     return Outcome({"file": str(out), "controller": name, "gains": tuned.gains, **record}, shown, failed=bool(missed))

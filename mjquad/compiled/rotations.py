@@ -3,7 +3,7 @@
 import math
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.vectors import Quat, Vec, clip, cross, dot
+from mjquad.compiled.vectors import Quat, Vec, clip, cross
 
 
 @inline
@@ -69,14 +69,6 @@ def euler_rates(angles: Vec, angular_velocity: Vec) -> Vec:
     sine, cosine = math.sin(angles.x), math.cos(angles.x)
     yaw_rate = (q * sine + r * cosine) / max(math.cos(angles.y), 1e-3)
     return Vec(p + yaw_rate * math.sin(angles.y), q * cosine - r * sine, yaw_rate)
-
-
-@inline
-def tilt_angles(direction: Vec, yaw: float) -> Vec:
-    """Roll, pitch and yaw that point the thrust axis along `direction`."""
-    heading = Vec(math.cos(yaw), math.sin(yaw), 0.0)
-    forward, left = dot(direction, heading), cross(heading, direction).z
-    return Vec(math.atan2(-left, math.hypot(forward, direction.z)), math.atan2(forward, direction.z), yaw)
 
 
 @inline

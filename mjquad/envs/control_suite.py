@@ -1,5 +1,6 @@
 """The tasks as dm_control environments, with a live `Physics`."""
 
+import collections
 import copy
 from typing import Any
 
@@ -52,6 +53,8 @@ def _after_step(setup: Floats, targets: Floats, state: Floats, pipeline: Floats,
 class Physics(dm_mujoco.Physics):
     """Steps as every mjquad interface does, and names a few quantities."""
 
+    disturbed = False  # whether someone may have changed the state since the task last looked
+
     @classmethod
     def of(cls, scene: Scene) -> "Physics":
         return cls.from_model(wrapper.MjModel(build_model(scene)))
@@ -68,6 +71,10 @@ class Physics(dm_mujoco.Physics):
         model, data = self.model.ptr, self.data.ptr
         mujoco.mj_step(model, data, nstep)
         mujoco.mj_forward(model, data)
+
+    def forward(self) -> None:
+        super().forward()
+        self.disturbed = True
 
     def after_reset(self) -> None:
         """Leaves the actuators on, as an episode starts at trim."""
@@ -115,7 +122,7 @@ class QuadrotorTask(control.Task):
             self._random, self._seed = seed, self._draw(seed)
         else:
             self._seed = check_seed(seed)
-            self._random = np.random.RandomState(self._seed % 2**32)
+            self._random = np.random.RandomState([self._seed % 2**32, 1])  # unlike any that a wrapper seeds
         self._number, self._undisturbed = 0, copy.deepcopy(self._random)
 
     @staticmethod
@@ -141,7 +148,10 @@ class QuadrotorTask(control.Task):
         self._colour(physics)
 
     def get_observation(self, physics: Physics) -> dict[str, Floats]:
-        return self.simulation.observation()
+        if physics.disturbed:
+            physics.disturbed = False
+            self.simulation.look()
+        return collections.OrderedDict(self.simulation.observation())  # dm_control sorts a plain dict to flatten it
 
     def get_reward(self, physics: Physics) -> float:
         return self.simulation.reward

@@ -15,6 +15,7 @@ from mjquad.errors import InputError
 from mjquad.model.mixer import four_numbers
 from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
 from mjquad.tasks.course import Setup, course_of
+from mjquad.tasks.episode import Episode
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import LEVELS
 
@@ -47,7 +48,7 @@ def _act(
 class Policy:
     """Call it once for each time step. It starts afresh at the first of an episode."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, episode: Episode | None = None) -> None:
         task, source = controller.task, controller.source
         self._levels = LEVELS.index(controller.action), LEVELS.index(task.level)
         reachable = (WRENCH,) if task.plant == "ideal" else (ROTORS, WRENCH)
@@ -58,7 +59,7 @@ class Policy:
             )
         self.controller, self._course, self._observation = controller, course_of(task), Observation().buffer
         self._law = source.address if isinstance(source, Baseline) else 0
-        self._step = -1
+        self._step, self._episode = -1, episode
 
     def reset(self) -> None:
         self._gains, memory = self.controller.buffers
@@ -70,8 +71,8 @@ class Policy:
         return self.act(time_step.observation)
 
     def act(self, observation: Mapping[str, Floats] | Floats) -> Floats:
-        """The action for an observation, named or flat. Call `reset` between episodes."""
-        if self._step < 0:
+        """The action for an observation, named or flat. For a Gymnasium environment it sees when to start afresh."""
+        if self._step < 0 or (self._episode is not None and self._episode.step == 0):
             self.reset()
         course, seen = self._course, self._observation
         if isinstance(observation, Mapping) and "observations" not in observation:
@@ -80,7 +81,7 @@ class Policy:
         else:
             seen[course.flat_index] = observation["observations"] if isinstance(observation, Mapping) else observation
         values = np.zeros(4)
-        if self._instance:
+        if self._instance is not None:
             values = four_numbers(self._instance(course.named(seen)), f"the output of {self.controller.name}")
         preview = course.targets[min(self._step, course.task.steps)]
         _act(course.setup.buffer, preview, seen, self._law, self._gains, self.memory, *self._levels, values)
@@ -99,7 +100,10 @@ class Policy:
 def policy(controller: ControllerLike, env: Any, gains: GainsLike = None) -> Policy:
     """A baseline, a learner or a user's controller as a policy for an environment from `mjquad.load`.
 
-    For a Gymnasium environment, call its `act(observation)`, and its `reset()` between episodes.
+    For a Gymnasium environment, call its `act(observation)`.
     """
-    task = env.unwrapped.task if hasattr(env, "unwrapped") else env.task.spec
-    return Policy(load_controller(controller, task, gains))
+    if hasattr(env, "num_envs"):
+        raise InputError("a policy flies one environment, and this is a batch")
+    if hasattr(env, "unwrapped"):
+        return Policy(load_controller(controller, env.unwrapped.task, gains), env.unwrapped.simulation.episode)
+    return Policy(load_controller(controller, env.task.spec, gains))

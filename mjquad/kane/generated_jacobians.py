@@ -7,7 +7,7 @@ import math
 
 from mjquad.compiled.vectors import Four, Pair, Quat, Vec
 
-SOURCE_DIGEST = "1ee0f7c8d714548c"
+SOURCE_DIGEST = "0dda39bd11909f3e"
 
 
 def free(orientation: Quat, angular_velocity: Vec, swing: Pair, swing_rate: Pair, wrench: Four, force: Vec, payload_force: Vec, rotor_momentum: float, parameters: tuple[float, ...], accelerations: tuple[float, ...]) -> tuple[list[float], list[float]]:

@@ -8,7 +8,7 @@ import math
 from mjquad.compiled.jit import inline
 from mjquad.compiled.vectors import Four, Pair, Quat, Vec
 
-SOURCE_DIGEST = "1ee0f7c8d714548c"
+SOURCE_DIGEST = "0dda39bd11909f3e"
 
 
 @inline

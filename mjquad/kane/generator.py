@@ -66,7 +66,8 @@ def _with_hook_at_centre(equations: Equations) -> Equations:
 
 def _accelerations(name: str, equations: Equations) -> str:
     """Solves M u̇ = F by LU on named entries, which keeps the expressions small and M's zeros out of the code."""
-    size, steps = len(equations.speeds), {}
+    size = len(equations.speeds)
+    steps: dict[sympy.Expr, sympy.Symbol] = {}
 
     def named(entry: sympy.Expr, label: str) -> sympy.Expr:
         return entry if entry.is_Atom else steps.setdefault(entry, sympy.Symbol(label))

@@ -112,7 +112,7 @@ def tune(
 
     Args:
         episodes: the most that the search may fly.
-        start: the gains to start from. They are also a finalist, so the result is no worse on the seeds that choose.
+        start: the gains to start from. They are kept if the search's are worse on MuJoCo.
         seed: of the search, and of the tuning seeds that it flies.
         engine: Kane wherever the task allows, unless given.
         mapper: runs trials, like `map`; the result does not depend on it.
@@ -123,14 +123,20 @@ def tune(
     for task in tasks:
         objective.check(task)
         loaded = load_controller(controller, task, start)
+    if isinstance(loaded.source, Baseline) and loaded.source.learned:
+        raise InputError(f"{loaded.name} is trained, not tuned; use mjquad train")
     space = Space(loaded.declared)
     if not space.size:
         raise InputError(f"{loaded.name} has nothing to tune; declare gain_ranges = {{'kp': (low, high)}} in its class")
     engines = [(task, engine or ("mujoco" if task.needs_contact else "kane")) for task in tasks]
+    start_loss, before = _confirm(controller, loaded.gains, tasks, objective)
     with concurrent.futures.ThreadPoolExecutor(core_count()) as pool:  # compiled episodes release the GIL
         mapper = mapper or (pool.map if isinstance(loaded.source, Baseline) else map)
         search = _Search(controller, engines, objective, mapper, lambda done: progress(done, episodes), margin)
         gains = _search(search, space, loaded.gains, episodes, seed)
+    loss, after = _confirm(controller, gains, tasks, objective)
+    if (after["score"] < before["score"]) if objective == Objective() else (loss > start_loss):
+        gains, after = loaded.gains, before
     record = {
         "tasks": [task.name for task in tasks],
         "vehicle": tasks[0].vehicle.name,
@@ -139,8 +145,8 @@ def tune(
         "episodes": episodes,
         "seed": seed,
         "margin": margin,
-        "before": _confirm(controller, loaded.gains, tasks, objective),
-        "after": _confirm(controller, gains, tasks, objective),
+        "before": before,
+        "after": after,
     }
     return GainsFile(controller=loaded.name, gains=gains, tuning=record)
 
@@ -185,8 +191,8 @@ def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, s
 
 def _confirm(
     controller: ControllerLike, gains: Mapping[str, Any], tasks: Sequence[Task], objective: Objective
-) -> dict[str, Any]:
-    """On MuJoCo and on seeds that the search never flew: the mean score, and the worst of each named metric."""
+) -> tuple[float, dict[str, Any]]:
+    """On MuJoCo and on seeds that the search never flew: the loss, the mean score and each named metric's worst."""
     episodes = [(task, "mujoco", seed) for task in tasks for seed in seeds.VALIDATION[:CONFIRMATION_SEEDS]]
     runs = fly_trial(Trial(controller, gains, episodes, objective))
     record: dict[str, Any] = {"score": round(float(np.mean([run.score for run in runs])), 2)}
@@ -194,4 +200,4 @@ def _confirm(
     for name in sorted({objective.name, *objective.limits} - {"score"}):
         values = [value for run in runs if (value := run.metrics[name]) is not None]
         record[name] = float(f"{max(values):.5g}") if len(values) == len(runs) else "never"
-    return record
+    return sum(map(objective.loss, runs)), record

@@ -3,6 +3,8 @@
 A rotor command lies in [−1, 1] and is linear in thrust: −1 is stopped and +1 is full speed.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -55,7 +57,8 @@ def _room(share: float, change: float) -> float:
 
 
 @inline
-def wrench_of_thrusts(allocation: Allocation, thrusts: Four) -> Four:
+def wrench_of_thrusts(allocation: Any, thrusts: Four) -> Four:
+    """For an `Allocation`, or any record with its three arms."""
     return Four(
         total(thrusts),
         total(thrusts * allocation.roll_arm),

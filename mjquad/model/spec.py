@@ -62,7 +62,9 @@ class Spec(pydantic.BaseModel):
         for key in data:
             if key not in cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
-        return {key: None if means_none(value) and key in cls._optional() else value for key, value in data.items()}
+        off = {key for key, value in data.items() if means_none(value)}
+        plain = {key for key in off if isinstance(cls.model_fields[key].default, Spec)}  # a table with nothing set
+        return {key: None if key in off & cls._optional() else value for key, value in data.items() if key not in plain}
 
     @classmethod
     @functools.cache

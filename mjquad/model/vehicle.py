@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from mjquad import files
 from mjquad.compiled.records import Floats
@@ -15,8 +15,15 @@ GRAVITY = 9.81
 AIR_DENSITY = 1.225
 VEHICLES = files.DATA / "assets" / "vehicles"
 
-Mass = Annotated[Positive, Field(le=1e4)]
-Length = Annotated[Positive, Field(le=1e3)]
+# The least of each keeps MuJoCo's inertias above what it takes for zero.
+Mass = Annotated[Positive, Field(le=1e4), Field(ge=1e-5)]
+Length = Annotated[Positive, Field(le=1e3), Field(ge=1e-4)]
+Moment = Annotated[Positive, Field(ge=1e-12)]
+
+
+def _sign(value: object) -> object:
+    """A command line gives it as text."""
+    return {"1": 1, "+1": 1, "-1": -1}.get(value, value) if isinstance(value, str) else value
 
 
 class Rotors(Spec):
@@ -25,7 +32,12 @@ class Rotors(Spec):
     layout: Annotated[Literal["x", "+"], LOWER] = "x"
     arm: Length | None = None  # centre to rotor
     positions: Annotated[tuple[Triple, ...], FOUR] | None = None  # instead of layout and arm
-    spins: Annotated[tuple[Literal[1, -1], ...], FOUR] = (1, -1, 1, -1)  # +1 is anticlockwise from above
+    spins: Annotated[tuple[Annotated[Literal[1, -1], BeforeValidator(_sign)], ...], FOUR] = (
+        1,
+        -1,
+        1,
+        -1,
+    )  # +1 is anticlockwise from above
     radius: Length
     thrust_coefficient: Positive  # N / (rad/s)²
     torque_coefficient: Positive  # N·m / (rad/s)²
@@ -95,7 +107,7 @@ class Vehicle(FileSpec):
     name: str = "vehicle"
     description: str = ""
     mass: Mass
-    inertia: Annotated[tuple[Positive, Positive, Positive], THREE]  # principal moments about x, y, z, kg·m²
+    inertia: Annotated[tuple[Moment, Moment, Moment], THREE]  # principal moments about x, y, z, kg·m²
     rotors: Rotors
     drag: Drag = Drag.model_construct()
     gear: Gear = Gear.model_construct()

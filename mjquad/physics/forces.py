@@ -3,19 +3,14 @@
 from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import body_up
 from mjquad.compiled.vectors import Four, Quat, Vec, dot, norm, total
+from mjquad.model.mixer import wrench_of_thrusts
 from mjquad.physics.world import Plant, Surroundings
 
 
 @inline
 def rotor_wrench(plant: Plant, surroundings: Surroundings, speed: Four) -> Four:
     """Thrust and body torques, from fᵢ = k (1 − lossᵢ) ωᵢ² at each hub and a reaction torque in proportion."""
-    thrusts = plant.thrust_coefficient * (1.0 - surroundings.rotor_loss) * speed * speed
-    return Four(
-        total(thrusts),
-        total(thrusts * plant.roll_arm),
-        total(thrusts * plant.pitch_arm),
-        total(thrusts * plant.yaw_arm),
-    )
+    return wrench_of_thrusts(plant, plant.thrust_coefficient * (1.0 - surroundings.rotor_loss) * speed * speed)
 
 
 @inline

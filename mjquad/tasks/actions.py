@@ -16,7 +16,8 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import IDLE, Four, Vec, clip_four, cross
 from mjquad.model.mixer import Allocation, Mixer, mix, shares, unmix
-from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
+from mjquad.model.vehicle import GRAVITY
+from mjquad.physics.world import nominal_plant
 from mjquad.tasks.spec import LEVELS, Task
 
 ROTORS, WRENCH, BODY_RATES = range(len(LEVELS))
@@ -55,6 +56,7 @@ class Nominal(Record):
 def nominal_of(task: Task) -> Nominal:
     vehicle, rotors, ideal = task.vehicle, task.vehicle.rotors, task.plant == "ideal"
     mixer, lag = Mixer(rotors), 0.0 if ideal else rotors.time_constant
+    plant = nominal_plant(task)
     span = np.array(task.ideal_limits) if ideal else 0.5 * rotors.max_thrust * np.abs(mixer.matrix).sum(axis=1)
     return Nominal(
         dt=task.dt,
@@ -70,7 +72,7 @@ def nominal_of(task: Task) -> Nominal:
         inertia=vehicle.inertia,
         time_constant=lag,
         agility=min(1.0, 0.03 / (lag + task.dt)),
-        rotor_momentum=[rotors.inertia * spin for spin in rotors.spins],
+        rotor_momentum=plant.rotor_momentum,
         rotor_drag=0.0 if ideal else vehicle.drag.rotor,
         angular_drag=vehicle.drag.angular,
         payload_mass=task.payload.mass if task.payload else 0.0,
@@ -78,7 +80,7 @@ def nominal_of(task: Task) -> Nominal:
         hook=vehicle.hook,
         payload_radius=task.payload.radius if task.payload else 0.0,
         standing_height=vehicle.standing_height,
-        body_drag=0.5 * AIR_DENSITY * vehicle.drag.area,
+        body_drag=plant.body_drag,
     )
 
 
@@ -144,6 +146,13 @@ def stop_command(nominal: Nominal) -> Four:
 def rotor_speeds(nominal: Nominal, command: Four) -> Four:
     a, b, c, d = 0.5 * (command + 1.0)
     return nominal.max_speed * Four(math.sqrt(a), math.sqrt(b), math.sqrt(c), math.sqrt(d))
+
+
+@inline
+def command_of_speeds(nominal: Nominal, speeds: Four) -> Four:
+    """The inverse of `rotor_speeds`."""
+    share = speeds / nominal.max_speed
+    return 2.0 * share * share - 1.0
 
 
 @inline

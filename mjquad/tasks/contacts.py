@@ -21,6 +21,7 @@ _SETTLE = 0.2  # s on the ground, without a break, after which the rotors are st
 class ContactRules(Record):
     present: int
     lands: int
+    fragile: int  # whether a hard touch is a crash
     settle_steps: int
     standing_height: float
     max_speed: float
@@ -56,6 +57,7 @@ def contact_rules_of(task: Task) -> ContactRules:
     rules = ContactRules(
         present=task.needs_contact,
         lands=task.landing is not None,
+        fragile=task.termination.ground or task.landing is not None,
         settle_steps=math.ceil(_SETTLE / task.dt),
         standing_height=task.vehicle.standing_height,
         **dict(task.landing or Landing()),
@@ -94,12 +96,12 @@ def follow_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, s
     if contacts.clearance > 0.0:
         contacts.approach, contacts.steps_down = norm(state.velocity), 0
         contacts.bounce = max(contacts.bounce, contacts.touched * contacts.clearance)
-    elif rules.lands:
+    elif rules.fragile:
         if was_clear:
             tilt = 2.0 * math.asin(min(1.0, math.hypot(state.orientation.x, state.orientation.y)))
             safe = contacts.approach <= rules.max_speed and tilt <= rules.max_tilt
             roughness = (1.0 + (contacts.approach / rules.speed) ** 2) * (1.0 + (tilt / rules.tilt) ** 2)
-            contacts.touched, contacts.roughness = 1, max(contacts.roughness, roughness)
+            contacts.touched, contacts.roughness = rules.lands, max(contacts.roughness, roughness)
         contacts.steps_down += contacts.touched
         contacts.landed |= contacts.steps_down >= rules.settle_steps
     return _follow_load(rules, outline, contacts, state) and safe if rules.delivers else safe

@@ -65,9 +65,9 @@ def patterns_of(task: Task) -> list[Pattern]:
     for shape, amplitude in ((_STEP, (wind.speed, 0.0, 0.0)), (_DRYDEN, gusts)):
         if any(amplitude):  # one name for both, so that a seed turns them together
             pattern = _pattern(
-                "wind", Disturbance(acts_on="wind", amplitude=amplitude, any_direction=wind.any_direction), task
+                "wind", Disturbance(acts_on="wind", amplitude=amplitude, any_direction=wind.direction is None), task
             )
-            pattern.shape, pattern.direction = shape, wind.direction
+            pattern.shape, pattern.direction = shape, wind.direction or 0.0
             _set_lags(pattern, task.dt * (wind.airspeed or max(wind.speed, 3.0)) / np.array(wind.scale_lengths))
             patterns.append(pattern)
     if fault.loss:

@@ -124,7 +124,12 @@ class Trace:
         return settling_time(self.time, error, band, onset, max(1.0, half_swing)) if self.whole else None
 
     def command_rate(self) -> float:
-        return rms(np.diff(self.signals["command"], axis=0)) / 2 / self.task.dt if len(self.time) > 1 else 0.0
+        """On the ideal plant, as the rotors would have to follow it, which is how the reward charges for it."""
+        changes, task = np.diff(self.signals["command"], axis=0), self.task
+        if task.plant == "ideal":
+            changes = 2 * (changes * task.ideal_limits) @ np.linalg.inv(task.vehicle.rotors.allocation).T
+            changes /= task.vehicle.rotors.max_thrust
+        return rms(changes) / 2 / task.dt if len(changes) else 0.0
 
 
 class Metric(NamedTuple):

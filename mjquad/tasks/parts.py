@@ -1,4 +1,4 @@
-"""The tables of a task file, but for its vehicle, payload and reference. docs/task-files.md describes every field."""
+"""The tables of a task file, but for its vehicle, payload and reference. docs/own-vehicle-and-task.md has each."""
 
 import math
 from typing import Annotated, Literal
@@ -52,8 +52,7 @@ class Wind(Spec):
     """Steady wind and Dryden turbulence. Both act through airspeed, on the vehicle and on the payload."""
 
     speed: Annotated[NonNegative, Field(le=100)] = 0.0
-    direction: Number = 0.0  # that it blows toward, from x
-    any_direction: bool = True  # a seed draws the direction
+    direction: Number | None = None  # that it blows toward, from x; a seed draws it unless given
     turbulence: Annotated[NonNegative, Field(le=100)] = 0.0  # the standard deviation along and across the wind, m/s
     # Along, across and up. The defaults are those of MIL-F-8785C at 6 m (20 ft).
     vertical_ratio: NonNegative = 0.518

@@ -47,9 +47,9 @@ class Reference(Spec):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for kind, names in _FIELDS.items():
+        for kind, names in PATH_FIELDS.items():
             for name in names:
-                if name not in _FIELDS[self.kind] and getattr(self, name) != Reference.model_fields[name].default:
+                if name not in PATH_FIELDS[self.kind] and getattr(self, name) != Reference.model_fields[name].default:
                     raise ValueError(f"{name} belongs to kind = {kind!r}, not to kind = {self.kind!r}")
         if self.tracks != "attitude" and (self.roll or self.pitch):
             raise ValueError("roll and pitch need tracks = 'attitude'")
@@ -62,7 +62,7 @@ class Reference(Spec):
         return self
 
 
-_FIELDS = {
+PATH_FIELDS = {
     "waypoints": ("points", "times"),
     "minimum_snap": ("points", "times"),
     "samples": ("points", "times"),

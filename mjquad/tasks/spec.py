@@ -1,4 +1,4 @@
-"""A task, as its TOML file declares it. docs/tasks.md describes every field."""
+"""A task, as its TOML file declares it. docs/own-vehicle-and-task.md describes every field."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -44,7 +44,8 @@ class Task(Scene, FileSpec):
     description: str = ""
     version: int = 1
     hard: bool = False  # whether it is in `suite.HARD`
-    family: Annotated[str, LOWER] = ""  # names the baselines' tuned gains; see `gains_family`
+    # Names the baselines' tuned gains; see `gains_family`.
+    family: Annotated[Literal["position", "attitude", "slung", "landing", "agile", "cargo"], LOWER] | None = None
     duration: Annotated[Positive, Field(le=MAX_DURATION)] = 10.0
     control_rate: Positive = 100.0
     action: Annotated[Literal["rotors", "wrench", "body_rates"], LOWER] | None = None
@@ -85,8 +86,10 @@ class Task(Scene, FileSpec):
 
     @property
     def gains_family(self) -> str:
-        if self.family:
-            return self.family
+        return self.family or self.natural_family
+
+    @property
+    def natural_family(self) -> str:
         return "attitude" if self.reference.tracks == "attitude" else "slung" if self.payload else "position"
 
     @property
@@ -140,6 +143,8 @@ class Task(Scene, FileSpec):
 
     @model_validator(mode="after")
     def _keeps_time(self) -> Self:
+        if self.dt > self.duration * (1 + 1e-9):
+            raise ValueError(f"duration = {self.duration} is shorter than the control period of {self.dt:.6g} s")
         if self.substeps < 1 or not _whole(self.dt / self.timestep):
             raise ValueError(f"timestep = {self.timestep} must divide the control period of {self.dt:.6g} s")
         for name, delay in (("sensors.delay", self.sensors.delay), ("command_delay", self.command_delay)):

@@ -73,6 +73,7 @@ def test_it_is_built_once_an_episode_from_the_nominal_plant():
         ('"velocity"', '"speed"', ":Mine", "line 14, in __call__: KeyError: 'speed'"),
         (", 0, 0, 0]", ", 0, 0]", ":Mine", "the output of Mine should be four finite numbers"),
         (", 0, 0, 0]", ", 0, 0, float('nan')]", ":Mine", "nan]"),
+        ('print("built")', 'self.action = "rotors"', ":Mine", "set action = 'rotors' on the class"),
         ("(1.0, 50.0)", "(50.0, 1.0)", ":Mine", "should be (low, high)"),
     ],
 )
@@ -80,6 +81,15 @@ def test_a_mistake_in_it_is_one_line_that_says_where(mine, capsys, old, new, suf
     mine.write_text(SOURCE.replace(old, new))
     status, _, error = command(capsys, f"run {CLIMB}", f"controller={mine}{suffix}")
     assert status == 2 and message in error and error.count("\n") == 1
+
+
+def test_only_numbers_are_gains_and_whole_ones_stay_whole():
+    class Sized(Trim):
+        def __init__(self, info, horizon=10, limit=np.inf, axes=("x", "y")):
+            super().__init__(info)
+            assert len(range(horizon)) == 20
+
+    assert mjquad.run("gust", Sized, gains={"horizon": 20}, overrides={"duration": 0.01}).gains == {"horizon": 20}
 
 
 def test_gains_come_from_a_preset_a_file_or_a_mapping(tmp_path):

@@ -3,6 +3,7 @@ import copy
 import multiprocessing
 import pickle
 
+import gymnasium
 import mujoco
 import numpy as np
 import pytest
@@ -84,6 +85,24 @@ def test_flat_observations_and_reward_colours():
     )
 
 
+def test_flat_observations_have_gymnasiums_order_and_fly_the_same_episode():
+    env = mjquad.load("slung_load", 1, time_limit=1, flat_observation=True)
+    steps = fly(env, mjquad.policy("swing_pid", env))
+    run = mjquad.run("slung_load", "swing_pid", 1, overrides={"duration": 1})
+    np.testing.assert_array_equal(stacked(steps, "observations")[:, :3], run.signals["position"])
+    np.testing.assert_array_equal(
+        steps[0].observation["observations"], gymnasium.make("mjquad/slung_load-v0").reset(seed=1)[0]
+    )
+
+
+def test_the_task_observes_a_state_that_was_set_by_hand():
+    env = mjquad.load("hover", 0)
+    env.reset()
+    with env.physics.reset_context():
+        env.physics.data.qpos[:3] = 1, 2, 3
+    assert env.task.get_observation(env.physics)["position"].tolist() == [1, 2, 3]
+
+
 def test_a_crash_is_termination_even_on_the_last_step():
     steps = fly(mjquad.load("hover", 0), lambda step: -np.ones(4))
     last = fly(mjquad.load("hover", 0, time_limit=(len(steps) - 1) / 100), lambda step: -np.ones(4))
@@ -118,7 +137,7 @@ def test_a_used_environment_equals_a_fresh_one_bit_for_bit(name):
 
 def test_wrappers_can_reseed_through_task_random():
     env, starts = mjquad.load("hover", 0), []
-    for seed in (3, 3, 4):
+    for seed in (0, 0, 4):
         env.task.random.seed(seed)
         starts.append(stacked([env.reset(), env.reset()], "position"))
     assert np.array_equal(starts[0], starts[1]) and not np.array_equal(starts[0], starts[2])

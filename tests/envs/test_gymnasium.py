@@ -34,6 +34,7 @@ def test_it_flies_the_episode_that_run_flies(engine):
     np.testing.assert_array_equal(target, run.signals["target_position"][-1])
     with pytest.raises(mjquad.InputError, match="reset"):
         env.step(np.zeros(4))
+    assert env.step(policy.act(env.reset(seed=3)[0]))[1] == rewards[1]  # the policy starts afresh by itself
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -25,24 +25,26 @@ def test_the_search_keeps_to_its_budget_and_seeds_and_does_not_depend_on_the_map
         flown.extend(episode for trial in trials for episode in trial.episodes)
         return map(function, trials)
 
-    tuned = tune("pid", tasks, 120, mapper=spy)
-    assert 90 < len(flown) <= 120 and all(seed in seeds.TUNING for _, _, seed in flown)
+    tuned = tune("pid", tasks, 125, mapper=spy)
+    assert 90 < len(flown) <= 125 and all(seed in seeds.TUNING for _, _, seed in flown)
     assert {(task.name, engine) for task, engine, _ in flown} == {("hover", "kane"), ("landing", "mujoco")}
-    assert tuned == tune("pid", tasks, 120) != tune("pid", tasks, 120, seed=1)
+    assert tuned == tune("pid", tasks, 125) != tune("pid", tasks, 125, seed=1)
 
 
 def test_tuning_raises_the_score_on_mujoco_and_evaluation_seeds_without_chatter(tmp_path, capsys):
     out = tmp_path / "gains.toml"
-    document(capsys, "tune controller=pid task=hover episodes=600", f"out={out}")
+    document(capsys, "tune controller=pid task=hover episodes=600 gains=default", f"out={out}")
     before, after = (mjquad.run("hover", "pid", gains=gains) for gains in ("default", out))
     assert after.score > before.score + 15
     assert np.abs(np.diff(after.signals["command"][500:], axis=0)).max() < 1e-3
-    assert tomllib.loads(out.read_text())["tuning"]["command"] == "mjquad tune controller=pid episodes=600"
+    assert (
+        tomllib.loads(out.read_text())["tuning"]["command"] == "mjquad tune controller=pid episodes=600 gains=default"
+    )
     assert "exists already" in command(capsys, "tune controller=pid", f"out={out}")[2]
 
 
 def test_a_metric_is_lowered_under_its_limits(tmp_path, capsys):
-    line = "tune controller=pid task=hover episodes=500 objective=position_rmse randomize=false"
+    line = "tune controller=pid task=hover gains=default episodes=500 objective=position_rmse randomize=false"
     free = document(capsys, line, f"out={tmp_path}/free.toml")
     held = document(capsys, line, "limits.roll_rmse=0.02", f"out={tmp_path}/held.toml")
     assert free["after"]["position_rmse"] < min(free["before"]["position_rmse"], held["after"]["position_rmse"])

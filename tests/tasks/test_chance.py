@@ -30,7 +30,7 @@ def test_dryden_turbulence_has_its_variance_and_spectrum_at_any_rate(rate):
         "turbulence": sigma,
         "scale_lengths": lengths,
         "vertical_ratio": 0.5,
-        "any_direction": False,
+        "direction": 0,
     }
     gusts = hold(3000, wind=wind, control_rate=rate)
     gusts, sigmas = gusts.signals["wind"][1:], sigma * np.array([1, 1, 0.5])

@@ -81,6 +81,7 @@ def test_chatter_costs_the_same_on_both_plants(plant):
 
     run = mjquad.run("gust", Chatter, overrides={"randomize": False, "duration": 0.1, "plant": plant})
     assert run.signals["reward"][5] == pytest.approx(0.5, abs=0.01)
+    assert run.metrics["command_rate"] == pytest.approx(15, rel=0.05)
 
 
 class Off:
@@ -149,6 +150,16 @@ def test_a_load_that_is_left_is_not_placed_and_one_that_is_dropped_is_a_crash():
         "slung_pickup", "pid", overrides={"reference.times": [1.5, 3, 4.5, 6.5, 11, 13, 13.01, 13.02, 14]}
     )
     assert hurried.status == "crashed" and hurried.metrics["set_down_speed"] > 1
+
+
+def test_falling_onto_the_ground_is_a_crash_though_the_task_starts_there():
+    class Hop(Trim):
+        def __call__(self, observation):
+            self.steps = getattr(self, "steps", 0) + 1
+            return [1.2 * self.thrust * (self.steps < 40), 0, 0, 0]
+
+    run = mjquad.run("slung_pickup", Hop)
+    assert run.status == "crashed" and run.time[-1] < 1.2 and run.signals["clearance"][-1] <= 0
 
 
 def test_a_payload_task_measures_the_payload():

@@ -42,6 +42,11 @@ def test_a_shipped_task_survives_being_stored(name):
         ({"metrics.main": "speed"}, "metrics.main: unknown metric 'speed'"),
         ({"plant": "ideal", "rotor_fault.loss": 0.3}, "rotor_fault needs plant = 'rotors'"),
         ({"start.payload_position": [5, 0]}, "start.payload_position lies 5.37 m from the hook"),
+        ({"disturbances.gsut": "none"}, "unknown disturbance 'gsut'. Did you mean 'gust'?"),
+        ({"payload.cable_length": 10}, "payload.cable_length = 10 leaves the load on the ground"),
+        ({"payload.radius": 1e-9}, "payload.radius = 1e-09: should be greater than or equal to 0.0001"),
+        ({"family": "agil"}, "family = 'agil': should be"),
+        ({"control_rate": 0.01}, "shorter than the control period"),
         ({"format": 2}, "a newer file needs a newer mjquad"),
     ],
 )
@@ -101,6 +106,14 @@ def test_a_task_file_finds_its_vehicle_and_reference_beside_it_and_sees_edits(tm
     np.testing.assert_allclose(run.signals["position"][[0, -1]], [[1, 0, 3], [2, 0, 3]], atol=0.03)
     (tmp_path / "mine.toml").write_text(vehicle_text(3.0))
     assert (run.task.vehicle.mass, load_task(tmp_path / "job.toml").vehicle.mass) == (2.0, 3.0)
+
+
+def test_none_switches_a_table_off_and_another_kind_of_path_replaces_the_tasks():
+    calm = load_task("figure_eight", dict.fromkeys(("wind", "sensors", "mismatch"), "none"))
+    assert (calm.wind.speed, calm.sensors.delay, calm.mismatch.mass) == (0, 0, 0)
+    circling = load_task("hover", {"reference.kind": "lissajous", "reference.centre": "1,2,3"})
+    assert (circling.start_position, circling.reference.yaw) == ((1, 2, 3), 0.7)
+    assert load_task("hover", {"vehicle.rotors.spins": "-1,1,-1,1"}).vehicle.rotors.spins == (-1, 1, -1, 1)
 
 
 def test_a_long_cable_raises_the_start_so_that_the_load_hangs_clear():
