@@ -10,8 +10,12 @@ from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.cli import main
 from mjquad.tasks.catalogue import load_task, task_names
 
-# Episodes are cut short where nothing more happens in them. The pickup needs MuJoCo, and takes it in longer steps.
-SHORTENED = {"slung": ["duration=52"], "landing": ["duration=7"], "cargo": ["duration=18", "timestep=0.005"]}
+# Episodes are cut short where nothing more happens in them. Those that need MuJoCo take it in longer steps.
+SHORTENED = {
+    "slung": ["duration=52"],
+    "landing": ["duration=7", "timestep=0.005"],
+    "cargo": ["duration=18", "timestep=0.005"],
+}
 # One of mpc's episodes costs as much as a hundred of another baseline's.
 SMALLER_BUDGETS = {"mpc": ["episodes=600"]}
 # Tuned for the paper's own measure. The margins keep the result inside the band and the limit on MuJoCo.

@@ -39,7 +39,7 @@ class Nominal(Record):
     mass: float
     inertia: Vec
     time_constant: float  # of the rotors; zero on the ideal plant
-    # At most 1: how fast this vehicle can be flown beside one with a 20 ms motor lag at 100 Hz. Baselines scale
+    # At most 1: how fast this vehicle can be flown beside the slowest that the tuned gains bear as they are. Baselines scale
     # time by it, so that one set of gains flies any vehicle.
     agility: float
     rotor_momentum: Four
@@ -71,7 +71,7 @@ def nominal_of(task: Task) -> Nominal:
         mass=vehicle.mass,
         inertia=vehicle.inertia,
         time_constant=lag,
-        agility=min(1.0, 0.03 / (lag + task.dt)),
+        agility=min(1.0, 0.045 / (lag + task.dt)),
         rotor_momentum=plant.rotor_momentum,
         rotor_drag=0.0 if ideal else vehicle.drag.rotor,
         angular_drag=vehicle.drag.angular,

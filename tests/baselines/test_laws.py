@@ -80,9 +80,9 @@ def test_the_differentiator_gives_derivatives_and_converges_faster_than_any_expo
     states = follow(0.3 * np.sin(t), 0.002)[300:]
     np.testing.assert_allclose(states[:, 0], 0.3 * np.sin(t[299:] - 0.1), atol=0.005)  # it lags by about 3 / ω
     np.testing.assert_allclose(np.gradient(states[:, :2], 0.002, axis=0), states[:, 1:], atol=0.005)
-    error = np.abs(follow(np.full(6000, 0.02), 1e-4)[:, 0] - 0.02)
-    x = 30 * 0.6
-    assert error[-500:].max() < 1e-3 * 0.02 * np.exp(-x) * (1 + x + x * x / 2)  # the linear triple pole's
+    error = np.abs(follow(np.full(5000, 0.02), 2e-4)[:, 0] - 0.02)
+    x = 30 * 0.9
+    assert error[-500:].max() < 0.01 * 0.02 * np.exp(-x) * (1 + x + x * x / 2)  # the linear triple pole's
 
 
 @pytest.mark.parametrize("optimiser", ["momentum", "adam"])
