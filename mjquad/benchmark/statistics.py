@@ -54,6 +54,13 @@ def mean_estimates(columns: Mapping[str, Floats]) -> dict[str, Estimate]:
     }
 
 
+def ratio_estimate(top: Floats, bottom: Floats) -> Estimate:
+    """The ratio of two means over the seeds that both have, and its 95 % interval. The mean of `bottom` is not 0."""
+    both = ~np.isnan(top + bottom)
+    above, below = _means(np.where(both[:, None], np.stack([top, bottom], axis=1), np.nan)).T
+    return _estimate(np.divide(above, below, out=np.full_like(above, np.nan), where=below != 0), int(both.sum()))
+
+
 def interquartile_mean(values: Floats) -> Floats:
     """Along the last axis, without the lowest and the highest quarter, rounded down."""
     count = values.shape[-1]

@@ -48,7 +48,8 @@ class Space:
         return np.log(values, where=self._logarithmic, out=values.copy())
 
     def point(self, gains: Mapping[str, Any]) -> Floats:
-        return (self._warp(self._flat(gains).clip(*self._bounds)) - self._low) / (self._high - self._low)
+        span = np.where(self._high > self._low, self._high - self._low, 1.0)  # equal bounds hold an element still
+        return (self._warp(self._flat(gains).clip(*self._bounds)) - self._low) / span
 
     def gains(self, point: Floats) -> dict[str, Any]:
         """To five figures, so that the file holds exactly what was flown."""
@@ -107,6 +108,7 @@ def tune(
     mapper: Mapper | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
     margin: int = MARGIN,
+    ranges: Mapping[str, Gain] | None = None,
 ) -> GainsFile:
     """One set of gains for all of `tasks`, confirmed on MuJoCo on validation seeds.
 
@@ -118,6 +120,7 @@ def tune(
         mapper: runs trials, like `map`; the result does not depend on it.
         margin: every other seed is flown with at least this many control steps of delay. Gains that were tuned with
             none score about 1 % more, and oscillate as soon as there is any.
+        ranges: the gains to search and their bounds, in place of those declared. The rest stay as `start` has them.
     """
     objective = objective or Objective()
     for task in tasks:
@@ -125,7 +128,7 @@ def tune(
         loaded = load_controller(controller, task, start)
     if isinstance(loaded.source, Baseline) and loaded.source.learned:
         raise InputError(f"{loaded.name} is trained, not tuned; use mjquad train")
-    space = Space(loaded.declared)
+    space = Space(ranges or loaded.declared)
     if not space.size:
         raise InputError(f"{loaded.name} has nothing to tune; declare gain_ranges = {{'kp': (low, high)}} in its class")
     engines = [(task, engine or ("mujoco" if task.needs_contact else "kane")) for task in tasks]
