@@ -104,6 +104,19 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def replace_marked(path: Path, texts: Mapping[str, str]) -> None:
+    """Puts each text between <!-- its marker --> and <!-- /its marker --> in a Markdown file."""
+    page = path.read_text(encoding="utf-8")
+    for marker, text in texts.items():
+        start, end = f"<!-- {marker} -->", f"<!-- /{marker} -->"
+        before, _, rest = page.partition(start)
+        _, found, after = rest.partition(end)
+        if not found:
+            raise InputError(f"{path} lacks {start} and {end}; add them, and run this again")
+        page = f"{before}{start}\n\n{text}\n{end}{after}"
+    write_text(path, page)
+
+
 def write_arrays(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """Writes a NumPy archive whose `header` entry is JSON that names the file's kind and format version."""
     entries = {"header": np.array(json.dumps({"kind": kind, "format": version, **header})), **arrays}

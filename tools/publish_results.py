@@ -64,8 +64,9 @@ def publish(
     if stale:
         raise InputError(f"the tables were not rewritten; first publish controllers={','.join(stale)}")
     document: Document = standings(everything, tasks) | {"overrides": {}}
-    _replace(root / "README.md", "standings", _standings(document))
-    _replace(root / "docs/leaderboard.md", "results", f"{rankings_markdown(document, 3)}\n{tasks_markdown(document)}")
+    files.replace_marked(root / "README.md", {"standings": _standings(document)})
+    results_text = f"{rankings_markdown(document, 3)}\n{tasks_markdown(document)}"
+    files.replace_marked(root / "docs/leaderboard.md", {"results": results_text})
 
 
 def _standings(document: Document) -> str:
@@ -75,15 +76,6 @@ def _standings(document: Document) -> str:
         groups = tables.groups_table(document)
         parts.append(f"{groups.title}:\n\n{markdown(groups)}")
     return "\n".join(parts)
-
-
-def _replace(path: Path, marker: str, text: str) -> None:
-    start, end = f"<!-- {marker} -->", f"<!-- /{marker} -->"
-    before, _, rest = path.read_text(encoding="utf-8").partition(start)
-    _, found, after = rest.partition(end)
-    if not found:
-        raise InputError(f"{path} lacks {start} and {end}; add them, and run this with controllers=none")
-    files.write_text(path, f"{before}{start}\n\n{text}\n{end}{after}")
 
 
 def main(words: Sequence[str]) -> None:
