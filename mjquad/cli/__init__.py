@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "Train a learned baseline with DDPG or PPO",
     "fit": "Learn ground effect from flight logs",
     "validate": "Check MuJoCo against Kane's equations, or against a measured flight",
+    "reproduce": "Fly the four papers' experiments, and judge their numbers and claims",
     "leaderboard": "Rank controllers on the benchmark, yours among the baselines",
     "sweep": "Score controllers against one field of a task, and find where each fails",
     "export": "Write a task's scene as MJCF",

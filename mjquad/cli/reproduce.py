@@ -1,0 +1,70 @@
+"""`mjquad reproduce`"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from mjquad import files
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.reproduction import tables
+from mjquad.benchmark.reproduction.papers import PAPERS, SEEDS, Reproduction, reproduce, studies_of
+from mjquad.benchmark.reproduction.study import Study
+from mjquad.cli import evaluating
+from mjquad.cli.options import EngineName, Location, Overwrite
+from mjquad.cli.output import Outcome
+from mjquad.envs.engines import ENGINES
+from mjquad.errors import unknown
+from mjquad.model.spec import LISTED, LOWER, Spec
+
+EXAMPLE = "mjquad reproduce paper=slung out=results/papers"
+Papers = Annotated[
+    tuple[Annotated[str, LOWER], ...], LISTED, Field(description=f"{', '.join(PAPERS)} (default: all four)")
+]
+
+
+class Options(Spec):
+    paper: Papers = ()
+    seeds: evaluating.Seeds = SEEDS
+    engine: EngineName = "mujoco"
+    out: Location | None = Field(None, description="a folder for each paper's tables (.md, .json) and figures (.png)")
+    overwrite: Overwrite = False
+    workers: evaluating.Workers = None
+    cluster: evaluating.Cluster = None
+
+
+def main(options: Options) -> Outcome:
+    if options.engine not in ENGINES:
+        raise unknown("engine", options.engine, ENGINES)
+    studies = studies_of(options.paper)
+    paths = _paths(options.out, studies) if options.out else []
+    files.check_free(*paths, overwrite=options.overwrite)
+    with Pool(options.workers, options.cluster) as pool, evaluating.progress_if_any("Flying") as report:
+        found = reproduce(studies, options.seeds, options.engine, pool, report)
+    shown: list[Any] = []
+    for paper in found.document["papers"].values():
+        shown += [*evaluating.shown(tables.numbers_table(paper)), *evaluating.shown(tables.claims_table(paper))]
+        shown += [f"{note}\n" for note in paper["notes"]]
+    shown.append(tables.conditions(found.document))
+    if options.out:
+        _write(options.out, studies, found)
+        shown.append(f"Wrote {', '.join(path.name for path in paths)} in {options.out}")
+    return Outcome(found.document | {"files": [str(path) for path in paths]}, shown)
+
+
+def _paths(out: Path, studies: Mapping[str, Study]) -> list[Path]:
+    from mjquad.benchmark.reproduction.figures import figure_names
+
+    names = ([f"{name}.md", f"{name}.json", *figure_names(name, study)] for name, study in studies.items())
+    return [out / file for own in names for file in own]
+
+
+def _write(out: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
+    from mjquad.benchmark.reproduction.figures import save_figures
+
+    for name, paper in found.document["papers"].items():
+        pictures = save_figures(name, studies[name], found.flights[name], out)
+        files.write_text(out / f"{name}.md", tables.page(found.document, paper, [path.name for path in pictures]))
+        files.write_text(out / f"{name}.json", json.dumps(found.document | {"papers": {name: paper}}, indent=2) + "\n")

@@ -1,0 +1,79 @@
+"""Runs `mjquad reproduce`, and rewrites the tables in docs/papers.md and its pictures in docs/images.
+
+python tools/publish_papers.py                           every paper
+python tools/publish_papers.py paper=slung               only this one; the others stay as they are
+python tools/publish_papers.py paper=slung search=true   instead, search again for its constant gains
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from PIL import Image
+from pydantic import Field
+
+from mjquad import files
+from mjquad.benchmark.evaluation.pool import Pool
+from mjquad.benchmark.formats import markdown
+from mjquad.benchmark.reproduction import figures, tables
+from mjquad.benchmark.reproduction.constants import SEARCHES, best_constants
+from mjquad.benchmark.reproduction.papers import SEEDS, Reproduction, reproduce, studies_of
+from mjquad.benchmark.reproduction.study import Study
+from mjquad.cli import evaluating, options, output
+from mjquad.cli.reproduce import Papers
+from mjquad.errors import InputError
+from mjquad.model.spec import Spec
+
+ROOT = Path(__file__).parents[1]
+PAGE = "docs/papers.md"
+
+
+class Options(Spec):
+    paper: Papers = ()
+    search: bool = Field(False, description="write the constant presets, and not the page")
+    workers: evaluating.Workers = None
+
+
+def publish(root: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
+    texts = {"rules": f"{tables.conditions(found.document)}\n"}
+    for name, paper in found.document["papers"].items():
+        texts[f"{name} claims"] = tables.claims_markdown(paper)
+        texts[f"{name} numbers"] = markdown(tables.numbers_table(paper))
+    files.replace_marked(root / PAGE, texts)
+    for name, study in studies.items():
+        for path in figures.save_figures(name, study, found.flights[name], root / "docs/images", "paper-"):
+            with Image.open(path) as picture:  # a palette makes a plot a third of the size
+                small = picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+            small.save(path, optimize=True)
+
+
+def search_constants(root: Path, name: str) -> None:
+    for search in SEARCHES[name]:
+        found = best_constants(search, f"python tools/publish_papers.py paper={name} search=true")
+        found.write(path := root / "baselines" / search.controller / f"{search.preset}.toml")
+        print(f"Wrote {path}")
+
+
+def main(words: Sequence[str]) -> None:
+    if "--help" in words:
+        print(__doc__)
+        return
+    chosen, _ = options.parse(words, Options)
+    studies = studies_of(chosen.paper)
+    if chosen.search:
+        for name in studies:
+            search_constants(ROOT, name)
+        return
+    with Pool(chosen.workers) as pool, output.progress("Flying") as report:
+        found = reproduce(studies, SEEDS, "mujoco", pool, report)
+    publish(ROOT, studies, found)
+    for paper in found.document["papers"].values():
+        for note in paper["notes"]:
+            print(note, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1:])
+    except InputError as error:
+        sys.exit(f"publish_papers: {error}")
