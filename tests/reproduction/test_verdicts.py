@@ -52,12 +52,13 @@ def test_a_learners_interval_is_over_its_training_seeds_however_many_flights_the
     assert verdicts.lead_of(networks, networks + 3)["high"] == pytest.approx((3 + T_8 * error * 2**0.5) / 6)
 
 
-def judged(seeds=8, **samples):
+def judged(seeds=8, training_seeds=0, **samples):
     """`new` was published at 1 and `old` at 4, in a flight of 10 s."""
     measure = Measure("time", float, {"new": 1.0, "old": 4.0}, [Claim("new", "old")], horizon=10.0)
     keys = {"new": ("new", "paper"), "old": ("old", "paper"), "best": (CONTROL, "paper"), "tuned": ("old", "tuned")}
     flights = {keys[name]: Flown(np.resize(values, (1, seeds, 1)).astype(float)) for name, values in samples.items()}
-    return findings(Study("", [Experiment("", None, {}, [measure])], []), [flights], seeds)
+    study = Study("", [Experiment("", None, {}, [measure])], [], {"new": [None] * training_seeds})
+    return findings(study, [flights], seeds)
 
 
 def test_a_claim_is_asked_of_the_rival_the_control_and_the_tuned_gains():
@@ -67,8 +68,9 @@ def test_a_claim_is_asked_of_the_rival_the_control_and_the_tuned_gains():
     assert [claim[key]["verdict"] for key in ("paper", "constant", "tuned")] == ["holds", "smaller", "does not hold"]
 
 
-def test_too_few_seeds_decide_nothing():
-    paper = judged(seeds=5, new=1, old=4)
+@pytest.mark.parametrize("scant", [{"seeds": 5}, {"training_seeds": 5}])
+def test_too_few_seeds_or_one_network_of_five_decides_nothing(scant):
+    paper = judged(**scant, new=1, old=4)
     assert {paper["claims"][0]["paper"]["verdict"], paper["numbers"][0]["verdict"]} == {"undecided"}
 
 

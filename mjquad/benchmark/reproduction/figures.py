@@ -26,9 +26,10 @@ def save_figures(name: str, study: Study, flights: Sequence[Flights], folder: Pa
 
 def _colours(study: Study) -> dict[str, str]:
     """A contender keeps its colour in both figures, and the control is always black."""
-    drawn = {panel.experiment for row in study.panels for panel in row}
-    flown = (label for experiment in study.experiments if experiment.name in drawn for label in experiment.contenders)
-    labels = dict.fromkeys(label for label in (*study.curves, *flown) if label != CONTROL)
+    contenders = {experiment.name: experiment.contenders for experiment in study.experiments}
+    panels = (panel for row in study.panels for panel in row)
+    drawn = (label for panel in panels for label in contenders[panel.experiment] if label not in panel.without)
+    labels = dict.fromkeys(label for label in (*drawn, *study.curves) if label != CONTROL)
     return dict(zip(labels, COLOURS, strict=False)) | {CONTROL: "black"}
 
 

@@ -1,7 +1,7 @@
 """From what was flown to a paper's findings: its numbers and its claims, each beside ours with a verdict."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ class _Column:
     experiment: str
     measure: Measure
     samples: dict[Key, Floats]
-    enough: bool  # seeds for a verdict
+    scant: Container[str]  # the labels with too few seeds, or too few of their networks, for a verdict
 
     def counted(self, key: Key) -> Floats:
         return np.where(np.isinf(self.samples[key]), self.measure.horizon, self.samples[key])
@@ -33,7 +33,7 @@ class _Column:
             ours, published = self._mean((label, PAPER)), self.measure.published.get(label)
             verdict = None
             if ours and published is not None:
-                verdict = self._if_enough(verdicts.number_verdict(ours, published, bool(ours["failed"])))
+                verdict = self._if_enough(verdicts.number_verdict(ours, published, bool(ours["failed"])), label)
             found = {"published": published, PAPER: ours, "verdict": verdict, TUNED: self._mean((label, TUNED))}
             yield {"experiment": self.experiment, "measure": self.measure.name, "controller": label, **found}
 
@@ -68,27 +68,30 @@ class _Column:
         ours, theirs = self.counted(better), self.counted(rival)
         lead = verdicts.lead_of(ours, theirs, self.measure.higher)
         fails_more = bool(np.isnan(ours).mean() > np.isnan(theirs).mean())
-        return lead | {"verdict": self._if_enough(verdicts.claim_verdict(lead, published, fails_more))}
+        verdict = verdicts.claim_verdict(lead, published, fails_more)
+        return lead | {"verdict": self._if_enough(verdict, better[0], rival[0])}
 
-    def _if_enough(self, verdict: str) -> str:
-        return verdict if self.enough else verdicts.UNDECIDED
+    def _if_enough(self, verdict: str, *labels: str) -> str:
+        return verdicts.UNDECIDED if any(label in self.scant for label in labels) else verdict
 
 
-def _columns(name: str, measures: Sequence[Measure], flights: Flights, enough: bool) -> Iterator[_Column]:
+def _columns(name: str, measures: Sequence[Measure], flights: Flights, scant: Container[str]) -> Iterator[_Column]:
     for index, measure in enumerate(measures):
-        yield _Column(name, measure, {key: flown.values[..., index] for key, flown in flights.items()}, enough)
+        yield _Column(name, measure, {key: flown.values[..., index] for key, flown in flights.items()}, scant)
 
 
 def findings(study: Study, flights: Sequence[Flights], seeds: int) -> dict[str, Any]:
     """`flights` are those of the study's experiments, in order."""
     columns: list[_Column] = []
     for experiment, flown in zip(study.experiments, flights, strict=True):
-        columns += _columns(experiment.name, experiment.measures, flown, seeds >= MIN_SEEDS)
+        networks = {label: len(each.values) for (label, _), each in flown.items()}
+        scant = {it for it in networks if seeds < MIN_SEEDS or networks[it] < len(study.curves.get(it, ()))}
+        columns += _columns(experiment.name, experiment.measures, flown, scant)
     trained = {
         (label, PAPER): Flown(np.array([[measured(study.training, curve)] for curve in curves]))
         for label, curves in study.curves.items()
     }
-    columns += _columns("Training", study.training, trained, enough=True)
+    columns += _columns("Training", study.training, trained, scant=())
     return {
         "title": study.title,
         "claims": [row for column in columns for row in column.claims()],

@@ -41,7 +41,7 @@ def learners(runs: dict[str, tuple[str, str | None]]) -> Learners:
             contenders[label] = {PAPER: Arm(controller, [str(path) for path in networks])}
         if len(networks) < len(curves[label]):
             flown = "only its median network" if networks else "none of its networks"
-            notes.append(f"{label} has {flown} installed, so no flight shows how its training seeds differ.")
+            notes.append(f"{label} has {flown} installed, and a verdict on its flights needs every training seed's.")
     return Learners(contenders, curves, notes)
 
 

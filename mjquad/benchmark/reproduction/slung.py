@@ -119,7 +119,7 @@ def study() -> Study:
     ]
     after_onset = functools.partial(Panel, window=(39, 55), without=[FREE, CONTROL_SETTLE])
     panels = [
-        [Panel("Case 2", "α (rad)"), Panel("Step gust", "Kp (m/rad)")],
+        [Panel("Case 2", "α (rad)"), Panel("Step gust", "Kp (m/rad)", without=[CONTROL_SETTLE])],
         *([after_onset(wind.name, "α (rad)"), after_onset(wind.name, "x error (m)")] for wind in winds),
     ]
     experiments = [*_still_air(), *winds, _tuned_to_settle(step), _decay_rates(turbulence)]
