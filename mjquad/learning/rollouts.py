@@ -9,30 +9,37 @@ import numpy as np
 from mjquad.baselines.ppo import Memory, Seen, observe, respond
 from mjquad.compiled.jit import inline, kernel
 from mjquad.compiled.mlp import Signals
-from mjquad.compiled.records import Floats, local, view
-from mjquad.compiled.vectors import IDLE, ZERO, Four, norm
+from mjquad.compiled.records import Floats, Record, local, view
+from mjquad.compiled.vectors import IDLE, ZERO, Four, four, norm, total
 from mjquad.envs.batch import load_batch
 from mjquad.envs.fleets import Integers, MujocoFleet
 from mjquad.learning.learner import fill, training_seeds
 from mjquad.learning.replay import Singles
 from mjquad.physics.world import FLYING, OK
-from mjquad.tasks.actions import to_action
+from mjquad.tasks.actions import ROTORS, in_rotor_units, to_action
 from mjquad.tasks.course import Setup
 from mjquad.tasks.episode import Episode
-from mjquad.tasks.references import Preview
+from mjquad.tasks.references import Preview, Target
+from mjquad.tasks.rules import reward
 from mjquad.tasks.spec import LEVELS, Task
+
+
+class _Four(Record):
+    values: Four
 
 
 @inline
 def guide(seen: Seen) -> float:
-    """A reward in (0, 1] for heading toward the target, upright and without spin or swing.
+    """A reward in (0, 1] for heading toward the target, upright, smoothly and without spin or swing.
 
     A task's own reward is flat until the vehicle is nearly there, and it makes stopping the rotors the quickest way
     to escape the cost of exploration noise. This one has a slope everywhere.
     """
     closing, swinging = norm(seen.velocity_error + seen.position_error), norm(seen.swing_rate)
     turning = 0.1 * norm(seen.attitude_error) + 0.1 * norm(seen.angular_velocity)
-    return math.exp(-0.15 * closing - 0.05 * norm(seen.position_error) - turning - 0.03 * swinging)
+    jump = seen.output - seen.rotors
+    effort = total(0.06 * jump * jump + 0.02 * seen.output * seen.output)  # without it, yaw is flown bang-bang
+    return math.exp(-0.15 * closing - 0.05 * norm(seen.position_error) - turning - 0.03 * swinging - effort)
 
 
 @kernel
@@ -51,13 +58,26 @@ def _observe(
 
 
 @kernel
-def _respond(constants: Floats, memories: Floats, level: int, outputs: Singles, actions: Floats) -> None:
+def _respond(constants: Floats, memories: Floats, level: int, outputs: Singles, actions: Floats, jumps: Floats) -> None:
     nominal, count = view(constants, Setup).nominal, outputs.shape[1]
     for row in range(len(memories)):
-        given, action = outputs[row // count, row % count], actions[row]
+        given, memory = outputs[row // count, row % count], view(memories[row], Memory)
         output = Four(np.float64(given[0]), np.float64(given[1]), np.float64(given[2]), np.float64(given[3]))
-        command = to_action(nominal, level, respond(view(memories[row], Memory), nominal, level, output))
-        action[0], action[1], action[2], action[3] = command
+        before = respond(memory, nominal, ROTORS, memory.output)
+        view(jumps[row], _Four).values = respond(memory, nominal, ROTORS, output) - before
+        view(actions[row], _Four).values = to_action(nominal, level, respond(memory, nominal, level, output))
+
+
+@kernel
+def _charge(constants: Floats, targets: Floats, episodes: Floats, jumps: Floats, rewards: Floats) -> None:
+    """Charges for the jump of the command before clipping, or saturation would hide the cost of exploration noise."""
+    setup = view(constants, Setup)
+    for row in range(len(episodes)):
+        episode = view(episodes[row], Episode)
+        if rewards[row]:
+            state, target = episode.world.state, view(targets[episode.step], Target)
+            paid = reward(setup.rules, state, target, in_rotor_units(setup.nominal, episode.command_change), False)
+            rewards[row] *= min(1.0, reward(setup.rules, state, target, four(jumps[row]), False) / paid)
 
 
 class Flock:
@@ -82,10 +102,12 @@ class Flock:
         return guides
 
     def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Integers]:
-        """The rewards and statuses. `returns` gains each seed's finished scores."""
-        _respond(self._fleet.course.setup.buffer, self._memories, self._level, outputs, self._actions)
+        """The rewards to learn from, and the statuses. `returns` gains each seed's finished scores."""
+        course, jumps = self._fleet.course, np.empty_like(self._actions)
+        _respond(course.setup.buffer, self._memories, self._level, outputs, self._actions, jumps)
         _, rewards, statuses = self._fleet.step(self._actions)
         self._earned += rewards
+        _charge(course.setup.buffer, course.targets, self._fleet.episodes, jumps, rewards)
         for row in np.flatnonzero(statuses):
             returns[row // self.shape[1]].append(1000.0 * self._earned[row] / self._fleet.task.steps)
         last = self._columns["sensor_key"] % (2 * self._fleet.task.steps)  # the key is any episode's own random number

@@ -42,7 +42,7 @@ class PpoSettings(Spec):
     trace_decay: Fraction = 0.85  # λ of the advantage estimate
     clip: Rate = 0.2
     noise: Positive = 0.5  # σ at the start, and at the end: it falls geometrically
-    final_noise: Positive = 0.08
+    final_noise: Positive = 0.04
     guidance: Fraction = 0.3  # the guide's share of the reward falls from 1 to this within the first half
 
 

@@ -15,6 +15,7 @@ from mjquad.learning.rollouts import Flock
 from mjquad.learning.settings import RECIPES, DdpgSettings, PpoSettings
 from mjquad.learning.training import make_learner, one_thread, train
 from mjquad.physics.world import CRASHED, FLYING, OK
+from mjquad.tasks.episode import Episode
 
 
 def module_of(stack, seed):
@@ -104,7 +105,8 @@ def test_a_deployed_policy_flies_as_it_did_in_training(level):
     rewards = []
     for _ in range(task.steps):
         flock.observe(seen.numpy())
-        rewards.append(flock.step(policy(seen).detach().numpy(), [[]])[0].item())
+        flock.step(policy(seen).detach().numpy(), [[]])
+        rewards.append(Episode(flock.state()["episodes"][0]).reward)
     controller = learned_controller(Weights("ppo", level, {}, {}, learner.network(0)), task)
     flight = Flight(controller, training_seeds(generator(5), 1)[0], "kane")
     flight.advance()
