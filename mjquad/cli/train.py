@@ -27,7 +27,7 @@ class Options(WithOverrides):
         (), description="for ppo, one or more to share a policy (default: hover, or attitude_ideal for ddpg_adrc)"
     )
     samples: int | None = Field(
-        None, ge=1, le=10**10, description="steps for each seed (default: the paper's budget; 5 million for ppo)"
+        None, ge=1, le=10**10, description="steps for each seed (default: the paper's budget; 8 million for ppo)"
     )
     seeds: int | None = Field(None, ge=1, le=MAX_SEEDS, description="how many to train at once (default: 5; 1 for ppo)")
     seed: int = Field(0, ge=0, lt=2**32, description="the first of them; training never flies an evaluation seed")

@@ -162,13 +162,13 @@ class Fleet(abc.ABC):
 class KaneFleet(Fleet):
     def __init__(self, task: Task, count: int, threads: int) -> None:
         super().__init__(task, count, max(1, min(threads, count // _LEAST_FOR_A_THREAD)))
-        self._engine = make_engine("kane", task)
+        self.engine = make_engine("kane", task)
         edges = np.linspace(0, count, self.threads + 1).astype(int).tolist()
         self._shares = list(itertools.pairwise(edges))
         self._pool: concurrent.futures.Executor | None = None
 
     def _step(self, actions: Floats, results: Results) -> None:
-        engine, (own, *others) = self._engine, self._shares
+        engine, (own, *others) = self.engine, self._shares
         shared = (*self._arrays, self.course.flat_index, self._level, engine.advance, engine.handle.buffer)
         pool = self._pool = self._pool or concurrent.futures.ThreadPoolExecutor(self.threads)
         jobs = [pool.submit(_step_kane, *shared, actions, results, *share) for share in others]

@@ -10,11 +10,12 @@ from mjquad.baselines.ppo import Memory, Seen, observe, respond
 from mjquad.compiled.jit import inline, kernel
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Floats, Record, local, view
-from mjquad.compiled.vectors import IDLE, ZERO, Four, four, norm, total
+from mjquad.compiled.vectors import Four, four, norm, total
 from mjquad.envs.batch import load_batch
 from mjquad.envs.fleets import Integers, MujocoFleet
 from mjquad.learning.learner import fill, training_seeds
 from mjquad.learning.replay import Singles
+from mjquad.learning.sorties import WHOLE, launch
 from mjquad.physics.world import FLYING, OK
 from mjquad.tasks.actions import ROTORS, in_rotor_units, to_action
 from mjquad.tasks.course import Setup
@@ -49,8 +50,6 @@ def _observe(
     nominal, signals, count = view(constants, Setup).nominal, local(Signals), seen.shape[1]
     for row in range(len(episodes)):
         episode, memory = view(episodes[row], Episode), view(memories[row], Memory)
-        if episode.step == 0:
-            memory.integral, memory.output = ZERO, IDLE
         observe(memory, nominal, episode.observation, view(targets[episode.step], Preview), view(signals, Seen))
         guides[row // count, row % count] = guide(view(signals, Seen))
         for column in range(seen.shape[2]):
@@ -83,8 +82,7 @@ def _charge(constants: Floats, targets: Floats, episodes: Floats, jumps: Floats,
 class Flock:
     """`count` environments of one task for each seed. Arrays are (seeds, count, ...).
 
-    Half of the episodes are cut short at a random step. Otherwise the environments would fly in step, and the policy
-    would forget each part of a long flight as it learned the next. The step after an episode's last only restarts it.
+    Most episodes are `sorties`. The step after an episode's last only restarts it.
     """
 
     def __init__(self, task: Task, engine: str, generators: Sequence[np.random.Generator], count: int) -> None:
@@ -93,7 +91,8 @@ class Flock:
         batch.reset(seed=[seed for source in generators for seed in training_seeds(source, count)])
         self._fleet, self._columns = batch.fleet, Episode.columns(batch.fleet.episodes)
         self._memories, self._actions = np.zeros((batch.num_envs, Memory.size)), np.zeros((batch.num_envs, 4))
-        self._earned = np.zeros(batch.num_envs)
+        self._earned, self._lasts = np.zeros(batch.num_envs), np.zeros(batch.num_envs, np.int64)
+        launch(self._fleet, np.arange(batch.num_envs), self._lasts)
 
     def observe(self, seen: Singles) -> Floats:
         """Fills `seen`, once for each step, and gives the `guide` of each."""
@@ -102,25 +101,29 @@ class Flock:
         return guides
 
     def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Floats, Integers]:
-        """The rewards to learn from, and the statuses. `returns` gains each seed's finished scores."""
+        """The rewards to learn from, and the statuses. `returns` gains each seed's scores of whole episodes."""
         course, jumps = self._fleet.course, np.empty_like(self._actions)
         _respond(course.setup.buffer, self._memories, self._level, outputs, self._actions, jumps)
+        restarted = np.flatnonzero(self._columns["status"])
         _, rewards, statuses = self._fleet.step(self._actions)
         self._earned += rewards
         _charge(course.setup.buffer, course.targets, self._fleet.episodes, jumps, rewards)
-        for row in np.flatnonzero(statuses):
+        for row in np.flatnonzero((statuses != FLYING) & (self._lasts == WHOLE)):
             returns[row // self.shape[1]].append(1000.0 * self._earned[row] / self._fleet.task.steps)
-        last = self._columns["sensor_key"] % (2 * self._fleet.task.steps)  # the key is any episode's own random number
-        cut = (self._columns["step"] == last) & (statuses == FLYING)
+        if restarted.size:
+            self._earned[restarted] = self._memories[restarted] = 0.0
+            launch(self._fleet, restarted, self._lasts)
+        cut = (self._columns["step"] == self._lasts) & (statuses == FLYING)
         statuses[cut] = self._columns["status"][cut] = OK
-        self._earned[statuses != FLYING] = 0.0
         return rewards.reshape(self.shape), statuses.reshape(self.shape)
 
     def state(self) -> dict[str, Any]:
         fleet = self._fleet
         arrays = {"episodes": fleet.episodes, "pipelines": fleet.pipelines, "memories": self._memories}
         return (
-            arrays | {"earned": self._earned} | ({"rows": fleet.batch.state} if isinstance(fleet, MujocoFleet) else {})
+            arrays
+            | {"earned": self._earned, "lasts": self._lasts}
+            | ({"rows": fleet.batch.state} if isinstance(fleet, MujocoFleet) else {})
         )
 
     def restore(self, state: dict[str, Any]) -> None:

@@ -32,18 +32,18 @@ class DdpgSettings(Spec):
 
 class PpoSettings(Spec):
     hidden: Widths = (64, 64)
-    environments: int = Field(256, ge=1, le=16_384)  # for each seed and task
+    environments: int = Field(512, ge=1, le=16_384)  # for each seed and task
     horizon: int = Field(32, ge=2, le=1024)  # steps between updates
     epochs: int = Field(3, ge=1, le=100)
-    batch: int = Field(1024, ge=2, le=65_536)
+    batch: int = Field(2048, ge=2, le=65_536)
     critic_rate: Rate = 3e-3  # it falls linearly to zero
-    divergence: Rate = 0.06  # the KL divergence of an update, which falls likewise
+    divergence: Rate = 0.03  # the KL divergence of an update, which falls likewise
     discount: Annotated[NonNegative, Field(lt=1)] = 0.99
     trace_decay: Fraction = 0.85  # λ of the advantage estimate
     clip: Rate = 0.2
     noise: Positive = 0.5  # σ at the start, and at the end: it falls geometrically
-    final_noise: Positive = 0.04
-    guidance: Fraction = 0.3  # the guide's share of the reward falls from 1 to this within the first half
+    final_noise: Positive = 0.1
+    guidance: Fraction = 0.6  # the guide's share of the reward falls from 1 to this within half of the run
 
 
 Settings = DdpgSettings | PpoSettings
@@ -73,5 +73,5 @@ RECIPES = {
     "hpr_ddpg_bsm": Recipe(
         "hover", 600_000, 5, DdpgSettings.model_construct(replay="hybrid", noise_retention=0.15, reward_scale=0.05)
     ),
-    "ppo": Recipe("hover", 5_000_000, 1, PpoSettings.model_construct()),
+    "ppo": Recipe("hover", 8_000_000, 1, PpoSettings.model_construct()),
 }

@@ -3,19 +3,23 @@ import copy
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 import mjquad
 from mjquad.baselines.controller import learned_controller
 from mjquad.baselines.weights import Weights
 from mjquad.envs.flight import Flight
+from mjquad.learning import rollouts
 from mjquad.learning.ddpg import Agents
 from mjquad.learning.learner import Plan, generator, training_seeds
 from mjquad.learning.ppo import advantages, surrogate_slope
 from mjquad.learning.rollouts import Flock
 from mjquad.learning.settings import RECIPES, DdpgSettings, PpoSettings
+from mjquad.learning.sorties import STEPS, WHOLE, launch
 from mjquad.learning.training import make_learner, one_thread, train
 from mjquad.physics.world import CRASHED, FLYING, OK
 from mjquad.tasks.episode import Episode
+from mjquad.tasks.sensors import Observation
 
 
 def module_of(stack, seed):
@@ -97,7 +101,8 @@ def test_a_seed_learns_the_same_alone_as_in_a_stack():
 
 
 @pytest.mark.parametrize("level", ["rotors", "body_rates"])
-def test_a_deployed_policy_flies_as_it_did_in_training(level):
+def test_a_deployed_policy_flies_as_it_did_in_training(level, monkeypatch):
+    monkeypatch.setattr(rollouts, "launch", lambda fleet, rows, lasts: lasts.fill(WHOLE))
     task = mjquad.load_task("slung_load", {"duration": 0.5, "action": level, "command_delay": 0.01})
     learner = make_learner(Plan("ppo", (task,), (0,), 1, PpoSettings(environments=1)))
     learner.actor.initialise([generator(0)], last_scale=0.05)
@@ -113,6 +118,20 @@ def test_a_deployed_policy_flies_as_it_did_in_training(level):
     np.testing.assert_allclose(flight.result().signals["reward"][1:], rewards, rtol=1e-4)
 
 
+def test_sorties_start_near_the_reference_all_along_it():
+    envs = mjquad.load_batch("figure_eight", 2000, "kane", seed=2_000_000)
+    envs.reset()
+    lasts = np.zeros(2000, np.int64)
+    launch(envs.fleet, np.arange(2000), lasts)
+    episodes = Episode.columns(envs.fleet.episodes)
+    seen, sorties = Observation.columns(episodes["observation"]), lasts != WHOLE
+    assert abs(seen["position"] - seen["target_position"]).max() < 1.0
+    assert stats.kstest(episodes["step"][sorties] / (envs.task.steps - STEPS), "uniform").pvalue > 1e-3
+    assert not episodes["step"][~sorties].any()
+    times = STEPS * sorties.sum(), envs.task.steps * (~sorties).sum()
+    assert times[0] / sum(times) == pytest.approx(0.8, abs=0.05)
+
+
 def test_a_short_ddpg_run_raises_the_return():
     curve = train(ddpg_plan((0, 1, 2), 8000)).curve
     returns = np.reshape([point.training_return for point in curve], (-1, 3))
@@ -120,7 +139,7 @@ def test_a_short_ddpg_run_raises_the_return():
 
 
 def test_a_short_ppo_run_learns_to_hover():
-    settings = PpoSettings(environments=64, horizon=32, batch=512)
-    trained = train(Plan("ppo", (mjquad.load_task("hover"),), (0,), 800_000, settings))
+    settings = PpoSettings(environments=128, batch=512, divergence=0.06)
+    trained = train(Plan("ppo", (mjquad.load_task("hover"),), (0,), 1_000_000, settings))
     assert trained.curve[0].score < 50
     assert trained.median.tuning["score"] > 500
