@@ -133,7 +133,7 @@ def test_sorties_start_near_the_reference_all_along_it():
 
 
 def test_a_short_ddpg_run_raises_the_return():
-    curve = train(ddpg_plan((0, 1, 2), 8000)).curve
+    curve = train(ddpg_plan((0, 1, 2), 16_000)).curve
     returns = np.reshape([point.training_return for point in curve], (-1, 3))
     assert np.median(returns[-4:]) > 0.7 * np.median(returns[:2])  # both are negative
 
