@@ -22,7 +22,7 @@ from mjquad.tasks.seeds import TUNING, VALIDATION
 
 Row = tuple[str, float, float, str]  # work, ours, the peer's, unit
 SEEDS = VALIDATION[:5]
-PATIENCE = 6.0  # the peer's PPO is stopped after this many times our time; the target is 5
+PATIENCE = 5.0  # the peer's PPO is stopped after this many times the length of our whole run
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -58,7 +58,7 @@ def _their_ddpg(settings: DdpgSettings) -> float:
 def ddpg() -> Iterator[Row]:
     """The same environment, networks and batch, with one update for each step."""
     for hidden in ((32, 32), (64, 64)):
-        settings = DdpgSettings(preset="plain", hidden=hidden)
+        settings = DdpgSettings.parse({"preset": "plain", "hidden": hidden})
         theirs = _their_ddpg(settings)
         for seeds in (1, 5):
             work = f"DDPG, {hidden[0]} × {hidden[1]}, {seeds} {'seeds at once' if seeds > 1 else 'seed'}"
