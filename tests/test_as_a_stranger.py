@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import urllib.request
@@ -76,7 +75,7 @@ def test_the_readme_works_from_a_wheel_with_no_torch_and_no_display(tmp_path, la
             address = next(found for line in viewer.stdout for found in re.findall(r"http://127\.0\.0\.1:\d+", line))
             assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=30).status == 200
         finally:
-            viewer.send_signal(signal.SIGINT)
+            viewer.terminate()
     assert set(site.rglob("*")) == installed  # nothing needs to write there
 
 
