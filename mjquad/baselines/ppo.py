@@ -24,6 +24,7 @@ from mjquad.tasks.spec import Task
 _RATE_UNIT = 4.0  # rad/s for an output of 1
 _MAX_OUTPUT = 4.0  # beyond what the rotors can give
 _INTEGRATED_ERROR, _MAX_INTEGRAL, _LEAK = 0.1, 0.1, 0.2  # m, m·s, 1/s
+_STAND_INS = {"slung_sine": "slung_load", "slung_turbulence": "slung_load"}  # the same flight in other winds
 
 
 class Gains(Record):
@@ -121,9 +122,10 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
 
 
 def _preset(task: Task) -> str | None:
-    """The weights that were trained on this task and vehicle."""
+    """The weights that were trained on this task, or on its stand-in, and on this vehicle."""
+    wanted = _STAND_INS.get(task.name, task.name), task.vehicle.name
     for name, weights in shipped_weights("ppo").items():
-        if (task.name, task.vehicle.name) in zip(weights.tuning["tasks"], weights.tuning["vehicles"], strict=True):
+        if wanted in zip(weights.tuning["tasks"], weights.tuning["vehicles"], strict=True):
             return name
     return None
 
