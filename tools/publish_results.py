@@ -2,6 +2,7 @@
 
     python tools/publish_results.py                       every baseline
     python tools/publish_results.py controllers=pid,mpc   only these; the others' results stay as they are
+    python tools/publish_results.py stale=true            only the cells whose task, gains or law have changed
     python tools/publish_results.py controllers=none      only the tables
 
 A run that was killed resumes. Run it on a quiet machine, since it also publishes each controller's time for a step.
@@ -35,12 +36,13 @@ ROOT = Path(__file__).parents[1]
 
 class Options(Spec):
     controllers: Annotated[tuple[str, ...], LISTED] = Field((), description="(default: every baseline)")
+    stale: bool = Field(False, description="keep the cells that still fit")
     workers: evaluating.Workers = None
     cluster: evaluating.Cluster = None
 
 
 def publish(
-    root: Path, names: Sequence[str], again: Sequence[str], tasks: Sequence[Task], seeds: int, pool: Pool
+    root: Path, names: Sequence[str], again: Sequence[str], tasks: Sequence[Task], seeds: int, pool: Pool, only_stale: bool = False
 ) -> None:
     """Flies the baselines in `again`, and tabulates all of `names`."""
     published, store = Published(root / "baselines"), Store(root / "results")
@@ -52,8 +54,11 @@ def publish(
             print(f"Left out, as it flies no task: {refusals[0]}", file=sys.stderr)
             continue
         if name in again:
+            kept = [published.get(cell, seeds) if only_stale else None for cell in cells]
+            missing = [cell for cell, results in zip(cells, kept, strict=True) if results is None]
             with evaluating.progress_if_any(f"{name:<20}") as report:
-                flown = evaluate(cells, seeds, pool, store, report)
+                fresh = iter(evaluate(missing, seeds, pool, store, report))
+            flown = [results or next(fresh) for results in kept]
             for each in flown:
                 for _, episode in each.failures.values():
                     raise InputError(f"{name} failed on {each.cell.task.name}: {episode.cause}")
