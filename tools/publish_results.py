@@ -93,7 +93,7 @@ def main(words: Sequence[str]) -> None:
     for name in set(again) - set(names):
         raise unknown("baseline", name, names)
     with Pool(chosen.workers, chosen.cluster) as pool:
-        publish(ROOT, names, again, [load_task(name) for name in task_names()], SEEDS, pool)
+        publish(ROOT, names, again, [load_task(name) for name in task_names()], SEEDS, pool, chosen.stale)
 
 
 if __name__ == "__main__":
