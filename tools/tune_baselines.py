@@ -18,6 +18,8 @@ SHORTENED = {
 }
 # One of mpc's episodes costs as much as a hundred of another baseline's.
 SMALLER_BUDGETS = {"mpc": ["episodes=600"]}
+# The swing controllers have no `position` preset, so their `slung` one must also answer steps, on any vehicle.
+WIDER_STARTS = ["start.spread.position=0.7", "start.spread.attitude=0.3"]
 # Tuned for the paper's own measure. The margins keep the result inside the band and the limit on MuJoCo.
 SETTLE = [
     *("task=slung_load", "randomize=false", "objective=swing_settling_time", "limits.peak_deviation=1.08"),
@@ -31,12 +33,13 @@ def jobs() -> list[tuple[str, str, list[str]]]:
     tasks, found = [load_task(name) for name in task_names()], []
     for name in baseline_names():
         baseline = load_baseline(name)
-        if not any(gain.low is not None for gain in baseline.declared.values()):
+        if baseline.learned:
             continue
         flown = [task for task in tasks if not baseline.refusal(task)]
         for family in dict.fromkeys(task.gains_family for task in flown):
             members = ",".join(task.name for task in flown if task.gains_family == family)
-            found.append((name, family, [f"task={members}", *SHORTENED.get(family, [])]))
+            starts = WIDER_STARTS * (family == "slung" and name.startswith("swing"))
+            found.append((name, family, [f"task={members}", *SHORTENED.get(family, []), *starts]))
         if name in SETTLING:
             found.append((name, "settle", SETTLE))
     return found

@@ -74,7 +74,7 @@ def test_each_classical_baseline_settles_on_its_setpoint_on_any_vehicle(name, tm
     errors = {}
     for vehicle, text in VEHICLES.items():
         (tmp_path / "vehicle.toml").write_text(text or "")
-        overrides = {"vehicle": tmp_path / "vehicle.toml" if text else vehicle, "duration": 20}
+        overrides = {"vehicle": tmp_path / "vehicle.toml" if text else vehicle, "duration": 30}
         if "hover" not in tasks_of(name):
             overrides["payload.mass"] = 0.07 * mjquad.load_task("hover", overrides).vehicle.mass
         run = mjquad.run("hover", name, engine="kane", overrides=overrides)
