@@ -42,7 +42,13 @@ class Options(Spec):
 
 
 def publish(
-    root: Path, names: Sequence[str], again: Sequence[str], tasks: Sequence[Task], seeds: int, pool: Pool, only_stale: bool = False
+    root: Path,
+    names: Sequence[str],
+    again: Sequence[str],
+    tasks: Sequence[Task],
+    seeds: int,
+    pool: Pool,
+    only_stale: bool = False,
 ) -> None:
     """Flies the baselines in `again`, and tabulates all of `names`."""
     published, store = Published(root / "baselines"), Store(root / "results")

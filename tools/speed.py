@@ -1,9 +1,10 @@
 """Times mjquad beside bare MuJoCo and beside its peers, in one run, and prints Markdown tables.
 
     pip install ".[peers]"
-    python tools/speed.py [flights] [baselines] [batches] [commands] [learning]
+    python tools/speed.py [flights] [baselines] [batches] [commands] [learning] [publish]
 
-Use an idle machine. "Bare" is what MuJoCo itself takes for the same control steps: mj_step n times and one mj_forward.
+`publish` also writes them into docs/speed.md. Use an idle machine.
+"Bare" is what MuJoCo itself takes for the same control steps: mj_step n times and one mj_forward.
 """
 
 import functools
@@ -22,6 +23,7 @@ import numpy as np
 from timing import best_time, process
 
 import mjquad
+from mjquad import files
 from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
@@ -205,7 +207,10 @@ SECTIONS: dict[str, Callable[[], Rows]] = {
 }
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or SECTIONS:
-        print(f"\n## {section.capitalize()}\n")
+    for section in [word for word in sys.argv[1:] if word != "publish"] or SECTIONS:
+        lines = []
         for index, row in enumerate(SECTIONS[section]()):
-            print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * (index == 0), flush=True)
+            lines.append(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * (index == 0))
+            print("\n" * (index == 0) + lines[-1], flush=True)
+        if "publish" in sys.argv:
+            files.replace_marked(Path(__file__).parents[1] / "docs/speed.md", {section: "\n".join(lines) + "\n"})

@@ -39,8 +39,8 @@ class Nominal(Record):
     mass: float
     inertia: Vec
     time_constant: float  # of the rotors; zero on the ideal plant
-    # At most 1: how fast this vehicle can be flown beside the slowest that the tuned gains bear as they are. Baselines scale
-    # time by it, so that one set of gains flies any vehicle.
+    # At most 1: how fast this vehicle can be flown beside the slowest that the tuned gains bear as they are.
+    # Baselines scale time by it, so that one set of gains flies any vehicle.
     agility: float
     rotor_momentum: Four
     rotor_drag: float  # 1/s at hover
