@@ -24,7 +24,7 @@ BUDGET = 4000  # episodes; every shipped gain set had this many, unless its file
 MAX_BUDGET = 10_000_000
 CONFIRMATION_SEEDS = 5
 MARGIN = 2  # control steps
-_FINALISTS = 8
+_FINALISTS = 8  # at most: the search's last few means, and its best candidates
 _FINAL_SHARE = 0.08  # of the budget, spent on choosing among the finalists on common seeds
 _STEP = 0.12  # the search's first standard deviation, as a fraction of each range
 Mapper = Callable[[Callable[[Trial], float], Sequence[Trial]], Iterable[float]]
@@ -185,7 +185,7 @@ def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, s
         means.append(start | space.gains(optimiser.mean[: space.size]))
         champions.append((min(losses), candidates[int(np.argmin(losses))]))
     best = [gains for _, gains in sorted(champions[generations // 2 :], key=lambda champion: champion[0])]
-    finalists = [start, *means[:: -max(1, generations // 10)][:4], *best[: _FINALISTS - 5]]
+    finalists = [*means[:: -max(1, generations // 10)][:4], *best[:3]]
     hard = list(reversed(failures))[: final_seeds // 2]
     losses = search.losses(finalists, [*hard, *itertools.islice(own_seeds, final_seeds - len(hard))])
     search.report(budget)
