@@ -5,6 +5,7 @@ gain matrix serves along a fast path. Inputs are weighed as accelerations, so on
 """
 
 import functools
+import math
 from typing import Annotated
 
 import numpy as np
@@ -22,8 +23,8 @@ from mjquad.baselines.steering import (
 )
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, local, view
-from mjquad.compiled.rotations import body_up, to_body
-from mjquad.compiled.vectors import UP, ZERO, Four, Pair, Vec, clip_four, dot, norm
+from mjquad.compiled.rotations import body_up, compose, to_body
+from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Pair, Quat, Vec, clip_four, dot, norm
 from mjquad.errors import InputError
 from mjquad.kane.model import Dynamics
 from mjquad.model.scene import Scene
@@ -35,6 +36,7 @@ from mjquad.tasks.references import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 
+_MOST_TILT = 0.9  # rad, from the wanted attitude
 _INTEGRAL_ERROR, _MOST_INTEGRAL = 0.1, 1.0  # the integrals see at most this error, and hold at most this
 
 
@@ -73,7 +75,7 @@ class Error(Record):
     integral: Four  # of x, y, z and yaw; on an attitude task, of roll, pitch, z and yaw
 
 
-SIZE = Error.size
+SIZE, _ROLL = Error.size, Error.fields["attitude"].start
 
 
 class _Flat(Record):
@@ -91,6 +93,21 @@ def _within(v: Vec, most: float) -> Vec:
 
 
 @inline
+def _feedback(k: Floats, state: Floats) -> Four:
+    """K x, with the tilt that position and velocity ask for held within what can be flown."""
+    travel = rest = IDLE
+    for index in range(SIZE):
+        term = state[index] * Four(k[0, index], k[1, index], k[2, index], k[3, index])
+        if index < _ROLL:
+            travel += term
+        else:
+            rest += term
+    tilt = math.hypot(travel.b / k[1, _ROLL], travel.c / k[2, _ROLL + 1])
+    share = _MOST_TILT / max(tilt, _MOST_TILT)
+    return rest + travel * Four(1.0, share, share, 1.0)
+
+
+@inline
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     hanging, error = load_hangs(nominal, observation), local(Error)
     now, early = ahead(preview, nominal, observation, 0.0), ahead(preview, nominal, observation, gains.lead)
@@ -102,20 +119,23 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     rate, turning = body_motion(early, observation.orientation)
     feed = wrench_for(nominal, observation, max(thrust, 0.0), turning)
 
+    # Torques act about the body's own axes, so errors are taken in the wanted attitude turned to the actual heading.
+    error.attitude = -attitude_error(observation.orientation, wanted)
+    half_turn = 0.5 * error.attitude.z
+    frame = compose(wanted, Quat(math.sqrt(max(1.0 - half_turn * half_turn, 0.0)), 0.0, 0.0, half_turn))
     offset = observation.position + gains.latency * observation.velocity - target.position
     drift = observation.velocity - target.velocity
     if nominal.tracks_attitude:
         offset, drift = offset * UP, drift * UP
     else:
-        offset, drift = to_body(wanted, offset), to_body(wanted, drift)
+        offset, drift = to_body(frame, offset), to_body(frame, drift)
     error.position, error.velocity = (
         _within(offset, gains.most_position_error),
         _within(drift, gains.most_velocity_error),
     )
-    error.attitude = -attitude_error(observation.orientation, wanted)
     error.angular_velocity = observation.angular_velocity - rate
     cable, cable_rate = cable_motion(observation.swing, observation.swing_rate)
-    swing, swing_rate = to_body(wanted, cable - target.cable), to_body(wanted, cable_rate - target.cable_rate)
+    swing, swing_rate = to_body(frame, cable - target.cable), to_body(frame, cable_rate - target.cable_rate)
     error.swing, error.swing_rate = Pair(swing.x, swing.y), Pair(swing_rate.x, swing_rate.y)
     inertia = wrench_inertia(nominal)
     error.acting = (acting_wrench(nominal, observation, feed) - feed) / inertia
@@ -123,12 +143,10 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     held = clip_four(Four(level.x, level.y, offset.z, error.attitude.z), -_INTEGRAL_ERROR, _INTEGRAL_ERROR)
     error.integral = memory.integral = clip_four(memory.integral + nominal.dt * held, -_MOST_INTEGRAL, _MOST_INTEGRAL)
 
-    k, state, correction = memory.matrices[int(hanging)], view(error, _Flat).values, Four(0.0, 0.0, 0.0, 0.0)
-    for index in range(SIZE):
-        correction += state[index] * Four(k[0, index], k[1, index], k[2, index], k[3, index])
-    thrust, x, y, z = feed - inertia * correction
-    # Thrust that points the wrong way only does harm, which the linear model cannot know.
-    return Four(thrust * (dot(body_up(observation.orientation), body_up(wanted)) > 0.0), x, y, z)
+    thrust, x, y, z = feed - inertia * _feedback(memory.matrices[int(hanging)], view(error, _Flat).values)
+    # What the linear model cannot know: a tilt costs lift, and thrust that points the wrong way only does harm.
+    aligned = dot(body_up(observation.orientation), body_up(wanted))
+    return Four(thrust * max(aligned, 0.0) / max(aligned * aligned, 0.25), x, y, z)
 
 
 @functools.lru_cache(maxsize=16)

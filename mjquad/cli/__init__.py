@@ -36,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("mjquad: interrupted", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # whatever was reading, such as head, has seen enough
+        return 141
     except Exception as error:
         from mjquad.baselines.user import blame
 
