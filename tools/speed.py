@@ -86,7 +86,9 @@ def stepped(task: str, interface: str, engine: str = "mujoco") -> float:
 @functools.cache
 def peers() -> dict[str, float]:
     script = Path(__file__).with_name("speed_peers.py")
-    return json.loads(subprocess.run([sys.executable, script], check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(
+        subprocess.run([sys.executable, script], check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1]
+    )
 
 
 def _beside(work: str, ours: float, floor: float | None, peer: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The peers' side of tools/speed.py, which runs this in a process of its own. It prints one JSON document.
+"""The peers' side of tools/speed.py, which runs this in a process of its own. Its last line is JSON.
 
 Each figure is simulated seconds a second, at 500 Hz physics and 100 Hz control where the peer allows.
 """
