@@ -1,4 +1,4 @@
-"""A controller of your own that flies every task: PID on the position, and the body-rate level for the attitude.
+"""A controller of your own: PID on the position, and the body-rate level for the attitude.
 
 mjquad viewer task=spiral controller=examples/my_controller.py:Cascade
 """

@@ -12,6 +12,10 @@ class BadOutput(InputError):
     """A controller's output, or an action, is not four finite numbers."""
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f"{what} needs mjquad[{extra}]; in mjquad's folder, run: pip install '.[{extra}]'")
+
+
 def unknown(kind: str, name: object, choices: Iterable[str], otherwise: str = "") -> InputError:
     """The error for a name that is not among `choices`, with the nearest match."""
     choices = list(choices)

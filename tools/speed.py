@@ -55,7 +55,7 @@ def _bare_steps(addresses: Floats, steps: int, substeps: int) -> None:
 
 def bare(task: str, **overrides: Any) -> float:
     """Simulated seconds a second, hovering at the task's start."""
-    env = mjquad.load(task, 0, STILL | overrides)
+    env = mjquad.load(task, 0, STILL | {"start.attitude": (0, 0, 0)} | overrides)
     spec, handle = env.task.spec, env.task.simulation.engine.handle.buffer
     return 1000 * spec.dt / best_time(lambda: (env.reset(), _bare_steps(handle, 1000, spec.substeps)), repeats=15)
 
@@ -163,11 +163,12 @@ def batches() -> Rows:
         yield f"`{task}`", "MuJoCo", f"{count:,}", str(threads), f"{ours:,.0f}", beside
 
 
+_EXAMPLES = Path(__file__).parents[1] / "examples"
 _COMMAND = "from mjquad.cli import main\nsys.exit(main(sys.argv[1:]))"
 _BATCH = "import mjquad\ne = mjquad.load_batch('hover', {}, '{}')\ne.reset()\ne.step(e.fleet.episodes[:, :4] * 0)"
 _STARTS = {
     "`load`, `reset`, one `step`": "import mjquad\ne = mjquad.load('slung_load')\ne.reset()\ne.step([0, 0, 0, 0])",
-    **{f"`load_batch`, {n:,} on {e}": _BATCH.format(n, e) for e in ("kane", "mujoco") for n in (400, 4000, 40_000)},
+    **{f"`load_batch`, {n:,} on {e}": _BATCH.format(n, e) for e in ("kane", "mujoco") for n in (4000, 40_000)},
 }
 _LINES = (
     "run task=slung_load",
@@ -179,7 +180,9 @@ _LINES = (
     "tune controller=pid task=hover episodes=2000 out={out}",
     "tune controller=pid task=hover episodes=20000 out={out}",
     "leaderboard",
-    "sweep task=hover controllers=pid,indi field=wind.speed values=0,5,10,15 out={out}",
+    "leaderboard controller={examples}/my_controller.py:Cascade out={out}",
+    "viewer seek=39 until=41 video={out}.gif",
+    "sweep task=hover controller=pid,indi field=wind.speed values=0,5,10,15 out={out}",
 )
 
 
@@ -192,8 +195,15 @@ def commands() -> Rows:
     ]:
         with tempfile.TemporaryDirectory() as folder:
             environment = os.environ | {"MJQUAD_CACHE": folder}
-            first, later = (process(code, line.format(out=f"{folder}/{n}").split(), environment) for n in (1, 2))
-        yield label.replace("{out}", "…"), f"{first[0]:.1f}", f"{later[0]:.2f}", f"{later[1]:.0f}"
+            first, later = (
+                process(code, line.format(out=f"{folder}/{n}", examples=_EXAMPLES).split(), environment) for n in (1, 2)
+            )
+        yield (
+            label.replace("{out}", "…").replace("{examples}", "examples"),
+            f"{first[0]:.1f}",
+            f"{later[0]:.2f}",
+            f"{later[1]:.0f}",
+        )
 
 
 def learning() -> Rows:

@@ -75,7 +75,7 @@ def _our_ppo(goal: float) -> tuple[float, float, float]:
         with one_thread():
             spent += _seconds(functools.partial(learner.train, index))
         controller = learned_controller(Weights("ppo", learner.action, {}, {}, learner.network(0)), task)
-        score = float(np.mean([mjquad.run(task, controller, seed, "kane").score for seed in SEEDS]))  # type: ignore[arg-type]
+        score = float(np.mean([mjquad.run(task, controller, seed, "kane").score for seed in SEEDS]))
         reached = min(reached, spent) if score >= goal else reached
     return reached, spent, score
 

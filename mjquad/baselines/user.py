@@ -4,12 +4,15 @@ import dataclasses
 import functools
 import hashlib
 import inspect
+import random
 import sys
 import traceback
 import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mjquad import files
 from mjquad.baselines.baseline import Gain
@@ -101,6 +104,14 @@ def declared_gains(factory: Callable[..., Any]) -> dict[str, Gain]:
         if not (numbers and len(bounds) == 2 and bounds[0] < bounds[1]):
             raise InputError(f"{name}.gain_ranges[{key!r}] = {bounds!r}: should be (low, high), with low below high")
     return {key: Gain(default, *ranges.get(key, ())) for key, default in defaults.items()}
+
+
+def seed_libraries(seed: int) -> None:
+    """So that a controller that draws from a global generator flies the same in any worker, and under `mjquad run`."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
 
 
 def blame(error: BaseException) -> str | None:

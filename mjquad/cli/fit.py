@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from mjquad import files
-from mjquad.cli.options import Location, Overwrite
+from mjquad.cli.options import Location, Overwrite, archive_and_figure
 from mjquad.cli.output import Outcome, table
 from mjquad.compiled.mlp import lipschitz_bound
-from mjquad.errors import InputError
 from mjquad.learning.flight_logs import LogFormat, find_logs
 from mjquad.model.spec import LISTED, Positive, Spec
 from mjquad.model.vehicle import Length, load_vehicle
@@ -39,12 +37,10 @@ def main(options: Options) -> Outcome:
     from mjquad.benchmark.plotting import save_figure
     from mjquad.learning.ground_fit import NEAR, fit_ground_effect, survey
 
-    if options.out.suffix.lower() in (".png", ".pdf", ".svg", ".json", ".csv"):
-        raise InputError(f"out = {str(options.out)!r}: name a folder, or a file that ends in .npz")
-    weights = options.out if options.out.suffix.lower() == ".npz" else options.out / "ground_effect.npz"
-    picture = weights.with_suffix(".png")
-    files.check_free(weights, picture, overwrite=options.overwrite)
+    weights, picture = archive_and_figure(options.out, "ground_effect", options.overwrite)
     vehicle = load_vehicle(options.vehicle)
+    if vehicle.name != "crazyflie" and "lag" not in options.model_fields_set:
+        options = options.model_copy(update={"lag": vehicle.rotors.time_constant})
     radius = options.rotor_radius or vehicle.rotors.radius
     standing = options.rotor_height or vehicle.standing_height + float(vehicle.rotors.hubs[:, 2].mean())
 
@@ -68,7 +64,8 @@ def main(options: Options) -> Outcome:
     shown: list[Any] = [f"Set aside {path}: {cause}" for path, cause in found.set_aside.items()]
     shown += [
         *found.notes,
-        f"Rotors of radius {radius:.4g} m, resting {standing:.4g} m up; for others give vehicle=.",
+        f"Rotors of radius {radius:.4g} m, resting {standing:.4g} m up, with lag={options.lag:g} and"
+        f" exponent={options.exponent:g}; for others give vehicle=.",
         f"Fitted {len(fit.training.ratio):,} samples from {trained} flights, down to {fit.model.lowest:.2f} radii."
         f" The thrust ratio's RMSE on {kept_out} held-out flights:",
         table(

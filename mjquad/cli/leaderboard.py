@@ -1,6 +1,6 @@
 """`mjquad leaderboard`"""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from rich.console import RenderableType
@@ -15,7 +15,7 @@ from mjquad.cli import evaluating
 from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
 from mjquad.cli.options import WithOverrides
 from mjquad.cli.output import Outcome
-from mjquad.model.spec import LISTED, means_none
+from mjquad.model.spec import LISTED, LOWER, means_none
 
 EXAMPLE = "mjquad leaderboard controller=mine.py:Mine out=results"
 
@@ -29,6 +29,7 @@ class Options(WithOverrides):
     controllers: Names = Field((), description="those to rank against, or none (default: every baseline)")
     seeds: Seeds = SEEDS
     recompute: bool = Field(False, description="fly the published results again, and say whether they match")
+    engine: Annotated[Literal["mujoco"], LOWER] = Field("mujoco", description="every ranked score comes from it")
     out: Folder = None
     overwrite: Replace = False
     workers: Workers = None
@@ -40,12 +41,14 @@ def main(options: Options) -> Outcome:
     rivals = [name for name in options.controllers if not means_none(name)] if options.controllers else None
     with evaluating.progress_if_any("Flying") as report:
         keys: dict[str, Any] = dict(options) | {"tasks": options.tasks or None, "controllers": rivals}
+        del keys["engine"]
         board = leaderboard(**keys, progress=report)
     document, check = board.document, board.document["recomputed"]
     lines = [tables.LEGEND, *tables.conditions(document), evaluating.origins(document)]
     lines += tables.failure_lines(document["cells"]) + (tables.verdict(check) if check else [])
     if options.out:
         lines.append(f"Wrote {options.out / 'leaderboard.html'}, with tables and figures beside it.")
+        lines.append(f"The reports of earlier runs into this folder are kept in {options.out / 'reports'}.")
     else:
         lines.append("Add out=FOLDER for every task's metrics, figures, an HTML page and any tracebacks.")
     return Outcome(

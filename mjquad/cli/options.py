@@ -1,5 +1,6 @@
 """From `key=value` words to a command's checked options, and the help that those options give."""
 
+import shlex
 import textwrap
 import tomllib
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from mjquad import files
 from mjquad.errors import InputError, unknown
 from mjquad.model.spec import LOWER, Spec
 from mjquad.tasks.catalogue import load_task
@@ -49,6 +51,7 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
     for word in words:
         key, equals, text = word.removeprefix("--").partition("=")
         key = key.lower()
+        key = key if key in own else {"task": "tasks", "tasks": "task", "controllers": "controller"}.get(key, key)
         if not equals or not text:
             raise InputError(f"{word!r} should have the form key=value, as in task=hover")
         if key == "json":
@@ -62,7 +65,7 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
         elif head in fields:
             given.setdefault("overrides", {})[key] = _value(key, text)
         else:
-            raise unknown("key", key, dict.fromkeys([*own, "json", *fields]))
+            raise unknown("key", word.removeprefix("--").partition("=")[0], dict.fromkeys([*own, "json", *fields]))
     return kind.parse(given), as_json
 
 
@@ -76,6 +79,27 @@ def _value(key: str, text: str) -> Any:
         if text[0] == "[" and "[" not in text[1:]:  # a list of bare words
             return [part.strip() for part in text[1:-1].split(",")]
         raise InputError(f"{key} = {text}: not a TOML list or table") from None
+
+
+def command_line(command: str, options: WithOverrides) -> str:
+    """What gives this result again, wherever it runs and whatever it is written to."""
+    given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "workers", "cluster", "timeout"})
+    words = {}
+    for key, value in given.items():
+        if not isinstance(value, dict):
+            words[key] = ",".join(value) if isinstance(value, tuple) else value
+        elif key != "overrides":
+            words |= {f"{key}.{name}": inner for name, inner in value.items()}
+    return shlex.join(["mjquad", command, *(f"{key}={value}" for key, value in (words | options.overrides).items())])
+
+
+def archive_and_figure(out: Path, name: str, overwrite: bool) -> tuple[Path, Path]:
+    """The two free paths for an `out=` that is a folder, or a file that ends in .npz."""
+    if out.suffix.lower() in (".png", ".pdf", ".svg", ".json", ".csv"):
+        raise InputError(f"out = {str(out)!r}: name a folder, or a file that ends in .npz")
+    archive = out if out.suffix.lower() == ".npz" else out / f"{name}.npz"
+    files.check_free(archive, archive.with_suffix(".png"), overwrite=overwrite)
+    return archive, archive.with_suffix(".png")
 
 
 def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str:

@@ -4,11 +4,20 @@ from typing import Any
 
 from pydantic import Field
 
-from mjquad import files
-from mjquad.cli.options import ControllerName, EngineName, GainsName, Location, Overwrite, Seed, TaskOptions
+from mjquad.baselines.controller import default_controller, load_controller
+from mjquad.baselines.user import seed_libraries
+from mjquad.cli.options import (
+    ControllerName,
+    EngineName,
+    GainsName,
+    Location,
+    Overwrite,
+    Seed,
+    TaskOptions,
+    archive_and_figure,
+)
 from mjquad.cli.output import Outcome, number, table
 from mjquad.envs.flight import run
-from mjquad.errors import InputError
 from mjquad.tasks.metrics import METRICS
 
 EXAMPLE = "mjquad run task=slung_load controller=swing_pid payload.mass=0.3 out=results/heavy"
@@ -32,14 +41,11 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
-    task, paths = options.resolved_task(), []
-    if out := options.out:
-        if out.suffix.lower() in (".png", ".pdf", ".svg", ".json", ".csv"):
-            raise InputError(f"out = {str(out)!r}: name a folder, or a file that ends in .npz")
-        archive = out if out.suffix.lower() == ".npz" else out / "run.npz"
-        paths = [archive, archive.with_suffix(".png")]
-        files.check_free(*paths, overwrite=options.overwrite)
-    flown = run(task, options.controller, options.seed, options.engine, options.gains)
+    task = options.resolved_task()
+    paths = archive_and_figure(options.out, "run", options.overwrite) if options.out else ()
+    controller = load_controller(options.controller or default_controller(task), task, options.gains)
+    seed_libraries(options.seed)
+    flown = run(task, controller, options.seed, options.engine)
     shown: list[Any] = [
         f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f} of 1000",
         table(

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.cli import train_compensator
-from mjquad.cli.options import Location, WithOverrides
+from mjquad.cli.options import Location, WithOverrides, command_line
 from mjquad.cli.output import Outcome, progress, table
 from mjquad.errors import InputError, unknown
 from mjquad.learning.learner import Plan
@@ -44,7 +44,7 @@ class Options(WithOverrides):
 
 def main(options: Options) -> Outcome:
     if options.controller == train_compensator.NAME:
-        return train_compensator.main(options, _command(options))
+        return train_compensator.main(options, command_line("train", options))
     plan = plan_of(options)
     out = options.out or Path(f"{plan.controller}-{plan.tasks[0].name}")
     names = ["weights.npz", "curves.csv", "curves.png", "validation.csv", *(f"seed-{seed}.npz" for seed in plan.seeds)]
@@ -52,7 +52,7 @@ def main(options: Options) -> Outcome:
     # A run that was killed while it wrote its results has left some of them, and its checkpoint.
     files.check_free(*(out / name for name in names), overwrite=options.overwrite or checkpoint.exists())
     with progress(f"Training {plan.controller}") as report:
-        trained = train(plan, checkpoint, options.overwrite, _command(options), report)
+        trained = train(plan, checkpoint, options.overwrite, command_line("train", options), report)
     _write(trained, plan, out)
     checkpoint.unlink()
     chosen, weights = trained.median.tuning, str(out / "weights.npz")
@@ -93,11 +93,3 @@ def _write(trained: Trained, plan: Plan, out: Path) -> None:
     write_table(out / "curves.csv", Point._fields, sorted(trained.curve, key=lambda point: point.seed))
     title = f"{plan.controller} on {', '.join(task.name for task in plan.tasks)}"
     save_figure(learning_figure(trained.curve, title), out / "curves.png")
-
-
-def _command(options: Options) -> str:
-    """What trains these weights again."""
-    given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "overrides", "settings"})
-    given |= {f"settings.{name}": value for name, value in options.settings.items()} | options.overrides
-    words = (f"{key}={','.join(value) if key == 'task' else value}" for key, value in given.items())
-    return shlex.join(["mjquad", "train", *words])

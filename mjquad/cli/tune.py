@@ -11,7 +11,7 @@ from mjquad.baselines.controller import load_controller
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.trials import mapper_for
 from mjquad.cli.evaluating import Cluster, Timeout, Workers
-from mjquad.cli.options import Location, Overwrite, WithOverrides
+from mjquad.cli.options import Location, Overwrite, WithOverrides, command_line
 from mjquad.cli.output import Outcome, progress, table
 from mjquad.learning.objective import Objective
 from mjquad.learning.tuning import BUDGET, CONFIRMATION_SEEDS, MARGIN, MAX_BUDGET, tune
@@ -61,7 +61,7 @@ def main(options: Options) -> Outcome:
             report,
             options.margin,
         )
-    record = {"command": _command(options), **tuned.tuning}
+    record = {"command": command_line("tune", options), **tuned.tuning}
     tuned.model_copy(update={"tuning": record}).write(out)
     before, after = record["before"], record["after"]
     missed = [name for name, limit in options.limits.items() if after[name] == "never" or after[name] > limit]
@@ -77,12 +77,3 @@ def main(options: Options) -> Outcome:
         f"Wrote {out}. Fly it with gains={shlex.quote(str(out))}",
     ]
     return Outcome({"file": str(out), "controller": name, "gains": tuned.gains, **record}, shown, failed=bool(missed))
-
-
-def _command(options: Options) -> str:
-    """What writes this file again."""
-    idle = {"out", "overwrite", "workers", "cluster", "timeout"}
-    given = options.model_dump(exclude_defaults=True, exclude={*idle, "overrides", "limits"})
-    given |= {f"limits.{name}": limit for name, limit in options.limits.items()} | options.overrides
-    words = (f"{key}={','.join(value) if key == 'task' else value}" for key, value in given.items())
-    return shlex.join(["mjquad", "tune", *words])

@@ -160,7 +160,7 @@ _TARGETS = ("position", "velocity", "acceleration", "attitude")
 
 def run(
     task: TaskLike,
-    controller: ControllerLike | None = None,
+    controller: ControllerLike | Controller | None = None,
     seed: int = 0,
     engine: str = "mujoco",
     gains: GainsLike = None,

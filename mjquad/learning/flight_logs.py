@@ -43,7 +43,7 @@ class LogFormat(Spec):
         1.75, description="thrust grows as command × voltage to this power: 2 for rotor speeds, 1 for thrusts"
     )
     lag: Annotated[NonNegative, Field(le=1)] = Field(
-        0.057, description="of thrust behind the command, in s: 0 for measured rotor speeds"
+        0.057, description="of thrust behind the command, in s (for another vehicle=, its own): 0 for rotor speeds"
     )
     floor: Number | None = Field(None, description="the height logged at rest (default: found in each flight)")
 

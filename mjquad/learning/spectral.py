@@ -7,13 +7,13 @@ import numpy as np
 
 from mjquad.compiled import mlp
 from mjquad.compiled.records import Floats
-from mjquad.errors import InputError
+from mjquad.errors import missing_extra
 from mjquad.model.ground_effect import LIPSCHITZ, WIDTHS
 
 try:
     import torch
 except ModuleNotFoundError:
-    raise InputError("fitting a network needs torch: pip install 'mjquad[train]'") from None
+    raise missing_extra("fitting a network uses torch, and", "train") from None
 
 STEPS, _BATCH, _LEARNING_RATE = 2000, 256, 1e-2
 

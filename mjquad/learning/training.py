@@ -17,7 +17,7 @@ from mjquad.baselines.controller import learned_controller
 from mjquad.baselines.registry import load_baseline
 from mjquad.baselines.weights import Weights
 from mjquad.envs.flight import Flight
-from mjquad.errors import InputError
+from mjquad.errors import InputError, missing_extra
 from mjquad.learning.learner import Learner, Plan
 from mjquad.learning.settings import PpoSettings
 from mjquad.tasks.run import Run
@@ -59,7 +59,7 @@ def make_learner(plan: Plan) -> Learner:
     except ModuleNotFoundError as error:
         if error.name != "torch":
             raise
-        raise InputError("training needs torch; install it with: pip install 'mjquad[train]'") from None
+        raise missing_extra("training uses torch, and", "train") from None
     learned = load_baseline(plan.controller).learned
     for task in plan.tasks:
         if learned and (refusal := learned.refusal(task)):
@@ -122,11 +122,20 @@ def train(
 
 
 def _plain(plan: Plan) -> Any:
-    return json.loads(json.dumps(vars(plan), default=lambda spec: spec.model_dump(mode="json")))
+    """With the content of its gains file, so that a run does not resume across an edit to that."""
+    fields = vars(plan).copy()
+    if isinstance(plan.gains, str) and Path(plan.gains).is_file():
+        fields["gains"] = files.read_toml(Path(plan.gains))
+    return json.loads(json.dumps(fields, default=lambda spec: spec.model_dump(mode="json")))
 
 
 def _resume(plan: Plan, learner: Learner, checkpoint: Path, overwrite: bool) -> list[Point]:
-    header, arrays = files.read_arrays(checkpoint, "checkpoint", CHECKPOINT_FORMAT)
+    try:
+        header, arrays = files.read_arrays(checkpoint, "checkpoint", CHECKPOINT_FORMAT)
+    except InputError:
+        if overwrite:
+            return []
+        raise
     if changed := [name for name, value in _plain(plan).items() if header["plan"].get(name) != value]:
         if overwrite:
             return []

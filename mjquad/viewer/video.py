@@ -13,7 +13,7 @@ from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
 from mjquad import files
 from mjquad.envs.control_suite import Physics
 from mjquad.envs.gl import dm_mujoco, wrapper
-from mjquad.errors import InputError
+from mjquad.errors import InputError, missing_extra
 from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
 from mjquad.viewer.player import COLOURS, Player
@@ -30,7 +30,7 @@ def check_format(path: Path) -> None:
     if path.suffix.lower() not in SIZES:
         raise InputError(f"video = {str(path)!r}: the name should end in {' or '.join(SIZES)}")
     if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("imageio_ffmpeg"):
-        raise InputError("an .mp4 needs the video extra: run pip install '.[video]' in mjquad's folder, or name a .gif")
+        raise missing_extra("an .mp4, unlike a .gif,", "video")
 
 
 def write_video(

@@ -1,9 +1,9 @@
 """The shipped gains reach the results that docs/baselines.md states."""
 
-import numpy as np
 import pytest
 
 import mjquad
+from mjquad import suite
 
 
 def papers(task, controller, gains=None):
@@ -31,8 +31,11 @@ def test_the_swing_settles_without_chatter(name, seconds):
     )
 
 
-def test_the_best_baseline_has_a_third_of_pids_error_on_the_figure_eight():
-    def error(name):
-        return np.mean([mjquad.run("figure_eight", name, seed).metrics["position_rmse"] for seed in range(3)])
-
-    assert min(error("indi"), error("mpc")) <= error("pid") / 3
+@pytest.mark.parametrize("task", [name for _, name in suite.HARD])
+def test_each_hard_task_is_flown_by_some_and_separates_the_field(task):
+    board, metric = mjquad.leaderboard(tasks=[task]).document, mjquad.load_task(task).metrics.main
+    assert min(cell["crash_rate"] for cell in board["cells"]) <= 0.05
+    measured = {cell["controller"]: cell["metrics"][metric] for cell in board["cells"] if cell["crash_rate"] < 1}
+    ranked = sorted(measured.values(), key=lambda estimate: estimate["value"])
+    assert ranked[0]["high"] < ranked[(len(ranked) - 1) // 2]["low"]
+    assert task != "figure_eight" or ranked[0]["value"] <= measured["pid"]["value"] / 3

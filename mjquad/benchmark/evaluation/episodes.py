@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mjquad.baselines.controller import Controller, load_controller
-from mjquad.benchmark.evaluation.worker import Host, one_line, seed_libraries
+from mjquad.baselines.user import seed_libraries
+from mjquad.benchmark.evaluation.worker import Host, one_line
 from mjquad.envs.flight import Flight
 from mjquad.envs.timing import time_law
 from mjquad.tasks.metrics import euler_angles

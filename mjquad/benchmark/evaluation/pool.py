@@ -13,7 +13,7 @@ from typing import Any, Self
 from mjquad.benchmark.evaluation.processes import INSIDE_WORKER, Death, Function, call_worker, end_workers
 from mjquad.benchmark.evaluation.sources import Bundle
 from mjquad.benchmark.evaluation.worker import Brief
-from mjquad.errors import InputError
+from mjquad.errors import InputError, missing_extra
 from mjquad.machine import core_count
 
 TIMEOUT = 30.0
@@ -134,7 +134,7 @@ def _connect(address: str, stack: contextlib.ExitStack) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("cluster= needs Dask; install mjquad's cluster extra: pip install '.[cluster]'") from None
+        raise missing_extra("cluster= runs on Dask, and", "cluster") from None
     try:
         return stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
     except (OSError, ValueError) as error:

@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import contextlib
 import json
 import re
 import sys
@@ -78,7 +79,7 @@ class Store:
     """One JSON file for each episode, written atomically, so that runs can be killed and can share the folder."""
 
     def __init__(self, out: Path | None = None) -> None:
-        self.folder = (out or cache_root()) / "store"
+        self.folder, self._is_cache = (out or cache_root()) / "store", out is None
 
     def _path(self, cell: Cell, seed: int) -> Path:
         return self.folder / cell.key / f"{seed}.json"
@@ -97,7 +98,9 @@ class Store:
 
     def put(self, cell: Cell, seed: int, episode: Episode) -> None:
         about = {"format": FORMAT, "controller": cell.label, "task": cell.task.name, "seed": seed}
-        files.write_text(self._path(cell, seed), json.dumps(about | {"episode": vars(episode)}))
+        # The cache only saves time, so one that cannot be written is no fault. A folder that the user named is.
+        with contextlib.suppress(*[OSError] * self._is_cache):
+            files.write_text(self._path(cell, seed), json.dumps(about | {"episode": vars(episode)}))
 
 
 def check_size(cells: int, seeds: int) -> None:

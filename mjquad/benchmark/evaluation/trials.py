@@ -4,9 +4,10 @@ import concurrent.futures
 import functools
 from collections.abc import Callable, Sequence
 
+from mjquad.baselines.user import seed_libraries
 from mjquad.benchmark.evaluation.cells import Entry
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.evaluation.worker import Host, seed_libraries, warm_up
+from mjquad.benchmark.evaluation.worker import Host, warm_up
 from mjquad.learning.objective import Trial
 from mjquad.learning.tuning import Mapper
 

@@ -10,7 +10,6 @@ import faulthandler
 import functools
 import os
 import pickle
-import random
 import shutil
 import sys
 import time
@@ -19,10 +18,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mjquad.baselines.controller import load_controller
-from mjquad.baselines.user import blame, load_class
+from mjquad.baselines.user import blame, load_class, seed_libraries
 from mjquad.benchmark.evaluation.keys import installation
 from mjquad.benchmark.evaluation.sources import Bundle, Reads
 from mjquad.envs.flight import Flight
@@ -112,14 +109,6 @@ class Host:
         self.calls += 1
         self.wind(end)
         return output
-
-
-def seed_libraries(seed: int) -> None:
-    """So that a controller that draws from a global generator flies the same in whichever worker."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
 
 
 @functools.cache

@@ -58,7 +58,7 @@ def leaderboard(
     named = own + entries_of(controllers or [])
     entries = labelled(named + [Entry(name) for name in baseline_names() if controllers is None])
     with Pool(workers, cluster, timeout) as pool:
-        cells = _cells(entries, named, chosen, pool)
+        cells = _cells(entries, named, chosen, pool, left_out)
         found = {cell: each for cell in cells if not recompute and (each := published.get(cell, seeds))}
         store = None if recompute and not folder else Store(folder)
         flown = evaluate([cell for cell in cells if cell not in found], seeds, pool, store, progress)
@@ -94,12 +94,17 @@ def _tasks(given: Sequence[TaskLike] | None, overrides: Overrides | None) -> tup
     return list(tasks.values()), left_out
 
 
-def _cells(entries: dict[str, Entry], named: Sequence[Entry], tasks: Sequence[Task], pool: Pool) -> list[Cell]:
+def _cells(
+    entries: dict[str, Entry], named: Sequence[Entry], tasks: Sequence[Task], pool: Pool, left_out: dict[str, str]
+) -> list[Cell]:
+    """Notes in `left_out` why each baseline that flies none of the tasks is absent."""
     cells = []
     for label, entry in entries.items():
         own, refusals = cells_of(label, entry, tasks, pool)
         if not own and entry in named:
             raise InputError(refusals[0])
+        if not own:
+            left_out[label] = refusals[0]
         cells += own
     if not cells:
         raise InputError("there are no controllers to rank; name one with controller=")

@@ -102,9 +102,16 @@ def _metric(cell: Document, name: str) -> Number:
     return Number(f"{shown.text} ({estimate['episodes']})", shown.value) if partial else shown
 
 
+_TELLING = ("touchdown_time", "touchdown_speed", "command_rate")  # shown beside the main metric, where they apply
+
+
 def task_table(document: Document, task: Document, every_metric: bool = False) -> Table:
     cells = cells_on(document, task["name"])
-    others = cells[0]["metrics"] if cells and every_metric else ["command_rate"]
+    others = (
+        cells[0]["metrics"]
+        if cells and every_metric
+        else [name for name in _TELLING if cells and name in cells[0]["metrics"]]
+    )
     names = list(dict.fromkeys([task["main_metric"], *others]))
     rows = [
         [
