@@ -34,7 +34,7 @@ def preset_names(controller: str) -> list[str]:
 
 
 def _gains_path(controller: str, task: Task, gains: GainsLike, shipped: bool) -> Path | None:
-    presets = preset_names(controller) if shipped else [DEFAULT]
+    presets = preset_names(controller) if shipped and gains != DEFAULT else [DEFAULT]
     if gains is None or isinstance(gains, Mapping):
         gains = next(name for name in (task.gains_family, task.natural_family, DEFAULT) if name in presets)
     name = os.fspath(gains)

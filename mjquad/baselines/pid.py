@@ -102,7 +102,7 @@ def attitude_feedback(
     kd = Vec(gains.tilt_kd, gains.tilt_kd, gains.yaw_kd) * pace
     integral = memory.attitude_integral + ki * nominal.dt * clip_axes(error, _ATTITUDE_ERROR)
     memory.attitude_integral = clip_axes(integral, _ATTITUDE_AUTHORITY)
-    share = 1.0 - math.exp(-gains.gyro_filter * nominal.dt)
+    share = 1.0 - math.exp(-gains.gyro_filter * pace * nominal.dt)
     memory.rate_error += share * (rate - observation.angular_velocity - memory.rate_error)
     return kp * error + memory.attitude_integral + kd * memory.rate_error
 

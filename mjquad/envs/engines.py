@@ -1,5 +1,7 @@
 """The engines by name."""
 
+import functools
+
 from mjquad.errors import InputError, unknown
 from mjquad.kane.engine import KaneEngine
 from mjquad.physics.build import build_model
@@ -10,6 +12,9 @@ from mjquad.tasks.spec import Task
 ENGINES = ("mujoco", "kane")
 
 
+_kane_engine = functools.lru_cache(maxsize=16)(KaneEngine)  # it has no state, and costs a tenth of a flight to make
+
+
 def make_engine(name: str, task: Task) -> Engine:
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
@@ -17,4 +22,4 @@ def make_engine(name: str, task: Task) -> Engine:
         return MujocoEngine(build_model(task))
     if task.needs_contact:
         raise InputError(f"{task.name} touches the ground, which the Kane engine does not model; use engine=mujoco")
-    return KaneEngine(task)
+    return _kane_engine(task)

@@ -27,7 +27,7 @@ def test_shipped_weights_are_the_median_seed_and_score_what_they_record(learner,
     rows = list(csv.DictReader((PRESETS / learner / f"{preset}-validation.csv").read_text().splitlines()))
     assert len(rows) == RECIPES[learner].seeds
     assert record["score"] == np.median([float(row["score"]) for row in rows])
-    scores = [mean_score(task, learner, engine="mujoco") for task in record["tasks"]]
+    scores = [mean_score(task, learner, preset, "mujoco") for task in record["tasks"]]
     assert np.mean(scores) == pytest.approx(record["score"], rel=0.01)
 
 

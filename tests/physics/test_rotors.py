@@ -72,7 +72,9 @@ def test_angular_drag_slows_a_spin():
 
 
 def test_payload_drag_slows_a_thrown_load_on_a_slack_cable():
-    scene = scene_of(RK4 | {"payload": {"mass": 0.01, "cable_length": 50.0, "radius": 0.1}})
+    scene = scene_of(
+        RK4 | {"payload": {"mass": 0.01, "cable_length": 50.0, "radius": 0.1}, "termination.ground": False}
+    )
     state = state_of(scene, np.zeros(4))
     state.payload_position = state.position
     time, flown = fly(scene, np.zeros(4), 1.0, state)

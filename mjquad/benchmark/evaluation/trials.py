@@ -18,15 +18,14 @@ def mapper_for(controller: str, pool: Pool) -> Mapper:
     """For `tune`. On this machine a baseline needs only threads, as its episodes release the GIL."""
     source = Entry(controller).source()
 
-    def in_threads(loss: Loss, trials: Sequence[Trial]) -> list[float]:
-        with concurrent.futures.ThreadPoolExecutor(pool.workers) as threads:
-            return list(threads.map(loss, trials))
+    if source is None and not pool.cluster:
+        return concurrent.futures.ThreadPoolExecutor(pool.workers).map  # its threads end when the mapper is dropped
 
     def in_processes(loss: Loss, trials: Sequence[Trial]) -> list[float]:
         _compile(trials[0])
         return pool.map(functools.partial(_try, loss), source, trials)
 
-    return in_threads if source is None and not pool.cluster else in_processes
+    return in_processes
 
 
 def _try(loss: Loss, host: Host, trial: Trial) -> float:
