@@ -181,6 +181,9 @@ _LINES = (
     "tune controller=pid task=hover episodes=20000 out={out}",
     "leaderboard",
     "leaderboard controller={examples}/my_controller.py:Cascade out={out}",
+    "leaderboard recompute=true controllers=pid,geometric,indi",
+    "reproduce paper=landing",
+    "train controller=ppo samples=500000 out={out}",
     "viewer seek=39 until=41 video={out}.gif",
     "sweep task=hover controller=pid,indi field=wind.speed values=0,5,10,15 out={out}",
 )

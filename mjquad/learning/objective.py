@@ -1,7 +1,7 @@
 """What tuning minimises, and the episodes that measure it."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mjquad.baselines.controller import ControllerLike, load_controller
@@ -56,19 +56,17 @@ class Trial(NamedTuple):
     objective: Objective
 
 
-def fly_trial(trial: Trial) -> list[Run]:
-    runs = []
+def fly_trial(trial: Trial) -> Iterator[Run]:
+    """One at a time, as a trial may have hundreds."""
     for task, engine, seed in trial.episodes:
         flight = Flight(load_controller(trial.controller, task, "default").with_gains(trial.gains), seed, engine)
         flight.advance()
-        runs.append(flight.result())
-    return runs
+        yield flight.result()
 
 
 def trial_loss(trial: Trial) -> float:
     """The mean over the trial's episodes. Gains so bad that the controller gives NaN have failed, like any crash."""
     try:
-        runs = fly_trial(trial)
+        return sum(map(trial.objective.loss, fly_trial(trial))) / len(trial.episodes)
     except BadOutput:
         return _FAILED + 1000.0
-    return sum(map(trial.objective.loss, runs)) / len(runs)

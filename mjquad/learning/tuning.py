@@ -197,7 +197,7 @@ def _confirm(
 ) -> tuple[float, dict[str, Any]]:
     """On MuJoCo and on seeds that the search never flew: the loss, the mean score and each named metric's worst."""
     episodes = [(task, "mujoco", seed) for task in tasks for seed in seeds.VALIDATION[:CONFIRMATION_SEEDS]]
-    runs = fly_trial(Trial(controller, gains, episodes, objective))
+    runs = list(fly_trial(Trial(controller, gains, episodes, objective)))
     record: dict[str, Any] = {"score": round(float(np.mean([run.score for run in runs])), 2)}
     record["failures"] = sum(run.status != "ok" for run in runs)
     for name in sorted({objective.name, *objective.limits} - {"score"}):
