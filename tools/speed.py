@@ -3,7 +3,7 @@
     pip install ".[peers]"
     python tools/speed.py [flights] [baselines] [batches] [commands] [learning] [publish]
 
-`publish` also writes them into docs/speed.md. Use an idle machine.
+`publish` also writes them into docs/speed.md. Use an idle Linux machine.
 "Bare" is what MuJoCo itself takes for the same control steps: mj_step n times and one mj_forward.
 """
 

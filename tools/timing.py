@@ -13,9 +13,10 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     return min(timeit.repeat(work, number=1, repeat=repeats))
 
 
+# Linux's VmHWM, in kB. ru_maxrss would not do: a new process inherits it from its parent.
 _REPORT_MEMORY = (
-    "import atexit, resource, sys\n"
-    "atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, file=sys.stderr))\n"
+    "import atexit, sys\n"
+    "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0], file=sys.stderr))\n"
 )
 
 
@@ -29,4 +30,4 @@ def process(
     )
     if done.returncode:
         raise RuntimeError(done.stderr)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
