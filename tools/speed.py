@@ -214,7 +214,7 @@ def learning() -> Rows:
 
     yield "Work", "mjquad", "Stable-Baselines3", "Unit"
     for work, ours, theirs, unit in speed_learning.rows():
-        yield work, f"{ours:,.4g}", f"{theirs:,.4g}", unit
+        yield work, *(f"{float(f'{figure:.4g}'):,g}" for figure in (ours, theirs)), unit
 
 
 SECTIONS: dict[str, Callable[[], Rows]] = {
