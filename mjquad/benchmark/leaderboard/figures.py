@@ -85,7 +85,7 @@ def flights_figure(document: Document, overlays: Overlays) -> Figure:
     chosen = {task: shown_first(document, task) for task in overlays}
     counts = collections.Counter(name for names in chosen.values() for name in names)
     names = dict.fromkeys([*document["yours"], *(name for name, _ in counts.most_common())])
-    looks = dict(zip(names, itertools.cycle(_LOOKS), strict=False)) | {None: {"color": "k", "ls": ":", "lw": 1.0}}
+    looks = dict(zip(names, itertools.cycle(_LOOKS), strict=False))
     for axes, (task, overlay) in zip(panels, overlays.items(), strict=True):
         series = overlay["main"]
         for flight in (flight for flight in overlay["flights"] if flight["controller"] in chosen[task]):
@@ -94,12 +94,13 @@ def flights_figure(document: Document, overlays: Overlays) -> Figure:
                 overlay["time"][: len(values)], values, marker=marker, markevery=[-1], **looks[flight["controller"]]
             )
         if series in overlay["reference"]:
-            axes.plot(overlay["time"], overlay["reference"][series], **looks[None])
+            look = looks.setdefault(None, {"color": "k", "ls": ":", "lw": 1.0})
+            axes.plot(overlay["time"], overlay["reference"][series], **look)
         axes.set(title=task, ylabel=overlay["titles"][series])
     lines, columns = (
         [Line2D([], [], **look) for look in looks.values()],
         max(1, int(figure.get_figwidth() / (0.7 + _room(names)))),
     )
-    figure.legend(lines, [*names, "reference"], loc="outside upper center", ncols=columns)
+    figure.legend(lines, [name or "reference" for name in looks], loc="outside upper center", ncols=columns)
     figure.supxlabel(f"Time (s), on seed {SHOWN_SEED}; × marks a crash", fontsize=9)
     return figure
