@@ -2,7 +2,7 @@
 
 import bisect
 import collections
-import contextlib
+import itertools
 import json
 import re
 import sys
@@ -98,9 +98,12 @@ class Store:
 
     def put(self, cell: Cell, seed: int, episode: Episode) -> None:
         about = {"format": FORMAT, "controller": cell.label, "task": cell.task.name, "seed": seed}
-        # The cache only saves time, so one that cannot be written is no fault. A folder that the user named is.
-        with contextlib.suppress(*[OSError] * self._is_cache):
+        try:
             files.write_text(self._path(cell, seed), json.dumps(about | {"episode": vars(episode)}))
+        except OSError:
+            # The cache only saves time, so one that cannot be written is no fault. A folder that the user named is.
+            if not self._is_cache:
+                raise
 
 
 def check_size(cells: int, seeds: int) -> None:
@@ -116,9 +119,9 @@ def evaluate(
     """Every cell on the same seeds, on MuJoCo. Only what the store lacks is flown."""
     check_size(len(cells), seeds)
     results = [Results(cell, seeds) for cell in cells]
-    for each in results if store else ():
-        for seed in range(seeds):
-            if store and (episode := store.get(each.cell, seed)):
+    if store:
+        for each, seed in itertools.product(results, range(seeds)):
+            if episode := store.get(each.cell, seed):
                 each.add(seed, episode, "stored")
     total = len(cells) * seeds
     done = sum(each.origins.total() for each in results)
