@@ -20,7 +20,7 @@ from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Four, Vec
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import WRENCH, Nominal, to_action, to_command, wrench_of
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 DELTA = 0.05  # the half-width of fal's linear part

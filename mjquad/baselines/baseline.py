@@ -11,7 +11,7 @@ from mjquad.compiled.jit import callback
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import IDLE, Four
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

@@ -14,7 +14,7 @@ from mjquad.compiled.records import Record, assign, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import ZERO, Four, Vec
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

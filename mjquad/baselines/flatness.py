@@ -8,7 +8,7 @@ from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, clip, cross, dot, norm
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import PREVIEW, Preview
+from mjquad.tasks.preview import Preview, preview_steps
 from mjquad.tasks.sensors import Observation
 
 
@@ -34,7 +34,7 @@ class Flat(NamedTuple):
 @inline
 def ahead(preview: Preview, nominal: Nominal, observation: Observation, seconds: float) -> Motion:
     """The reference `seconds` from now. It is placed by the observed target, which a caller may have moved."""
-    steps = clip(seconds / nominal.dt, 0.0, PREVIEW - 2.0)
+    steps = clip(seconds / nominal.dt, 0.0, preview_steps(nominal.dt) - 2.0)
     a, b, share = preview.targets[int(steps)], preview.targets[int(steps) + 1], steps - int(steps)
     return Motion(
         a.position + share * (b.position - a.position) + observation.target_position - preview.targets[0].position,

@@ -16,7 +16,7 @@ from mjquad.compiled.vectors import UP, ZERO, Four, Vec, clip_axes, dot, norm
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 _MOST_CORRECTION = 6.0  # m/s² of the load, which keeps the cable taut and well below the horizontal

@@ -17,7 +17,7 @@ from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import UP, Four, Vec, clip_axes
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import WRENCH, Nominal, hover_wrench, to_action
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 _MOST_SURPRISE = 2.0 * GRAVITY  # m/s²: a cable's snap or a landing's jolt is over before it could be answered

@@ -32,7 +32,7 @@ from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
 from mjquad.tasks.actions import Nominal
 from mjquad.tasks.course import course_of
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

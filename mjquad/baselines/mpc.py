@@ -23,7 +23,7 @@ from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
 from mjquad.physics.world import nominal_plant
 from mjquad.tasks.actions import WRENCH, Nominal, command_of_speeds, hover_command, to_action, to_command, wrench_of
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

@@ -12,7 +12,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import ZERO, Four, Vec, clip_axes
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 

@@ -14,7 +14,7 @@ from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Four, Vec, clip_axes, total
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 BOUNDARY = 0.1  # Δ, the sliding variable at which sat(s / Δ) saturates, rad/s

@@ -17,7 +17,7 @@ from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Vec, clip_axes, clip_f
 from mjquad.model.mixer import shares, wrench_of_thrusts
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

@@ -23,7 +23,7 @@ from mjquad.model.mixer import mix, unmix
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.ground_effect import cheeseman_bennett
 from mjquad.tasks.actions import Nominal, hover_command, nominal_of
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

@@ -17,7 +17,7 @@ from mjquad.compiled.records import local, view
 from mjquad.compiled.vectors import Four, clip, clip_four
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 # A ReLU network runs on without bound, so in flight its inputs are held to what landings cover.

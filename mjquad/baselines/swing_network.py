@@ -18,7 +18,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, local, view
 from mjquad.compiled.vectors import Four, Pair, Vec, dot
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 

@@ -14,7 +14,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.vectors import Four, Pair, Vec, clip_axes
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import Nominal
-from mjquad.tasks.references import Preview
+from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
 _MAX_SHIFT = 3.0  # m

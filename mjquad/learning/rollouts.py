@@ -20,7 +20,8 @@ from mjquad.physics.world import FLYING, OK
 from mjquad.tasks.actions import ROTORS, in_rotor_units, to_action
 from mjquad.tasks.course import Setup
 from mjquad.tasks.episode import Episode
-from mjquad.tasks.references import Preview, Target
+from mjquad.tasks.preview import Preview
+from mjquad.tasks.references import Target
 from mjquad.tasks.rules import reward
 from mjquad.tasks.spec import LEVELS, Task
 

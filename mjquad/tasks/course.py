@@ -11,7 +11,7 @@ from mjquad.physics.world import Outline, Plant, nominal_plant, outline
 from mjquad.tasks.actions import Nominal, nominal_of
 from mjquad.tasks.contacts import ContactRules, contact_rules_of
 from mjquad.tasks.disturbances import MAX_PATTERNS, Pattern, patterns_of
-from mjquad.tasks.references import PREVIEW
+from mjquad.tasks.preview import preview_steps
 from mjquad.tasks.rules import Rules, rules_of
 from mjquad.tasks.sensors import Flaws, Observation, flaws_of, observed_names
 from mjquad.tasks.spec import Task
@@ -39,7 +39,7 @@ class Course:
     """A task's constants and its tabulated reference.
 
     Attributes:
-        targets: one row of `Target` for each control step, and PREVIEW more.
+        targets: one row of `Target` for each control step, and the last one's preview.
         timed: the disturbances that do not begin with the flight.
         spans: where each of the task's observations lies in an `Observation`.
         flat_index: the same, end to end.
@@ -47,7 +47,7 @@ class Course:
 
     def __init__(self, task: Task) -> None:
         self.task, patterns = task, patterns_of(task)
-        self.targets = task.path.table(task.dt, task.steps + PREVIEW)
+        self.targets = task.path.table(task.dt, task.steps + preview_steps(task.dt))
         self.setup = Setup(
             steps=task.steps,
             substeps=task.substeps,

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -19,7 +18,6 @@ from mjquad.model.vehicle import GRAVITY
 from mjquad.tables import read_table
 
 ORDERS = 5  # position, velocity, acceleration, jerk, snap
-PREVIEW = 1024  # control steps of the reference that a compiled controller may read
 MAX_POINTS = 500_000
 _KNOT_SPACING = 0.2  # s, of the curve through samples; finer would turn their rounding into acceleration
 _QUINTIC = Polynomial([0, 0, 0, 10, -15, 6])
@@ -93,12 +91,6 @@ class Target(Record):
     snap: Vec
     attitude: Vec  # roll, pitch, yaw: the task's own, or the tilt that the acceleration needs
     orientation: Quat  # the same
-
-
-class Preview(Record):
-    """The table from the present step on."""
-
-    targets: Annotated[Sequence[Target], PREVIEW]
 
 
 class Setpoint(NamedTuple):
