@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mjquad
-from mjquad.compiled.jit import LAYERS
+from mjquad.compiled.cache import LAYERS
 
 PACKAGE = Path(mjquad.__file__).parent
 ORDER = [*LAYERS, "benchmark", "viewer", "cli"]

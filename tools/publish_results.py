@@ -2,7 +2,6 @@
 
     python tools/publish_results.py                       every baseline
     python tools/publish_results.py controllers=pid,mpc   only these; the others' results stay as they are
-    python tools/publish_results.py stale=true            only the cells whose task, gains or law have changed
     python tools/publish_results.py controllers=none      only the tables
 
 A run that was killed resumes. Run it on a quiet machine, since it also publishes each controller's time for a step.
@@ -19,7 +18,8 @@ from mjquad import files
 from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Entry, cells_of
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.evaluation.results import SEEDS, Results, Store, evaluate
+from mjquad.benchmark.evaluation.results import SEEDS, Results, evaluate
+from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.formats import markdown
 from mjquad.benchmark.leaderboard import tables
 from mjquad.benchmark.leaderboard.published import Published
@@ -36,7 +36,6 @@ ROOT = Path(__file__).parents[1]
 
 class Options(Spec):
     controllers: Annotated[tuple[str, ...], LISTED] = Field((), description="(default: every baseline)")
-    stale: bool = Field(False, description="keep the cells that still fit")
     workers: evaluating.Workers = None
     cluster: evaluating.Cluster = None
 
@@ -48,7 +47,6 @@ def publish(
     tasks: Sequence[Task],
     seeds: int,
     pool: Pool,
-    only_stale: bool = False,
 ) -> None:
     """Flies the baselines in `again`, and tabulates all of `names`."""
     published, store = Published(root / "baselines"), Store(root / "results")
@@ -60,11 +58,8 @@ def publish(
             print(f"Left out, as it flies no task: {refusals[0]}", file=sys.stderr)
             continue
         if name in again:
-            kept = [published.get(cell, seeds) if only_stale else None for cell in cells]
-            missing = [cell for cell, results in zip(cells, kept, strict=True) if results is None]
             with evaluating.progress_if_any(f"{name:<20}") as report:
-                fresh = iter(evaluate(missing, seeds, pool, store, report))
-            flown = [results or next(fresh) for results in kept]
+                flown = evaluate(cells, seeds, pool, store, report)
             for each in flown:
                 for _, episode in each.failures.values():
                     raise InputError(f"{name} failed on {each.cell.task.name}: {episode.cause}")
@@ -99,7 +94,7 @@ def main(words: Sequence[str]) -> None:
     for name in set(again) - set(names):
         raise unknown("baseline", name, names)
     with Pool(chosen.workers, chosen.cluster) as pool:
-        publish(ROOT, names, again, [load_task(name) for name in task_names()], SEEDS, pool, chosen.stale)
+        publish(ROOT, names, again, [load_task(name) for name in task_names()], SEEDS, pool)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -71,6 +73,12 @@ class Baseline:
     @functools.cached_property
     def declared(self) -> dict[str, Gain]:
         return {name: field.notes[0] for name, field in self.gains.fields.items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, as its functions may have none."""
+        module = self.law.__module__
+        names = [name for name, value in vars(sys.modules[module]).items() if value is self]
+        return pkgutil.resolve_name, (f"{module}:{names[0]}",)
 
     @property
     def address(self) -> int:

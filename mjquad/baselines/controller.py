@@ -1,5 +1,6 @@
 """A baseline or a user's class, with its gains chosen, ready to fly one task."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -11,10 +12,13 @@ import numpy as np
 from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.gains import GainsLike, resolve_gains
 from mjquad.baselines.registry import load_baseline
-from mjquad.baselines.user import declared_gains, info_of, load_class
+from mjquad.baselines.user import check_rotor_commands, declared_gains, info_of
+from mjquad.baselines.user_files import Imports, load_class
 from mjquad.baselines.weights import Weights, resolve_aid, resolve_weights
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError, unknown
+from mjquad.model.mixer import four_numbers
+from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.spec import LEVELS, Task
 
 ControllerLike = str | Callable[..., Any]
@@ -29,6 +33,7 @@ class Controller:
         action: the level of its output.
         tuning: how its gains were found; empty if they were not tuned.
         weights: a learned baseline's network.
+        imports: the modules beside a user's file.
     """
 
     name: str
@@ -39,6 +44,17 @@ class Controller:
     gains: dict[str, Any]
     tuning: Mapping[str, Any]
     weights: Weights | None = None
+    imports: Imports | None = None
+
+    @property
+    def scope(self) -> contextlib.AbstractContextManager[None]:
+        """The context in which to build and call a user's controller."""
+        return self.imports or contextlib.nullcontext()
+
+    @property
+    def assumes_rotors(self) -> bool:
+        """Whether its output is taken for rotor commands only because nothing says otherwise."""
+        return not hasattr(self.source, "action") and self.task.action is None
 
     def with_gains(self, gains: Mapping[str, Any]) -> "Controller":
         return dataclasses.replace(self, gains={**self.gains, **gains}, tuning={})
@@ -67,13 +83,20 @@ class Controller:
             )
         return instance
 
+    def output_of(self, returned: Any, first: bool) -> Floats:
+        """What a user's controller returned, as four finite numbers. `first` marks an episode's first call."""
+        output = four_numbers(returned, f"the output of {self.name}")
+        if first and self.assumes_rotors:
+            check_rotor_commands(self.name, output, GRAVITY * self.task.mass)
+        return output
+
 
 def load_controller(controller: ControllerLike | Controller, task: Task, gains: GainsLike = None) -> Controller:
     """`controller` is a baseline's name, "file.py:Class" or a class."""
     if isinstance(controller, Controller):
         return controller
     source: Baseline | Callable[..., Any]
-    weights = None
+    weights = imports = None
     if isinstance(controller, os.PathLike):
         controller = os.fspath(controller)
     if isinstance(controller, str) and ":" not in controller and not controller.endswith(".py"):
@@ -89,7 +112,7 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
             weights, gains = resolve_aid(name, source.aided, task, gains)
         action, declared = source.action, source.declared
     else:
-        source = load_class(controller) if isinstance(controller, str) else controller
+        source, imports = load_class(controller) if isinstance(controller, str) else (controller, None)
         if not callable(source) or not hasattr(source, "__name__"):
             raise InputError(f"controller = {controller!r}: give a baseline's name, file.py:Class, or a class itself")
         name, action = source.__name__, getattr(source, "action", task.action or "rotors")
@@ -97,7 +120,7 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
             raise InputError(f"{name}.action: {unknown('action level', action, LEVELS)}")
         declared = declared_gains(source)
     chosen = resolve_gains(name, declared, task, gains, shipped=isinstance(source, Baseline))
-    return Controller(name, task, source, action, declared, chosen.gains, chosen.tuning, weights)
+    return Controller(name, task, source, action, declared, chosen.gains, chosen.tuning, weights, imports)
 
 
 def learned_controller(weights: Weights, task: Task, changes: Mapping[str, Any] | None = None) -> Controller:

@@ -6,10 +6,10 @@ The actor sees (e, ė, φ, φ̇) of roll. One with 16 inputs sees the same of pi
 from mjquad.baselines import adrc
 from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, refusal_of
+from mjquad.baselines.weights import Trained, network_of, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
-from mjquad.compiled.records import Record, assign, local, view
+from mjquad.compiled.records import Record, assign, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Four
 from mjquad.tasks.actions import Nominal
@@ -19,6 +19,7 @@ from mjquad.tasks.spec import Task
 
 _ROLL_REACH = 30.0
 _OTHER_REACH = 0.75  # of each channel's own β₁, as 30 is of the weak roll gain
+_GAINS = adrc.Gains.size
 
 
 class Seen(Record):
@@ -66,7 +67,7 @@ def law(gains: adrc.Gains, memory: Memory, nominal: Nominal, observation: Observ
     signals, tuned = local(Signals), local(adrc.Gains)
     observe(memory, observation, view(signals, Seen))
     assign(tuned, gains)
-    act(view(gains, _Parameters).trained.network, signals, memory.schedule, tuned)
+    act(network_of(view(gains, _Parameters).trained), signals, memory.schedule, elements(tuned, 0, _GAINS))
     memory.beta1 = tuned.beta1
     return adrc.law(tuned, memory, nominal, observation, preview)
 

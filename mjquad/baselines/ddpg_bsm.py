@@ -7,10 +7,10 @@ dynamic integral weights and hybrid prioritised replay. They differ only in thei
 from mjquad.baselines import pid_bsm
 from mjquad.baselines.baseline import Baseline, Learned, needs_position
 from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, refusal_of
+from mjquad.baselines.weights import Trained, network_of, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
-from mjquad.compiled.records import Record, assign, local, view
+from mjquad.compiled.records import Record, assign, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import ZERO, Four, Vec
 from mjquad.tasks.actions import Nominal
@@ -23,6 +23,7 @@ _POSITION_RANGES = {"kp": (1.0, 10.0), "ki": (0.0, 2.0), "kd": (2.0, 6.0)}
 _ATTITUDE_RANGES = {"c": (2.0, 12.0), "rho": (0.0, 3.0), "epsilon": (2.0, 12.0)}
 DIALS = [Dial(gain, axis, *span) for axis in range(3) for gain, span in _POSITION_RANGES.items()]
 DIALS += [Dial(gain, axis, *span) for gain, span in _ATTITUDE_RANGES.items() for axis in range(3)]
+_GAINS = pid_bsm.Gains.size
 
 
 class Seen(Record):
@@ -65,7 +66,7 @@ def law(gains: pid_bsm.Gains, memory: Memory, nominal: Nominal, observation: Obs
     signals, tuned = local(Signals), local(pid_bsm.Gains)
     observe(memory, observation, view(signals, Seen))
     assign(tuned, gains)
-    act(view(gains, _Parameters).trained.network, signals, memory.schedule, tuned)
+    act(network_of(view(gains, _Parameters).trained), signals, memory.schedule, elements(tuned, 0, _GAINS))
     memory.kp, memory.ki, memory.kd = tuned.kp, tuned.ki, tuned.kd
     memory.c, memory.rho, memory.epsilon = tuned.c, tuned.rho, tuned.epsilon
     return pid_bsm.law(tuned, memory, nominal, observation, preview)

@@ -33,32 +33,36 @@ def preset_names(controller: str) -> list[str]:
     return [*files.shipped(PRESETS / controller), DEFAULT]
 
 
-def _gains_path(controller: str, task: Task, gains: GainsLike, shipped: bool) -> Path | None:
-    presets = preset_names(controller) if shipped and gains != DEFAULT else [DEFAULT]
-    if gains is None or isinstance(gains, Mapping):
-        gains = next(name for name in (task.gains_family, task.natural_family, DEFAULT) if name in presets)
-    name = os.fspath(gains)
-    if name.lower() in presets:
-        return None if name.lower() == DEFAULT else PRESETS / controller / f"{name.lower()}.toml"
-    if name.isidentifier() and not Path(name).is_file():
-        raise unknown(f"{controller} preset", name, presets, "the path of a gains file")
-    return Path(name).expanduser()
+def _read(path: Path, controller: str, declared: Mapping[str, Gain]) -> GainsFile:
+    chosen = GainsFile.parse(files.read_toml(path), path)
+    if chosen.controller.lower() not in ("", controller.lower()):
+        raise InputError(f"{path} holds gains for {chosen.controller}, not for {controller}")
+    return chosen.model_copy(update={"gains": _checked(chosen.gains, declared, f"{path}: ")})
 
 
 def resolve_gains(
     controller: str, declared: Mapping[str, Gain], task: Task, gains: GainsLike, shipped: bool
 ) -> GainsFile:
-    """Every gain's value. A mapping changes the task's own preset; a file changes the declared values."""
-    values = {name: gain.default for name, gain in declared.items()}
-    path = _gains_path(controller, task, gains, shipped)
-    chosen = GainsFile.parse(files.read_toml(path), path) if path else GainsFile.model_construct(gains={})
-    if chosen.controller.lower() not in ("", controller.lower()):
-        raise InputError(f"{path} holds gains for {chosen.controller}, not for {controller}")
-    values |= _checked(chosen.gains, declared, f"{path}: ")
-    if isinstance(gains, Mapping) and gains:
-        changes = GainsFile.parse({"gains": {name: np.asarray(value).tolist() for name, value in gains.items()}})
-        return GainsFile.model_construct(controller=controller, gains=values | _checked(changes.gains, declared, ""))
-    return chosen.model_copy(update={"controller": controller, "gains": values})
+    """Every gain's value. A mapping or a file changes the gains that it names, in the task's own preset."""
+    presets = preset_names(controller) if shipped and gains != DEFAULT else [DEFAULT]
+    preset = next(name for name in (task.gains_family, task.natural_family, DEFAULT) if name in presets)
+    changes = None
+    if isinstance(gains, Mapping):
+        given = GainsFile.parse({"gains": {name: np.asarray(value).tolist() for name, value in gains.items()}})
+        changes = GainsFile.model_construct(gains=_checked(given.gains, declared, "")) if gains else None
+    elif gains is not None:
+        name = os.fspath(gains)
+        if name.lower() in presets:
+            preset = name.lower()
+        elif name.isidentifier() and not Path(name).is_file():
+            raise unknown(f"{controller} preset", name, presets, "the path of a gains file")
+        else:
+            changes = _read(Path(name).expanduser(), controller, declared)
+    base = GainsFile.model_construct(gains={})
+    if preset != DEFAULT:
+        base = _read(PRESETS / controller / f"{preset}.toml", controller, declared)
+    values = {name: gain.default for name, gain in declared.items()} | base.gains | (changes or base).gains
+    return (changes or base).model_copy(update={"controller": controller, "gains": values})
 
 
 def _checked(given: Mapping[str, Any], declared: Mapping[str, Gain], source: str) -> dict[str, Any]:

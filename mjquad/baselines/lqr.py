@@ -22,7 +22,7 @@ from mjquad.baselines.steering import (
     wrench_inertia,
 )
 from mjquad.compiled.jit import inline
-from mjquad.compiled.records import Floats, Record, local, view
+from mjquad.compiled.records import Floats, Record, elements, local
 from mjquad.compiled.rotations import body_up, compose, to_body
 from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Pair, Quat, Vec, clip_four, dot, norm
 from mjquad.errors import InputError
@@ -76,10 +76,6 @@ class Error(Record):
 
 
 SIZE, _ROLL = Error.size, Error.fields["attitude"].start
-
-
-class _Flat(Record):
-    values: Annotated[Floats, SIZE]
 
 
 class Memory(Record):
@@ -143,7 +139,7 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     held = clip_four(Four(level.x, level.y, offset.z, error.attitude.z), -_INTEGRAL_ERROR, _INTEGRAL_ERROR)
     error.integral = memory.integral = clip_four(memory.integral + nominal.dt * held, -_MOST_INTEGRAL, _MOST_INTEGRAL)
 
-    thrust, x, y, z = feed - inertia * _feedback(memory.matrices[int(hanging)], view(error, _Flat).values)
+    thrust, x, y, z = feed - inertia * _feedback(memory.matrices[int(hanging)], elements(error, 0, SIZE))
     # What the linear model cannot know: a tilt costs lift, and thrust that points the wrong way only does harm.
     aligned = dot(body_up(observation.orientation), body_up(wanted))
     return Four(thrust * max(aligned, 0.0) / max(aligned * aligned, 0.25), x, y, z)

@@ -8,7 +8,7 @@ import math
 
 from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
-from mjquad.baselines.weights import Trained, refusal_of, shipped_weights
+from mjquad.baselines.weights import Trained, network_of, refusal_of, shipped_weights
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals, forward
 from mjquad.compiled.records import Record, local, view
@@ -17,6 +17,7 @@ from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Vec, clip_axes, clip_f
 from mjquad.model.mixer import shares, wrench_of_thrusts
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
+from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -117,15 +118,21 @@ def respond(memory: Memory, nominal: Nominal, level: int, output: Four) -> Four:
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     signals, trained = local(Signals), view(gains, Trained)
     observe(memory, nominal, observation, preview, view(signals, Seen))
-    forward(trained.network, signals)
+    forward(network_of(trained), signals)
     return respond(memory, nominal, trained.level, four(signals.values))
 
 
+def _setting(task: Task) -> tuple[object, ...]:
+    """What weights are bound to: the vehicle's constants, and the kind of flight."""
+    vehicle = task.vehicle.model_dump(exclude={"name", "description"})
+    return vehicle, task.plant, task.payload is None, task.reference.tracks
+
+
 def _preset(task: Task) -> str | None:
-    """The weights that were trained on this task, or on its stand-in, and on this vehicle."""
-    wanted = _STAND_INS.get(task.name, task.name), task.vehicle.name
+    """The weights that were trained on the task of this name, or on its stand-in, if it is still that setting."""
+    trained_on = _STAND_INS.get(task.name, task.name)
     for name, weights in shipped_weights("ppo").items():
-        if wanted in zip(weights.tuning["tasks"], weights.tuning["vehicles"], strict=True):
+        if trained_on in weights.tuning["tasks"] and _setting(task) == _setting(load_task(trained_on)):
             return name
     return None
 

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals, forward
-from mjquad.compiled.records import Floats, Record, view
+from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.vectors import clip
 
 MAX_DIALS = 64
@@ -33,10 +33,6 @@ class Schedule(Record):
     dials: Annotated[Sequence[_Wired], MAX_DIALS]
 
 
-class _Flat(Record):
-    values: Annotated[Floats, 1]  # the start of any record
-
-
 def schedule_of(gains: type[Record], dials: Sequence[Dial]) -> Schedule:
     schedule = Schedule()
     for wired, dial in zip(schedule.dials, dials, strict=False):
@@ -57,10 +53,10 @@ def turn(schedule: Schedule, action: Floats, count: int, gains: Floats) -> None:
 
 
 @inline
-def act(network: Floats, signals: Signals, schedule: Schedule, gains: Record) -> None:
+def act(network: Floats, signals: Signals, schedule: Schedule, gains: Floats) -> None:
     """Turns as many dials as the actor has outputs, from the observation in `signals`. For compiled code."""
     forward(network, signals)
     count = int(network[2 + int(network[0])])
     for index in range(count):
         signals.values[index] = math.tanh(signals.values[index])
-    turn(schedule, signals.values, count, view(gains, _Flat).values)
+    turn(schedule, signals.values, count, gains)

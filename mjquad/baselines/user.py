@@ -1,29 +1,21 @@
-"""Users' own controllers: plain Python classes, given directly or as file.py:Class."""
+"""Users' own controllers: what a plain Python class is given, and what it declares."""
 
 import dataclasses
-import functools
-import hashlib
 import inspect
-import random
-import sys
-import traceback
-import types
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mjquad import files
 from mjquad.baselines.baseline import Gain
+from mjquad.compiled.records import Floats
 from mjquad.errors import InputError, unknown
 from mjquad.model.mixer import Mixer
 from mjquad.model.vehicle import Payload, Vehicle
 from mjquad.tasks.references import Path as ReferencePath
 from mjquad.tasks.spec import Task
 
-_MODULE_PREFIX = "mjquad_user_"
-_MAX_SOURCE_BYTES = 10_000_000
+_PLAINLY_OVER = 1.5  # for a rotor command
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,35 +39,6 @@ class Info:
 
 def info_of(task: Task) -> Info:
     return Info(task.vehicle, task.payload, task.dt, task.path, Mixer(task.vehicle.rotors), task.reference.tracks)
-
-
-def load_class(text: str) -> Callable[..., Any]:
-    """The class that `file.py:Class` names, from the file as it is now."""
-    file, colon, name = text.rpartition(":")
-    if not colon or not name.isidentifier():
-        raise InputError(f"controller = {text!r}: name the class too, as in {text.rstrip(':')}:MyController")
-    path = Path(file).expanduser()
-    module = _run_module(files.read_text(path, _MAX_SOURCE_BYTES), path.resolve())
-    if not callable(getattr(module, name, None)):
-        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        raise InputError(f"{path}: {unknown('class', name, own)}")
-    return getattr(module, name)
-
-
-@functools.cache
-def _run_module(source: str, path: Path) -> types.ModuleType:
-    """From source, as a bytecode file can outlive a quick edit. The file may import its neighbours."""
-    module = types.ModuleType(_MODULE_PREFIX + hashlib.sha256(f"{path}{source}".encode()).hexdigest()[:16])
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    try:
-        code = compile(source, path, "exec")
-    except SyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
-    exec(code, vars(module))
-    return module
 
 
 def _is_number(value: object) -> bool:
@@ -106,19 +69,16 @@ def declared_gains(factory: Callable[..., Any]) -> dict[str, Gain]:
     return {key: Gain(default, *ranges.get(key, ())) for key, default in defaults.items()}
 
 
-def seed_libraries(seed: int) -> None:
-    """So that a controller that draws from a global generator flies the same in any worker, and under `mjquad run`."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+def check_rotor_commands(name: str, output: Floats, weight: float) -> None:
+    """Refuses the first output of a class that sets no `action`, if it is plainly not rotor commands.
 
-
-def blame(error: BaseException) -> str | None:
-    """Where in a user's file `error` arose, in one line; None if no such file was running."""
-    frames = traceback.walk_tb(error.__traceback__)
-    places = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__", "").startswith(_MODULE_PREFIX)]
-    if not places:
-        return None
-    frame, line = places[-1]
-    return f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}: {type(error).__name__}: {error}"
+    Args:
+        weight: of the vehicle and its payload, N.
+    """
+    first, others = output[0], float(np.abs(output[1:]).sum())
+    is_wrench = (first > _PLAINLY_OVER and others < first) or (0.5 < first / weight < 3 and others < 0.05 * first)
+    if is_wrench or output.min() > _PLAINLY_OVER:
+        raise InputError(
+            f"{name} sets no action, so it should return four rotor commands in [-1, 1], and it returned"
+            f" {np.round(output, 3).tolist()}; set action = 'wrench' (N and N·m), 'body_rates' or 'rotors' in the class"
+        )

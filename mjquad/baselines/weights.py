@@ -8,7 +8,7 @@ import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from mjquad import files
 from mjquad.baselines.baseline import Learned
 from mjquad.baselines.gains import PRESETS, GainsFile, GainsLike
 from mjquad.compiled import mlp
-from mjquad.compiled.records import Floats, Record
+from mjquad.compiled.jit import inline
+from mjquad.compiled.records import Floats, Record, elements
 from mjquad.errors import InputError, unknown
 from mjquad.tasks.spec import LEVELS, Task
 
@@ -27,7 +28,16 @@ class Trained(Record):
     """What follows a learned baseline's gains in the buffer that its law is given."""
 
     level: int  # of the law's output
-    network: Annotated[Floats, 1]  # its start; `mlp.forward` reads on to its end
+    length: int  # of the packed network, which follows this record
+
+
+_NETWORK = Trained.size
+
+
+@inline
+def network_of(trained: Trained) -> Floats:
+    """For compiled code."""
+    return elements(trained, _NETWORK, trained.length)
 
 
 class _Header(GainsFile):
@@ -47,7 +57,7 @@ class Weights:
     @property
     def buffer(self) -> Floats:
         """A `Trained` record with the whole network."""
-        return np.concatenate([Trained(level=LEVELS.index(self.action)).buffer[:1], self.network])
+        return np.concatenate([Trained(level=LEVELS.index(self.action), length=len(self.network)).buffer, self.network])
 
     def write(self, path: Path) -> None:
         header = {name: getattr(self, name) for name in ("controller", "action", "gains", "tuning")}
@@ -75,8 +85,8 @@ def refusal_of(controller: str, learned: Learned, task: Task) -> str | None:
     if learned.refusal(task) or learned.preset(task) in shipped_weights(controller):
         return learned.refusal(task)
     return (
-        f"it has no weights for this task on {task.vehicle.name}; make some with 'mjquad train controller={controller}'"
-        " and give them as gains=FILE"
+        f"it has no weights for this task on {task.vehicle.name} as given; make some with 'mjquad train"
+        f" controller={controller}' and give them as gains=FILE, or name a preset to fly that anyway"
     )
 
 

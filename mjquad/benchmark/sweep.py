@@ -14,7 +14,8 @@ from mjquad import files
 from mjquad.baselines.controller import ControllerLike, default_controller
 from mjquad.benchmark.evaluation.cells import Entry, cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
-from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, Store, check_size, evaluate, quietly
+from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
+from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.formats import MISSING, Number, Table, latex, markdown, percent, with_interval, write_csv
 from mjquad.benchmark.leaderboard.standings import Document, about, summary
 from mjquad.benchmark.leaderboard.writing import estimate_cells, estimate_headings

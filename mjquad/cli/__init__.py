@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,9 @@ _HELP = ("-h", "--help", "help")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command line and returns its exit status: 0, 1 for a failed check, or 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe may have an encoding with no Greek, such as cp1252
+            stream.reconfigure(errors="backslashreplace")
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in _HELP or command == "--version":
         print(f"mjquad {__version__}" if command == "--version" else _overview())
@@ -39,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # whatever was reading, such as head, has seen enough
         return 141
     except Exception as error:
-        from mjquad.baselines.user import blame
+        from mjquad.baselines.user_files import blame
 
         message = blame(error) or (error if isinstance(error, InputError | OSError) else None)
         if message is None:

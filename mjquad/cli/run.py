@@ -5,7 +5,6 @@ from typing import Any
 from pydantic import Field
 
 from mjquad.baselines.controller import default_controller, load_controller
-from mjquad.baselines.user import seed_libraries
 from mjquad.cli.options import (
     ControllerName,
     EngineName,
@@ -22,14 +21,6 @@ from mjquad.tasks.metrics import METRICS
 
 EXAMPLE = "mjquad run task=slung_load controller=swing_pid payload.mass=0.3 out=results/heavy"
 
-_ENDINGS = {
-    "crashed": "It crashed at {time:.2f} s.",
-    "diverged": "The simulation or the controller became unstable at {time:.2f} s.",
-    "contact": "It reached the ground at {time:.2f} s, which the Kane engine does not model; use engine=mujoco.",
-    "slack": "The cable went slack at {time:.2f} s, which the Kane engine does not model; use engine=mujoco.",
-    "singular": "The cable lay along y at {time:.2f} s, where the Kane engine's angles fail; use engine=mujoco.",
-}
-
 
 class Options(TaskOptions):
     controller: ControllerName = None
@@ -44,7 +35,6 @@ def main(options: Options) -> Outcome:
     task = options.resolved_task()
     paths = archive_and_figure(options.out, "run", options.overwrite) if options.out else ()
     controller = load_controller(options.controller or default_controller(task), task, options.gains)
-    seed_libraries(options.seed)
     flown = run(task, controller, options.seed, options.engine)
     shown: list[Any] = [
         f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f} of 1000",
@@ -54,8 +44,8 @@ def main(options: Options) -> Outcome:
             right=[1],
         ),
     ]
-    if flown.status in _ENDINGS:
-        shown.insert(1, _ENDINGS[flown.status].format(time=flown.time[-1]))
+    if flown.reason:
+        shown.insert(1, f"It ended at {flown.time[-1]:.2f} s. {flown.reason}")
     if paths:
         from mjquad.benchmark.flight_figure import flight_figure
         from mjquad.benchmark.plotting import save_figure
@@ -64,5 +54,5 @@ def main(options: Options) -> Outcome:
         save_figure(flight_figure(flown), paths[1])
         shown.append(f"Wrote {paths[0]} and {paths[1]}")
     about = {"task": task.name, "controller": flown.controller, "seed": flown.seed, "engine": flown.engine}
-    result = {"status": flown.status, "score": flown.score, "metrics": flown.metrics}
+    result = {"status": flown.status, "reason": flown.reason, "score": flown.score, "metrics": flown.metrics}
     return Outcome(about | result | {"files": [str(path) for path in paths]}, shown)

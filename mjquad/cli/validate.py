@@ -1,5 +1,6 @@
 """`mjquad validate`"""
 
+import collections
 import itertools
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,11 @@ from mjquad.tasks.spec import Task
 EXAMPLE = "mjquad validate vehicle=crazyflie payload.mass=0.005 payload.cable_length=0.5 out=validation.png"
 _FORMATS = (".png", ".pdf", ".svg")
 _SPANS_SHOWN = 10
+_VERDICTS = {
+    "passed": "Passed: {count} of {total}.",
+    "failed": "FAILED: {count} of {total}.",
+    "inconclusive": "INCONCLUSIVE: {count} of {total} had to be cut short. Name a controller= that flies this vehicle.",
+}
 
 
 class Options(WithOverrides):
@@ -48,13 +54,14 @@ def main(options: Options) -> Outcome:
         files.check_free(path, overwrite=options.overwrite)
     task = load_task(options.task, options.overrides) if options.task else default_task(options.overrides)
     document, checks, shown = _replay(options, task, path) if options.flight else _compare(options, task, path)
-    failed = sum(not check.passed for check in checks)
+    counts = collections.Counter(check.result for check in checks)
+    result = next(name for name in ("failed", "inconclusive", "passed") if counts[name])
     shown.insert(1, _table(checks))
-    shown.append(f"FAILED: {failed} of {len(checks)}." if failed else f"Passed: {len(checks)} of {len(checks)}.")
+    shown.append(_VERDICTS[result].format(count=counts[result], total=len(checks)))
     if path:
         shown.append(f"Wrote {path}")
     results = {"checks": [check.document() for check in checks], "files": [str(path)] if path else []}
-    return Outcome({"passed": not failed} | document | results, shown, bool(failed))
+    return Outcome({"passed": result == "passed", "result": result} | document | results, shown, result != "passed")
 
 
 def _table(checks: list[Check]) -> Table:
@@ -63,7 +70,14 @@ def _table(checks: list[Check]) -> Table:
         rows.append((group,))
         for c in members:
             rows.append(
-                (f"  {c.name}", f"{c.error:.2g}", f"{c.bound:.2g}", c.unit, "ok" if c.passed else "FAILED", c.note)
+                (
+                    f"  {c.name}",
+                    f"{c.error:.2g}",
+                    f"{c.bound:.2g}",
+                    c.unit,
+                    "ok" if c.passed else c.result.upper(),
+                    c.note,
+                )
             )
     return table(["check", "error", "bound", "unit", "result", ""], rows, right=[1, 2])
 

@@ -1,30 +1,19 @@
-"""The ways in which a function is compiled, and the cache that can never be stale.
+"""The ways in which a function is compiled."""
 
-numba keys its cache on the one file that defines a function, and so misses an edit to anything that it calls. Here
-the cache folder is named after all the source that a function can reach, and after the libraries' versions.
-"""
-
-import contextlib
-import functools
-import hashlib
-import importlib.metadata
-import os
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 from llvmlite import ir
 from numba import types
-from numba.core import event
+from numba.core import ccallback, event
 from numba.extending import intrinsic, register_jitable
+
+from mjquad.compiled.cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The folders that hold compiled code. Each imports only from those before it.
-LAYERS = ("compiled", "model", "physics", "kane", "tasks", "baselines", "envs", "learning")
 # Without numba's runtime, a function that would allocate fails to compile, and arrays carry no reference counts.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 
@@ -41,14 +30,17 @@ def subroutine(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """A compiled, cached function that Python calls, always with the same argument types. It releases the GIL."""
-    with _cache_for(function) as cache:
-        return numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled._cache = cache_for(function)
+    return compiled
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compiles `function` now as a cached C function. Its `address` is valid for as long as the result is kept."""
-    with _cache_for(function) as cache:
-        return numba.cfunc(signature, cache=cache, **OPTIONS)(function)
+    compiled = ccallback.CFunc(function, (signature.args, signature.return_type), {}, dict(OPTIONS))
+    compiled._cache = cache_for(function)
+    compiled.compile()
+    return compiled
 
 
 @intrinsic
@@ -72,55 +64,6 @@ def call(typing_context: Any, function: Any, arguments: Any, example: Any) -> An
         return context.get_dummy_value() if example == types.none else result
 
     return example(types.int64, arguments, example), generate
-
-
-@functools.cache
-def source_digest(layer: str) -> str:
-    """A hash of the source of `layer` and of the layers before it, and of the libraries that shape compiled code."""
-    index = LAYERS.index(layer)
-    if index:
-        digest = hashlib.sha256(source_digest(LAYERS[index - 1]).encode())
-    else:
-        versions = [importlib.metadata.version(name) for name in ("mujoco", "numba", "llvmlite", "numpy")]
-        digest = hashlib.sha256(repr((sys.version, versions)).encode())
-    for path in sorted((Path(__file__).parents[1] / layer).glob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-def cache_root() -> Path:
-    """The folder for compiled code. It is safe to delete."""
-    return Path(os.environ.get("MJQUAD_CACHE") or platformdirs.user_cache_dir("mjquad"))
-
-
-def _source_times() -> list[int]:
-    package = Path(__file__).parents[1]
-    return [entry.stat().st_mtime_ns for layer in LAYERS for entry in os.scandir(package / layer) if entry.is_file()]
-
-
-_TIMES_AT_IMPORT = _source_times()
-
-
-def _cache_folder(layer: str) -> Path | None:
-    """None if it cannot be written, or if the source was edited after this process may have imported it."""
-    if _source_times() != _TIMES_AT_IMPORT:
-        return None
-    folder = cache_root() / f"{layer}-{source_digest(layer)}"
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None
-
-
-@contextlib.contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
-    """Points numba at our folder while it decorates `function`, and says whether there is one to cache in."""
-    package, _, rest = function.__module__.partition(".")
-    folder = _cache_folder(rest.partition(".")[0]) if package == "mjquad" else None
-    users_own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-    try:
-        yield folder is not None
-    finally:
-        numba.config.CACHE_DIR = users_own
 
 
 class _Announcer(event.Listener):

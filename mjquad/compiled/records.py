@@ -149,6 +149,12 @@ def view(memory: Floats | Record | int, kind: type[Kind]) -> Kind:
     return kind(memory.buffer if isinstance(memory, Record) else memory)
 
 
+def elements(memory: Record | int, start: int, count: int) -> Floats:
+    """`count` floats from element `start` of a record. Compiled code may also give an address, or read what follows."""
+    assert not isinstance(memory, int)
+    return memory.buffer[start : start + count]
+
+
 def local(kind: type[Kind]) -> Kind:
     """A new record for scratch work. In compiled code it is on the stack, and holds rubbish until it is written."""
     return kind()
@@ -166,6 +172,7 @@ def _type_of_layout(kind: _Layout, context: Any) -> Any:
 
 
 type_callable(view)(lambda context: lambda memory, kind: kind.dtype)
+type_callable(elements)(lambda context: lambda memory, start, count: types.Array(types.float64, 1, "C"))
 type_callable(local)(lambda context: lambda kind: kind.dtype)
 type_callable(assign)(lambda context: lambda target, source: types.none)
 
@@ -178,6 +185,17 @@ def _lower_view(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     if isinstance(kind, types.Array):
         memory = context.make_array(kind)(context, builder, memory).data
     return builder.bitcast(memory, pointer)
+
+
+@lower_builtin(elements, types.Any, types.Integer, types.Integer)
+def _lower_elements(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer = context.get_value_type(types.float64).as_pointer()
+    cast = builder.inttoptr if isinstance(signature.args[0], types.Integer) else builder.bitcast
+    start, count = (context.cast(builder, values[index], signature.args[index], types.intp) for index in (1, 2))
+    array, eight = context.make_array(signature.return_type)(context, builder), context.get_constant(types.intp, 8)
+    data = builder.gep(cast(values[0], pointer), [start])
+    context.populate_array(array, data=data, shape=[count], strides=[eight], itemsize=eight, meminfo=None)
+    return array._getvalue()
 
 
 @lower_builtin(local, types.DType)

@@ -14,25 +14,30 @@ from mjquad.compiled.records import Floats
 from mjquad.envs import spaces
 from mjquad.envs.engines import ENGINES
 from mjquad.envs.fleets import Fleet, Integers, KaneFleet, MujocoFleet
+from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
 from mjquad.errors import InputError, unknown
 from mjquad.machine import core_count
 from mjquad.physics.world import OK, Status
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.course import course_of
+from mjquad.tasks.episode import Episode
 from mjquad.tasks.seeds import check_seed
+from mjquad.tasks.spec import MAX_CONTROL_STEPS
+from mjquad.tasks.termination import reason_of
 
 MAX_ENVIRONMENTS = 500_000
 MAX_DELAYED_ROWS = 10_000_000  # environments times the control steps of their longest delay
 MAX_THREADS = 1024
 _STATUS_NAMES = np.array([None, *(status.name.lower() for status in list(Status)[1:])], dtype=object)
+_CAUSE = Episode.fields["cause"].start
 Seeds = int | Sequence[int | None] | None
 
 
-class BatchEnv(VectorEnv[Any, Any, Any]):
+class BatchEnv(Timed, VectorEnv):
     """Environment i flies what a single environment does with seed `seed + i`, at any thread count.
 
     The step after an episode's last returns the next one's first observation, and ignores its action.
-    `infos["status"]` names each ending.
+    `infos["status"]` names each ending, and `infos["reason"]` explains it.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
@@ -65,6 +70,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         """Starts new episodes: in all environments, or in those where `options["reset_mask"]` is true."""
+        check_options(options, ["reset_mask"])
         seeds, chosen = self._spread(seed), np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
         if chosen.shape != (self.num_envs,):
             raise InputError(f"reset_mask should have shape ({self.num_envs},); got {chosen.shape}")
@@ -86,8 +92,16 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             row = int(np.argmin(np.isfinite(values).all(axis=1)))
             raise InputError(f"actions should be finite; that of environment {row} is {values[row].tolist()}")
         observations, rewards, statuses = self.fleet.step(values)
-        infos = {"status": _STATUS_NAMES[statuses], "_status": statuses > 0} if statuses.any() else {}
-        return observations, rewards, statuses > OK, statuses == OK, infos
+        return observations, rewards, statuses > OK, statuses == OK, self._endings(statuses) if statuses.any() else {}
+
+    def _endings(self, statuses: Integers) -> dict[str, Any]:
+        let_text_through()
+        ended, reasons = statuses > 0, np.empty(self.num_envs, object)
+        causes = self.fleet.episodes.view(np.int64)[ended, _CAUSE]
+        kinds, members = np.unique(causes * len(Status) + statuses[ended], return_inverse=True)
+        sentences = [reason_of(self.task, Status(kind % len(Status)), kind // len(Status)) for kind in kinds.tolist()]
+        reasons[ended] = np.array(sentences, object)[members]
+        return {"status": _STATUS_NAMES[statuses], "_status": ended, "reason": reasons, "_reason": ended}
 
     def close_extras(self, **keywords: Any) -> None:
         self.fleet.close()
@@ -100,6 +114,7 @@ def load_batch(
     seed: Seeds = None,
     overrides: Overrides | None = None,
     threads: int | None = None,
+    max_episode_steps: int | None = None,
 ) -> BatchEnv:
     """`num_envs` environments of one task, each with its own seed, start, disturbances and plant.
 
@@ -110,8 +125,12 @@ def load_batch(
         seed: that of the first environment, or one each, for a first `reset` that gives none.
         overrides: task fields to change, by dotted name.
         threads: all cores unless given.
+        max_episode_steps: replaces the task's duration, in control steps.
     """
     resolved = load_task(task, overrides)
+    if max_episode_steps not in (None, resolved.steps):
+        steps = _count("max_episode_steps", max_episode_steps, MAX_CONTROL_STEPS)
+        resolved = load_task(resolved, {"duration": steps * resolved.dt})
     threads = _count("threads", core_count() if threads is None else threads, MAX_THREADS)
     most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // course_of(resolved).pipeline_length)
     if engine not in ENGINES:

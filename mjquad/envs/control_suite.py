@@ -17,6 +17,7 @@ from mjquad.errors import InputError
 from mjquad.model.mixer import four_numbers
 from mjquad.model.scene import Scene
 from mjquad.physics.build import build_model
+from mjquad.physics.model_guard import ModelGuard
 from mjquad.physics.mujoco_engine import Handle, MujocoEngine, read_state, write_inputs
 from mjquad.physics.plugins import register_plugins
 from mjquad.physics.world import FLYING, OK, World
@@ -110,6 +111,7 @@ class QuadrotorTask(control.Task):
         self._level, self._status = spec.LEVELS.index(task.level), FLYING
         self.seed(random)
         self.simulation.reset(self._seed)
+        self._guard = ModelGuard(physics.model.ptr)
 
     @property
     def random(self) -> np.random.RandomState:
@@ -130,10 +132,12 @@ class QuadrotorTask(control.Task):
         return int(random.randint(TUNING.start, TUNING.stop, dtype=np.int64))
 
     def initialize_episode(self, physics: Physics) -> None:
+        self._guard.check(physics.model.ptr)
         if self._draw(self._random) != self._draw(self._undisturbed):  # someone has reseeded `random`
             self.seed(self._random)
         self.simulation.engine = MujocoEngine(physics.model.ptr, physics.data.ptr)
         self.simulation.reset(self._seed, self._number)
+        self._guard.accept()  # the episode's own plant
         self._number, self._status = self._number + 1, FLYING
         self._colour(physics)
 
@@ -141,6 +145,7 @@ class QuadrotorTask(control.Task):
         values, simulation = four_numbers(action, "an action"), self.simulation
         if self._status != FLYING:
             raise InputError("the episode has ended; reset the environment")
+        self._guard.check(physics.model.ptr)
         _before_step(*simulation.arrays, simulation.engine.handle.buffer, self._level, values)
 
     def after_step(self, physics: Physics) -> None:

@@ -2,8 +2,11 @@
 
 import abc
 import concurrent.futures
+import ctypes
 import itertools
+import os
 import types
+import weakref
 from typing import Any
 
 import mujoco
@@ -126,7 +129,7 @@ class Fleet(abc.ABC):
         self.task, self.course, self.threads = task, course_of(task), threads
         self.episodes = np.zeros((count, Episode.size))
         self.pipelines = np.zeros((count, self.course.pipeline_length, Delayed.size))
-        self._level = LEVELS.index(task.level)
+        self._level, self._process = LEVELS.index(task.level), os.getpid()
 
     @property
     def _arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -145,6 +148,9 @@ class Fleet(abc.ABC):
 
     def step(self, actions: Floats) -> Results:
         """With no actions, only the episodes that have ended move."""
+        if self._process != os.getpid():  # a fork has none of the threads
+            self._process = os.getpid()
+            self._replace_threads()
         count = len(self.episodes)
         results = np.empty((count, len(self.course.flat_index))), np.empty(count), np.empty(count, np.int64)
         self._step(actions, results)
@@ -153,6 +159,10 @@ class Fleet(abc.ABC):
     @abc.abstractmethod
     def _step(self, actions: Floats, results: Results) -> None:
         """Fills `results`."""
+
+    @abc.abstractmethod
+    def _replace_threads(self) -> None:
+        """Gives up the threads of another process, without waiting for them."""
 
     @abc.abstractmethod
     def close(self) -> None:
@@ -176,6 +186,9 @@ class KaneFleet(Fleet):
         for job in jobs:
             job.result()
 
+    def _replace_threads(self) -> None:
+        self._pool = None
+
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown()
@@ -193,9 +206,11 @@ class MujocoFleet(Fleet):
     def _connect(self) -> None:
         model, count = build_model(self.task), len(self.episodes)
         self.batch = mujoco.batch.Batch(model, count, self.threads)
+        _mujoco_fleets.add(self)
         self._handles = np.zeros((count, Handle.size))
         columns = Handle.columns(self._handles)
-        columns["cable_softness"][:] = mujoco_engine.cable_softness(model)
+        for name, value in mujoco_engine.softness(model).items():
+            columns[name][:] = value
         for name in mujoco_engine.ARRAYS:
             rows = self.batch.bind(name)
             columns[name][:] = rows.ctypes.data + rows.strides[0] * np.arange(count)
@@ -226,6 +241,9 @@ class MujocoFleet(Fleet):
             batch.step(~restarted if rows.size else None, self.task.substeps, mujoco.mjtStage.mjSTAGE_ACC)
         _after_mujoco(*self._arrays, self._handles, self.course.flat_index, stepped, restarted, results)
 
+    def _replace_threads(self) -> None:
+        self.__setstate__(self.__getstate__())
+
     def close(self) -> None:
         """The batch's threads end with the batch."""
 
@@ -240,3 +258,16 @@ class MujocoFleet(Fleet):
         self._write_plants(np.flatnonzero(self.episodes[:, 0]))  # those that have begun have a mass
         self.batch.state[:] = rows
         self.batch.forward()
+
+
+_mujoco_fleets: weakref.WeakSet[MujocoFleet] = weakref.WeakSet()
+
+
+def _keep_batches() -> None:
+    """In a fork, deleting a batch would wait for ever for its threads, so it is never deleted there."""
+    for fleet in _mujoco_fleets:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(fleet.batch))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_batches)

@@ -5,13 +5,13 @@ import numpy as np
 from mjquad.baselines.baseline import Baseline
 from mjquad.baselines.controller import Controller, ControllerLike, default_controller, load_controller
 from mjquad.baselines.gains import GainsLike
+from mjquad.baselines.generators import GlobalGenerators
 from mjquad.compiled.jit import call, inline, kernel
 from mjquad.compiled.records import Floats, Record, assign, view
 from mjquad.compiled.vectors import IDLE, Four, four
 from mjquad.envs.engines import make_engine
 from mjquad.envs.simulation import Simulation
-from mjquad.model.mixer import four_numbers
-from mjquad.physics.world import DIVERGED, FLYING, State, Surroundings
+from mjquad.physics.world import DIVERGED, FLYING, OK, State, Surroundings
 from mjquad.tasks.actions import to_action
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.course import Setup
@@ -107,9 +107,12 @@ class Flight:
         gains, memory = self.controller.buffers
         self.memory, self._log = memory.copy(), np.empty((self.task.steps + 1, Sample.size + width))
         self._arguments = (*self.simulation.arrays, wiring.buffer, engine.handle.buffer, gains, self.memory, self._log)
-        self._instance = self.controller.instance()
         self.simulation.reset(self.seed)
         self.done = bool(_fly(*self._arguments, _NOTHING, 0))
+        self._instance, self._generators = None, GlobalGenerators(self.seed)
+        if not isinstance(source, Baseline):
+            with self.controller.scope, self._generators:
+                self._instance = self.controller.instance()
 
     def advance(self, steps: int | None = None) -> None:
         """Flies `steps` more control steps, or to the end."""
@@ -118,11 +121,12 @@ class Flight:
             self.done = bool(_fly(*self._arguments, _NOTHING, steps))
             return
         instance, observe, arguments = self._instance, self.simulation.observation, self._arguments
-        what = f"the output of {self.controller.name}"
-        for _ in range(steps):
-            if self.done:
-                return
-            self.done = bool(_fly(*arguments, four_numbers(instance(observe()), what), 1))
+        output_of, first = self.controller.output_of, self.simulation.episode.step == 0
+        with self.controller.scope, self._generators:
+            for _ in range(steps):
+                if self.done:
+                    return
+                self.done, first = bool(_fly(*arguments, output_of(instance(observe()), first), 1)), False
 
     def result(self) -> Run:
         """The flight so far."""
@@ -140,6 +144,9 @@ class Flight:
         for name, span in self._logged.items():
             signals[f"controller.{name}"] = log[:, span.start + offset : span.stop + offset]
         onsets = [episode.gusts[index].onset for index in self.simulation.course.timed]
+        reason = self.simulation.reason
+        if reason and self.controller.assumes_rotors:
+            reason += f" {self.controller.name} sets no action, so its output was taken for rotor commands in [-1, 1]."
         return Run(
             task=task,
             controller=self.controller.name,
@@ -147,10 +154,11 @@ class Flight:
             seed=self.seed,
             engine=self.engine_name,
             status=status.name.lower(),
-            score=1000.0 * float(sample["reward"].sum()) / task.steps,
+            score=1000.0 * float(sample["reward"].sum()) / task.steps if status <= OK else 0.0,
             onset=min(onsets, default=0) / task.control_rate,
             time=np.arange(len(log)) / task.control_rate,
             signals=signals,
+            reason=reason,
         )
 
 

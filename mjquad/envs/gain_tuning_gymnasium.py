@@ -11,6 +11,7 @@ from mjquad.envs.gain_tuning_core import GainTuner, Ranges
 from mjquad.envs.gymnasium_env import QuadrotorEnv
 from mjquad.physics.world import CRASHED, FLYING
 from mjquad.tasks.catalogue import Overrides, TaskLike
+from mjquad.tasks.termination import Cause
 
 
 class GainTuningEnv(QuadrotorEnv):
@@ -48,5 +49,5 @@ class GainTuningEnv(QuadrotorEnv):
         if status == FLYING and not failed:
             return seen, reward, False, False, {}
         if failed and status < CRASHED:  # by the preset's own limits
-            simulation.episode.status = CRASHED
-        return seen, reward, failed, not failed, {"status": simulation.status.name.lower()}
+            simulation.episode.status, simulation.episode.cause = CRASHED, Cause.PRESET_LIMIT
+        return seen, reward, failed, not failed, self._ending()

@@ -8,6 +8,7 @@ import gymnasium
 from mjquad.compiled.records import Floats
 from mjquad.envs import spaces
 from mjquad.envs.engines import make_engine
+from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
 from mjquad.envs.simulation import Simulation
 from mjquad.errors import unknown
 from mjquad.model.mixer import four_numbers
@@ -16,10 +17,11 @@ from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.seeds import check_seed
 
 
-class QuadrotorEnv(gymnasium.Env[Floats, Any]):
+class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
     """`reset(seed=s)` starts the episode that `mjquad.run` flies with seed s; each plain `reset` starts a new one.
 
-    The time limit is truncation. Any other ending is termination, and `info["status"]` names it.
+    The time limit is truncation. Any other ending is termination, which `info["status"]` names and `info["reason"]`
+    explains.
 
     Attributes:
         task: the resolved task.
@@ -50,6 +52,7 @@ class QuadrotorEnv(gymnasium.Env[Floats, Any]):
         self._seed, self._number = check_seed(None), 0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        check_options(options)
         if seed is not None:
             seed = self._seed = check_seed(seed)
             self._number = 0
@@ -61,8 +64,12 @@ class QuadrotorEnv(gymnasium.Env[Floats, Any]):
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         simulation = self.simulation
         status = simulation.step(four_numbers(action, "an action"))
-        info = {} if status == FLYING else {"status": simulation.status.name.lower()}
+        info = {} if status == FLYING else self._ending()
         return simulation.flat_observation(), simulation.reward, status > OK, status == OK, info
+
+    def _ending(self) -> dict[str, Any]:
+        let_text_through()
+        return {"status": self.simulation.status.name.lower(), "reason": self.simulation.reason}
 
     def render(self) -> Any:
         return self._camera.photograph(self.simulation.episode.world, *self._view) if self.render_mode else None

@@ -1,8 +1,10 @@
 """Any controller as `policy(time_step) -> action`, for flying through `env.step`."""
 
+import pickle
 from collections.abc import Mapping
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from mjquad.baselines.baseline import Baseline
@@ -10,14 +12,17 @@ from mjquad.baselines.controller import Controller, ControllerLike, load_control
 from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.compiled.vectors import IDLE, four
+from mjquad.compiled.vectors import IDLE, four, norm
 from mjquad.errors import InputError
-from mjquad.model.mixer import four_numbers
 from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
 from mjquad.tasks.course import Setup, course_of
 from mjquad.tasks.episode import Episode
+from mjquad.tasks.references import Target
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import LEVELS
+
+_MOMENT = [Episode.fields[name].start for name in ("seed", "number", "step")]
+_CURE = "make a policy for each environment, with mjquad.policy(controller, env)"
 
 
 @kernel
@@ -45,10 +50,26 @@ def _act(
     values[0], values[1], values[2], values[3] = action
 
 
-class Policy:
-    """Call it once for each time step. It starts afresh at the first of an episode."""
+@kernel
+def _shows(seen: Floats, row: Floats, may_be_moved: bool) -> bool:
+    """Whether an observation shows this target, to single precision. If it `may_be_moved`, only its motion counts."""
+    observation, target = view(seen, Observation), view(row, Target)
+    gap = norm(observation.target_velocity - target.velocity) + norm(
+        observation.target_acceleration - target.acceleration
+    )
+    if not may_be_moved:
+        gap += norm(observation.target_position - target.position) + abs(observation.target_yaw - target.attitude.z)
+    return gap <= 1e-5 * (1.0 + norm(target.position) + norm(target.velocity) + norm(target.acceleration))
 
-    def __init__(self, controller: Controller, episode: Episode | None = None) -> None:
+
+class Policy:
+    """Call it once for each time step. It starts afresh at the first of an episode.
+
+    It keeps time by the environment that it was made for. In any other it counts its calls, and refuses targets that
+    are not those of its own task.
+    """
+
+    def __init__(self, controller: Controller, episode: Episode) -> None:
         task, source = controller.task, controller.source
         self._levels = LEVELS.index(controller.action), LEVELS.index(task.level)
         reachable = (WRENCH,) if task.plant == "ideal" else (ROTORS, WRENCH)
@@ -59,11 +80,21 @@ class Policy:
             )
         self.controller, self._course, self._observation = controller, course_of(task), Observation().buffer
         self._law = source.address if isinstance(source, Baseline) else 0
-        self._step, self._episode = -1, episode
+        self._episode, self._instance = episode, None
+        self._moment = _moment_of(episode)  # when it last looked
+        self._calls = -1  # in this episode; −1 before any
+        self._step, self._counts = 0, False  # the next step, and whether the caller marks the start of episodes
 
     def reset(self) -> None:
+        """Starts an episode. Only `act`, in another environment than its own, needs this."""
+        self._moment, self._counts = _moment_of(self._episode), True
+        self._start(0)
+
+    def _start(self, step: int) -> None:
         self._gains, memory = self.controller.buffers
-        self.memory, self._instance, self._step = memory.copy(), self.controller.instance(), 0
+        with self.controller.scope:
+            self.memory, self._instance = memory.copy(), self.controller.instance()
+        self._step, self._calls = step, 0
 
     def __call__(self, time_step: Any) -> Floats:
         if time_step.first():
@@ -71,30 +102,65 @@ class Policy:
         return self.act(time_step.observation)
 
     def act(self, observation: Mapping[str, Floats] | Floats) -> Floats:
-        """The action for an observation, named or flat. For a Gymnasium environment it sees when to start afresh."""
-        if self._step < 0 or (self._episode is not None and self._episode.step == 0):
-            self.reset()
+        """The action for an observation, named or flat."""
         course, seen = self._course, self._observation
-        if isinstance(observation, Mapping) and "observations" not in observation:
-            for name, span in course.spans.items():
-                seen[span] = observation[name]
-        else:
-            seen[course.flat_index] = observation["observations"] if isinstance(observation, Mapping) else observation
-        values = np.zeros(4)
+        try:
+            if isinstance(observation, Mapping) and "observations" not in observation:
+                for name, span in course.spans.items():
+                    seen[span] = observation[name]
+            else:
+                flat = observation["observations"] if isinstance(observation, Mapping) else observation
+                seen[course.flat_index] = flat
+        except (KeyError, ValueError):
+            raise InputError(f"this is not an observation of {course.task.name}; {_CURE}") from None
+        own = self._keep_time(seen)
+        preview, values = course.targets[min(self._step, course.task.steps)], np.zeros(4)
+        if not _shows(seen, preview, own):
+            raise InputError(
+                f"the observed target is not that of {course.task.name} at step {self._step}, which this policy"
+                f" follows; {_CURE}"
+            )
         if self._instance is not None:
-            values = four_numbers(self._instance(course.named(seen)), f"the output of {self.controller.name}")
-        preview = course.targets[min(self._step, course.task.steps)]
+            with self.controller.scope:
+                values = self.controller.output_of(self._instance(course.named(seen)), self._calls == 0)
         _act(course.setup.buffer, preview, seen, self._law, self._gains, self.memory, *self._levels, values)
-        self._step += 1
+        self._step, self._calls = self._step + 1, self._calls + 1
         return values
 
+    def _keep_time(self, seen: Floats) -> bool:
+        """Finds the step of this observation, and starts afresh if need be. False if it is of another environment."""
+        before, self._moment = self._moment, _moment_of(self._episode)
+        step, index = self._moment[2], self._course.flat_index
+        if self._moment != before or np.allclose(seen[index], self._episode.observation.buffer[index], 1e-6, 1e-9):
+            if self._calls < 0 or self._moment[:2] != before[:2] or step < before[2] or step == 0 < self._calls:
+                self._start(step)
+            self._step = step
+            return True
+        if self._calls < 0 or self._step >= self._course.task.steps:
+            self._start(0)
+        elif not self._counts:
+            raise InputError(
+                f"this observation is from another environment, whose resets the policy cannot see; {_CURE}, or call"
+                " policy.reset() at the start of each episode"
+            )
+        return False
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_law": 0}
+        """A user's class goes by value, as another process cannot import it."""
+        own = {"controller": cloudpickle.dumps((self.controller, self._instance)), "_instance": None}
+        return vars(self) | own | {"_law": 0, "_counts": True}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self.controller, self._instance = pickle.loads(state["controller"])
         if isinstance(self.controller.source, Baseline):
             self._law = self.controller.source.address
+
+
+def _moment_of(episode: Episode) -> tuple[int, ...]:
+    """Its seed, number and step."""
+    words = episode.buffer.view(np.int64)
+    return tuple([words.item(index) for index in _MOMENT])
 
 
 def policy(controller: ControllerLike, env: Any, gains: GainsLike = None) -> Policy:
@@ -106,4 +172,4 @@ def policy(controller: ControllerLike, env: Any, gains: GainsLike = None) -> Pol
         raise InputError("a policy flies one environment, and this is a batch")
     if hasattr(env, "unwrapped"):
         return Policy(load_controller(controller, env.unwrapped.task, gains), env.unwrapped.simulation.episode)
-    return Policy(load_controller(controller, env.task.spec, gains))
+    return Policy(load_controller(controller, env.task.spec, gains), env.task.simulation.episode)

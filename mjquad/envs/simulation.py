@@ -13,6 +13,7 @@ from mjquad.physics.world import FLYING, OK, Engine, Status, World
 from mjquad.tasks.course import Setup, course_of
 from mjquad.tasks.episode import Delayed, Episode, actuate, begin, conclude, sense
 from mjquad.tasks.spec import LEVELS, Task
+from mjquad.tasks.termination import reason_of
 
 _OBSERVATION, _REWARD = Episode.fields["observation"], Episode.fields["reward"]
 
@@ -95,6 +96,11 @@ class Simulation:
     @property
     def status(self) -> Status:
         return Status(self.episode.status)
+
+    @property
+    def reason(self) -> str:
+        """Why the episode ended early; empty if it did not."""
+        return reason_of(self.task, self.status, self.episode.cause)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "arrays"}

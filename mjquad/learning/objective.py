@@ -33,7 +33,7 @@ class Objective:
 
     def loss(self, run: Run) -> float:
         """For an episode within its limits: minus the score, or the metric."""
-        limits, slope = dict(self.limits), 1000.0 - run.score
+        limits, slope = dict(self.limits), 1000.0 * (1.0 - float(run.signals["reward"].sum()) / run.task.steps)
         if self.name != "score" and run.task.reward.command_rate:
             limits.setdefault("command_rate", run.task.reward.command_rate)
         if run.status != "ok":

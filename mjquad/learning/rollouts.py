@@ -21,8 +21,7 @@ from mjquad.tasks.actions import ROTORS, in_rotor_units, to_action
 from mjquad.tasks.course import Setup
 from mjquad.tasks.episode import Episode
 from mjquad.tasks.preview import Preview
-from mjquad.tasks.references import Target
-from mjquad.tasks.rules import reward
+from mjquad.tasks.rules import chatter_factor
 from mjquad.tasks.spec import LEVELS, Task
 
 
@@ -69,15 +68,18 @@ def _respond(constants: Floats, memories: Floats, level: int, outputs: Singles, 
 
 
 @kernel
-def _charge(constants: Floats, targets: Floats, episodes: Floats, jumps: Floats, rewards: Floats) -> None:
-    """Charges for the jump of the command before clipping, or saturation would hide the cost of exploration noise."""
+def _charge(constants: Floats, episodes: Floats, jumps: Floats, rewards: Floats) -> None:
+    """Charges for this step's jump of the command before clipping, in place of the task's window.
+
+    Saturation would hide the cost of exploration noise, and the policy cannot see the window.
+    """
     setup = view(constants, Setup)
     for row in range(len(episodes)):
         episode = view(episodes[row], Episode)
         if rewards[row]:
-            state, target = episode.world.state, view(targets[episode.step], Target)
-            paid = reward(setup.rules, state, target, in_rotor_units(setup.nominal, episode.command_change), False)
-            rewards[row] *= min(1.0, reward(setup.rules, state, target, four(jumps[row]), False) / paid)
+            change, jump = in_rotor_units(setup.nominal, episode.command_change), four(jumps[row])
+            rewards[row] *= chatter_factor(setup.rules, max(total(change * change), total(jump * jump)))
+            rewards[row] /= chatter_factor(setup.rules, episode.chatter.charged)
 
 
 class Flock:
@@ -108,7 +110,7 @@ class Flock:
         restarted = np.flatnonzero(self._columns["status"])
         _, rewards, statuses = self._fleet.step(self._actions)
         self._earned += rewards
-        _charge(course.setup.buffer, course.targets, self._fleet.episodes, jumps, rewards)
+        _charge(course.setup.buffer, self._fleet.episodes, jumps, rewards)
         for row in np.flatnonzero((statuses != FLYING) & (self._lasts == WHOLE)):
             returns[row // self.shape[1]].append(1000.0 * self._earned[row] / self._fleet.task.steps)
         if restarted.size:

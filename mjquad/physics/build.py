@@ -15,6 +15,7 @@ LEFT_OUT = (
     "drag, wind, ground effect and rotor gyroscopic torque; each control is a thrust in N, and the lag acts on that"
     " thrust, not on rotor speed"
 )
+_MOST_CENTRIPETAL = 50.0  # m/s² of the hook
 
 
 def build_spec(scene: Scene) -> mujoco.MjSpec:
@@ -26,6 +27,8 @@ def build_spec(scene: Scene) -> mujoco.MjSpec:
     cushion = cushion_of(scene)
     floor = {"objtype": [mujoco.mjtObj.mjOBJ_GEOM] * cushion.size, "objname": ["floor"] * cushion.size}
     spec.add_tuple(name="ground_effect", objprm=cushion.buffer, **floor)
+    for cable in spec.tendons:  # see `plugins._keep_cable_taut`
+        cable.margin = _MOST_CENTRIPETAL * cable.solref_limit[0] ** 2
     spec.nuserdata = UserData.size
     return spec
 
@@ -49,6 +52,8 @@ def remove_plugins(document: ElementTree.Element) -> None:
 def export_mjcf(scene: Scene, plugins: bool = True) -> str:
     """The scene as one MJCF document. Without `plugins` it loads in any MuJoCo, and lacks what LEFT_OUT says."""
     spec = build_spec(scene)
+    for cable in () if plugins else spec.tendons:
+        cable.margin = 0.0
     if not plugins and scene.plant == "rotors":
         rotors = scene.vehicle.rotors
         for actuator, yaw_arm in zip(spec.actuators, rotors.allocation[3], strict=True):

@@ -9,11 +9,11 @@ import numpy as np
 from mjquad.compiled.jit import call, callback, inline, kernel
 from mjquad.compiled.records import Floats, Record, assign, view
 from mjquad.compiled.rotations import normalised
-from mjquad.compiled.vectors import Quat, Vec
+from mjquad.compiled.vectors import UP, Quat, Vec
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics import native
 from mjquad.physics.geometry import hook_motion, measure_swing
-from mjquad.physics.plugins import Channels, Freedoms, UserData
+from mjquad.physics.plugins import Channels, Freedoms, UserData, register_plugins
 from mjquad.physics.world import ADVANCE, DIVERGED, Plant, World
 
 ARRAYS = ("qpos", "qvel", "act", "ctrl", "userdata", "mocap_pos", "sensordata")
@@ -36,6 +36,7 @@ class Handle(Record):
     mj_step: int
     mj_forward: int
     cable_softness: float  # the stretch for each m/s² that the cable restrains, s²
+    standing_depth: float  # by which the feet sink into the ground under the vehicle's weight, m
 
 
 class _Positions(Record):
@@ -64,11 +65,15 @@ def write_inputs(handle: Handle, world: World) -> None:
 
 @inline
 def write_state(handle: Handle, world: World) -> None:
-    """Places the bodies. A taut cable starts at its static stretch: at exactly its length it would not pull."""
+    """Places the bodies. A taut cable starts at its static stretch, and standing feet at their static depth.
+
+    MuJoCo's constraints are soft, and give no force at exactly their limit.
+    """
     plant, state = world.plant, world.state
     positions, velocities = view(handle.qpos, _Positions), view(handle.qvel, Freedoms)
     positions.position, positions.orientation = state.position, state.orientation
     velocities.linear, velocities.angular = state.velocity, state.angular_velocity
+    positions.position -= (world.standing * handle.standing_depth) * UP
     if not plant.ideal:
         view(handle.act, Channels).values = state.rotor_speed
     if plant.payload_mass > 0.0:
@@ -117,9 +122,17 @@ def _write_state(handle: Floats, world: Floats) -> None:
     write_state(view(handle, Handle), view(world, World))
 
 
-def cable_softness(model: mujoco.MjModel) -> float:
-    """(1 − d) τ², from MuJoCo's constraint model at impedance d, time constant τ and critical damping."""
-    return float((1 - model.tendon_solimp_lim[0, 1]) * model.tendon_solref_lim[0, 0] ** 2) if model.ntendon else 0.0
+def softness(model: mujoco.MjModel) -> dict[str, float]:
+    """A `Handle`'s last fields, from MuJoCo's constraint model at impedance d, time constant τ and critical damping.
+
+    The cable stretches by (1 − d) τ² for each m/s². Four feet, each on a pyramid of friction μ, sink by
+    g (1 − d) (τ d_max / d)² μ² (1 + μ²) / 8.
+    """
+    cable = (1 - model.tendon_solimp_lim[0, 1]) * model.tendon_solref_lim[0, 0] ** 2 if model.ntendon else 0.0
+    (d, d_max), mu = model.geom_solimp[0, :2].tolist(), model.geom_friction.item(0)  # the floor's, and the legs'
+    tau = max(model.geom_solref.item(0), 2 * model.opt.timestep)
+    depth = GRAVITY * (1 - d) * (tau * d_max / d) ** 2 * mu**2 * (1 + mu**2) / 8
+    return {"cable_softness": float(cable), "standing_depth": depth}
 
 
 def write_plant(arrays: Any, plants: Floats, model: mujoco.MjModel, rows: Any = ...) -> None:
@@ -148,7 +161,7 @@ class MujocoEngine:
             data=self.data._address,
             mj_step=native.function_address("mj_step"),
             mj_forward=native.function_address("mj_forward"),
-            cable_softness=cable_softness(model),
+            **softness(model),
         )
         self.advance: int = _compiled_advance().address
 
@@ -161,4 +174,15 @@ class MujocoEngine:
         _write_state(self.handle.buffer, world.buffer)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return MujocoEngine, (self.model, self.data)
+        return _unpickled, (_PluginsFirst(), self.model, self.data)
+
+
+class _PluginsFirst:
+    """Registers the plugins as it is unpickled, ahead of the model that names them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return register_plugins, ()
+
+
+def _unpickled(plugins: None, model: mujoco.MjModel, data: mujoco.MjData) -> MujocoEngine:
+    return MujocoEngine(model, data)

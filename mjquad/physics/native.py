@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import mujoco
+import numpy as np
 from mujoco.introspect import ast_nodes, structs
 from numba import types
 
@@ -50,8 +51,11 @@ def _c_type(node: Any) -> Any:
 _PROBE = mujoco.MjModel.from_xml_string(
     '<mujoco><size nuserdata="1"/><custom><numeric name="n" size="1"/><tuple name="t">'
     '<element objtype="joint" objname="j"/></tuple></custom><worldbody><body><joint name="j"/>'
-    '<geom size="1"/></body></worldbody><actuator><general joint="j" dyntype="filter"/></actuator></mujoco>'
+    '<geom size="1"/></body></worldbody><actuator><general joint="j" dyntype="filter"/></actuator>'
+    '<tendon><fixed range="1 2"><joint joint="j" coef="1"/></fixed></tendon></mujoco>'
 )
+_PROBE_DATA = mujoco.MjData(_PROBE)
+mujoco.mj_forward(_PROBE, _PROBE_DATA)  # the tendon is past its limit, so there is a constraint
 _MODEL, _DATA = _c_type(structs.STRUCTS["mjModel"]), _c_type(structs.STRUCTS["mjData"])
 
 
@@ -65,8 +69,19 @@ def _offsets(layout: Any, probe: Any, *names: str) -> list[int]:
 
 NUMERIC_DATA, TUPLE_OBJPRM = _offsets(_MODEL, _PROBE, "numeric_data", "tuple_objprm")
 QPOS, QVEL, ACT, XQUAT, USERDATA, QFRC_PASSIVE = _offsets(
-    _DATA, mujoco.MjData(_PROBE), "qpos", "qvel", "act", "xquat", "userdata", "qfrc_passive"
+    _DATA, _PROBE_DATA, "qpos", "qvel", "act", "xquat", "userdata", "qfrc_passive"
 )
+EFC_MARGIN, TENDON_EFCADR = _offsets(_DATA, _PROBE_DATA, "efc_margin", "tendon_efcadr")
+
+
+def model_layout(model: mujoco.MjModel) -> list[tuple[int, int, str]]:
+    """The first address, the last plus one and the name of each array and option of a model, in memory order."""
+    options, layout = model._address + _MODEL.opt.offset, dict(_MODEL._fields_)["opt"]
+    spans = [(options + (it := getattr(layout, name)).offset, it.size, f"opt.{name}") for name, _ in layout._fields_]
+    for name, _ in _MODEL._fields_:
+        if isinstance(array := getattr(model, name, None), np.ndarray) and array.size and not array.flags.owndata:
+            spans.append((array.ctypes.data, array.nbytes, name))
+    return sorted((start, start + size, name) for start, size, name in spans)
 
 
 class _Pointer(Record):
@@ -77,6 +92,12 @@ class _Pointer(Record):
 def array_at(struct: int, offset: int) -> int:
     """The address of the array that an mjModel or mjData points to at `offset`."""
     return view(struct + offset, _Pointer).address
+
+
+@inline
+def first_int(address: int) -> int:
+    """The first of an array of C ints. MuJoCo pads its arrays, and runs on little-endian machines only."""
+    return (view(address, _Pointer).address << 32) >> 32
 
 
 class _Plugin(ctypes.Structure):

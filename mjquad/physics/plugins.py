@@ -8,7 +8,10 @@ The `Cushion` is the model's first tuple: a batch copies `numeric_data` for each
 import functools
 import threading
 
-from mjquad.compiled.records import Record, view
+import mujoco
+
+from mjquad.compiled.jit import inline
+from mjquad.compiled.records import Record, elements, view
 from mjquad.compiled.rotations import body_up
 from mjquad.compiled.vectors import IDLE, UP, Four, Quat, Vec, cross
 from mjquad.physics import forces, native
@@ -44,6 +47,19 @@ class _Position(Record):
     quadrotor: Vec
 
 
+@inline
+def _keep_cable_taut(data: int) -> None:
+    """Lets the cable's limit act from its margin, but about the cable's true length.
+
+    MuJoCo leaves centripetal acceleration out of a tendon's limit. Where a turning hook makes that negative, the taut
+    cable is a few micrometres short, and a limit with no margin would drop the load for a step and then snatch it.
+    """
+    rows = array_at(data, native.TENDON_EFCADR)
+    row = native.first_int(rows) if rows else -1
+    if row >= 0:
+        elements(array_at(data, native.EFC_MARGIN), row, 1)[0] = 0.0
+
+
 def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None:
     plant = view(array_at(model, native.NUMERIC_DATA), Plant)
     surroundings = view(array_at(data, native.USERDATA), Surroundings)
@@ -59,6 +75,7 @@ def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None
     passive.angular += Vec(roll, pitch, yaw) + gyroscopic + forces.outside_torque(plant, surroundings, velocity.angular)
     if plant.payload_mass > 0.0:
         passive.payload += forces.payload_force(plant, surroundings, velocity.payload)
+        _keep_cable_taut(data)
 
 
 def _ground_effect(model: int, data: int, instance: int, capability: int) -> None:
@@ -89,3 +106,7 @@ def register_plugins() -> None:
 def _register_once() -> None:
     native.register_passive_plugin("mjquad.aerodynamics", _aerodynamics)
     native.register_passive_plugin("mjquad.ground_effect", _ground_effect)
+    config = mujoco.MjLogConfig.get()
+    if config.logfile == "MUJOCO_LOG.TXT":  # by default, an unstable flight would leave this in the working folder
+        config.logto_file = False
+        config.set()

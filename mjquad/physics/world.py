@@ -100,6 +100,7 @@ class World(Record):
     control: Four  # rotor speed commands in rad/s, or the ideal plant's wrench
     marker: Vec  # where the scene shows the target
     state: State
+    standing: int  # whether the episode starts on its feet
     fault: int  # a Status
     peak_tension: float  # over the physics steps of the last control step: a snap is shorter than one
     # The latest angular and swing accelerations, which the Kane engine carries from step to step.

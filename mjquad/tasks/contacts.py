@@ -13,6 +13,7 @@ from mjquad.physics.world import Outline, State
 from mjquad.tasks.parts import Landing
 from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
+from mjquad.tasks.termination import DROPPED, HARD_TOUCH, NO_CAUSE, TILTED_TOUCH
 
 LIFTED = 0.1  # m: a load that has been this high has been picked up
 _SETTLE = 0.2  # s on the ground, without a break, after which the rotors are stopped
@@ -89,22 +90,22 @@ def forget_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, s
 
 
 @inline
-def follow_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> bool:
-    """Takes in a new state. False if the vehicle or the load has hit the ground too hard."""
+def follow_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> int:
+    """Takes in a new state. Gives a `Cause` if the vehicle or the load has hit the ground too hard."""
     was_clear, contacts.clearance = contacts.clearance > 1e-9, clearance(outline, state)
-    safe = True
+    cause = NO_CAUSE
     if contacts.clearance > 0.0:
         contacts.approach, contacts.steps_down = norm(state.velocity), 0
         contacts.bounce = max(contacts.bounce, contacts.touched * contacts.clearance)
     elif rules.fragile:
         if was_clear:
             tilt = 2.0 * math.asin(min(1.0, math.hypot(state.orientation.x, state.orientation.y)))
-            safe = contacts.approach <= rules.max_speed and tilt <= rules.max_tilt
+            cause = HARD_TOUCH if contacts.approach > rules.max_speed else TILTED_TOUCH * (tilt > rules.max_tilt)
             roughness = (1.0 + (contacts.approach / rules.speed) ** 2) * (1.0 + (tilt / rules.tilt) ** 2)
             contacts.touched, contacts.roughness = rules.lands, max(contacts.roughness, roughness)
         contacts.steps_down += contacts.touched
         contacts.landed |= contacts.steps_down >= rules.settle_steps
-    return _follow_load(rules, outline, contacts, state) and safe if rules.delivers else safe
+    return DROPPED if rules.delivers and not _follow_load(rules, outline, contacts, state) else cause
 
 
 @inline

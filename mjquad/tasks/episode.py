@@ -17,9 +17,10 @@ from mjquad.tasks.contacts import Contacts, contact_factor, follow_contacts, for
 from mjquad.tasks.course import Setup
 from mjquad.tasks.disturbances import MAX_PATTERNS, Gust, blow, calm, draw_gust
 from mjquad.tasks.references import Target
-from mjquad.tasks.rules import judge, reward
+from mjquad.tasks.rules import Chatter, chatter_factor, follow_chatter, reward
 from mjquad.tasks.sensors import Observation, corrupt, show_target
 from mjquad.tasks.start import draw_plant, draw_state
+from mjquad.tasks.termination import NAN_COMMAND, NO_CAUSE, judge
 
 _PLANT, _START, _DISTURBANCES, _SENSORS = range(4)  # the streams of chance
 
@@ -32,6 +33,8 @@ class Episode(Record):
     reward: float
     step: int  # control steps done
     status: int
+    cause: int
+    chatter: Chatter
     strength: float  # the true thrust over the nominal
     sensor_key: int
     seed: int
@@ -51,12 +54,14 @@ def begin(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats) -> 
     """Draws the episode that its seed and number name, with the rotors at trim. Nothing earlier survives."""
     key, world = stream(stream(0, episode.seed), episode.number), episode.world
     episode.step, episode.status, episode.reward, world.fault = 0, FLYING, 0.0, 0
+    episode.cause, episode.chatter.sizes, episode.chatter.squares = NO_CAUSE, 0.0, 0.0
     episode.sensor_key = stream(key, _SENSORS)
     assign(world.plant, setup.plant)
     episode.strength = draw_plant(setup.mismatches, world.plant, stream(key, _PLANT))
     draw_state(setup.starts, world.plant, world.state, stream(key, _START))
     for index in range(setup.disturbances):
         draw_gust(setup.patterns[index], episode.gusts[index], stream(key, _DISTURBANCES))
+    world.standing = setup.starts.standing
     calm(world.surroundings)
     forget_contacts(setup.contacts, setup.outline, episode.contacts, world.state)
     episode.command = stop_command(setup.nominal) if setup.starts.standing else hover_command(setup.nominal)
@@ -73,7 +78,7 @@ def actuate(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats, l
     world, step = episode.world, episode.step
     command = to_command(setup.nominal, level, clip_four(action, -1.0, 1.0), episode.observation.angular_velocity)
     if not abs(total(command)) <= 4.0:  # a compiled controller gave NaN, which MuJoCo would take for zero
-        command, world.fault = episode.command, DIVERGED
+        command, world.fault, episode.cause = episode.command, DIVERGED, NAN_COMMAND
     episode.command_change = command - episode.command
     if episode.contacts.landed:
         command, episode.command_change = stop_command(setup.nominal), IDLE
@@ -114,16 +119,19 @@ def conclude(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats, 
     """Judges and rewards the state that the engine has reached, and observes it."""
     episode.step += 1
     target = view(targets[episode.step], Target)
-    episode.status, episode.reward = judge(setup.rules, setup.outline, episode.world, target, engine_has_contact), 0.0
+    episode.status, cause = judge(setup.rules, setup.outline, episode.world, target, engine_has_contact)
+    episode.cause, episode.reward = episode.cause or cause, 0.0
     state, contacts, factor = episode.world.state, episode.contacts, 1.0
     if setup.contacts.present and episode.status != DIVERGED:
-        if not follow_contacts(setup.contacts, setup.outline, contacts, state):
-            episode.status = CRASHED
+        cause = follow_contacts(setup.contacts, setup.outline, contacts, state)
+        if cause:
+            episode.status, episode.cause = CRASHED, cause
         factor = contact_factor(setup.contacts, contacts, state, target, episode.step)
     if episode.status == FLYING:
-        change = in_rotor_units(setup.nominal, episode.command_change)
+        follow_chatter(setup.rules, episode.chatter, in_rotor_units(setup.nominal, episode.command_change))
+        factor *= chatter_factor(setup.rules, episode.chatter.charged)
         hanging = state.payload_position.z > setup.outline.payload_radius
-        episode.reward = factor * reward(setup.rules, state, target, change, hanging)
+        episode.reward = factor * reward(setup.rules, state, target, hanging)
         if episode.step == setup.steps:
             episode.status = OK
     if episode.status != DIVERGED:  # else the state means nothing, and the last observation stands

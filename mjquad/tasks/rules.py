@@ -1,17 +1,16 @@
-"""The reward, and what ends an episode."""
+"""The reward, and the task's limits."""
 
 import math
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
-from mjquad.compiled.rotations import body_up, compose, inverse
+from mjquad.compiled.rotations import compose, inverse
 from mjquad.compiled.vectors import Four, Vec, dot, total
-from mjquad.physics.geometry import clearance
-from mjquad.physics.world import CONTACT, CRASHED, DIVERGED, FLYING, Outline, State, World
+from mjquad.physics.world import State
 from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
 
-_UNSTABLE = 1e4  # m/s or rad/s; no sound flight comes near
+CHATTER_WINDOW = 0.1  # s
 
 
 class Rules(Record):
@@ -25,10 +24,19 @@ class Rules(Record):
     tilt: float
     swing: float
     command_change: float
+    chatter_memory: float  # the share of the window's sums that a step keeps
     # The limits.
     ground_is_crash: int
     max_distance: float
     min_uprightness: float  # the cosine of the tilt
+
+
+class Chatter(Record):
+    """The recent changes of the command."""
+
+    sizes: float
+    squares: float
+    charged: float  # a squared change
 
 
 def rules_of(task: Task) -> Rules:
@@ -40,6 +48,7 @@ def rules_of(task: Task) -> Rules:
         hang=task.hang,
         lowest=task.vehicle.standing_height,
         command_change=weights.pop("command_rate") / task.dt**2 / 4,
+        chatter_memory=math.exp(-task.dt / CHATTER_WINDOW),
         **weights,
         ground_is_crash=limits.ground and not task.landing and not task.start.standing,
         max_distance=limits.distance or math.inf,
@@ -55,8 +64,28 @@ def position_error(rules: Rules, state: State, target: Target) -> Vec:
 
 
 @inline
-def reward(rules: Rules, state: State, target: Target, command_change: Four, hanging: bool) -> float:
-    """Π 1 / (1 + (error / scale)²) over position, yaw, tilt, swing and the rate of the command.
+def chatter_factor(rules: Rules, squared_change: float) -> float:
+    """The reward's factor for a change of the four rotor commands in one step, given as its squared length."""
+    return 1.0 / (1.0 + rules.command_change * squared_change)
+
+
+@inline
+def follow_chatter(rules: Rules, chatter: Chatter, command_change: Four) -> None:
+    """Takes in this step's change of the rotor commands, and sets the change that is charged for.
+
+    With c the length of each step's change, and sums that forget over CHATTER_WINDOW, that is Σc² / Σc: the mean
+    change, with each weighted by its own size. So a step in which the command is held does not lower it. It is at
+    most √Σc², so that a lone jump is forgotten too.
+    """
+    squared = total(command_change * command_change) + 1e-30
+    chatter.squares = rules.chatter_memory * chatter.squares + squared
+    chatter.sizes = rules.chatter_memory * chatter.sizes + math.sqrt(squared)
+    chatter.charged = chatter.squares * chatter.squares / max(chatter.sizes * chatter.sizes, chatter.squares)
+
+
+@inline
+def reward(rules: Rules, state: State, target: Target, hanging: bool) -> float:
+    """Π 1 / (1 + (error / scale)²) over position, yaw, tilt and swing. `chatter_factor` multiplies it.
 
     The attitude error is split into a tilt and a turn about the thrust axis, each measured by its chord, 2 sin(θ/2).
     Swing counts only while the load is `hanging` clear of the ground.
@@ -67,24 +96,4 @@ def reward(rules: Rules, state: State, target: Target, command_change: Four, han
         * (1.0 + rules.yaw * 4.0 * turn.z * turn.z / (turn.w * turn.w + turn.z * turn.z + 1e-300))
         * (1.0 + rules.tilt * 4.0 * (turn.x * turn.x + turn.y * turn.y))
         * (1.0 + hanging * rules.swing * (state.swing.x * state.swing.x + state.swing.y * state.swing.y))
-        * (1.0 + rules.command_change * total(command_change * command_change))
     )
-
-
-@inline
-def judge(rules: Rules, outline: Outline, world: World, target: Target, engine_has_contact: int) -> int:
-    """The `Status` that the state alone gives."""
-    state = world.state
-    motion = dot(state.velocity, state.velocity) + dot(state.angular_velocity, state.angular_velocity)
-    if world.fault:
-        return world.fault
-    if not motion < _UNSTABLE * _UNSTABLE:
-        return DIVERGED
-    grounded = state.position.z < outline.reach and clearance(outline, state) <= 0.0
-    if not engine_has_contact and (grounded or state.payload_position.z < outline.payload_radius):
-        return CONTACT
-    offset = position_error(rules, state, target)
-    lost = dot(offset, offset) > rules.max_distance * rules.max_distance
-    if lost or (grounded and rules.ground_is_crash) or body_up(state.orientation).z < rules.min_uprightness:
-        return CRASHED
-    return FLYING

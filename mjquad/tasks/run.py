@@ -11,7 +11,7 @@ from mjquad.compiled.records import Floats
 from mjquad.tasks.metrics import METRICS, Trace, metrics_of
 from mjquad.tasks.spec import Task
 
-FORMAT = 1
+FORMAT = 2  # 1 has no reason
 
 
 @functools.cache
@@ -29,7 +29,8 @@ class Run:
     Attributes:
         status: "ok", "crashed" or "diverged"; on the Kane engine also "contact", "slack" or "singular". A flight
             that was stopped early is "flying".
-        score: 1000 times the mean reward over the task's full duration.
+        score: 1000 times the mean reward over the task's full duration; 0 if it ended early.
+        reason: a sentence that says why it ended early, or nothing.
         onset: when the first disturbance began, s.
         signals: the state, the target, the command, the disturbances, the reward, and as "controller.NAME" whatever
             the controller logs.
@@ -46,6 +47,7 @@ class Run:
     time: Floats
     signals: dict[str, Floats]
     versions: dict[str, str] = dataclasses.field(default_factory=library_versions)
+    reason: str = ""
 
     @functools.cached_property
     def trace(self) -> Trace:

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from mjquad.benchmark.evaluation import results
+from mjquad.benchmark.evaluation import store
 from mjquad.cli import main
 
 LIFTER = """
@@ -27,7 +27,7 @@ class Mine:
 def _own_folder(tmp_path, monkeypatch):
     """Keeps the default store out of the user's cache."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(results, "cache_root", lambda: tmp_path / "cache")
+    monkeypatch.setattr(store, "cache_root", lambda: tmp_path / "cache")
 
 
 @pytest.fixture

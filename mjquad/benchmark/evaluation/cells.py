@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import os
 import re
-import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,10 +14,10 @@ import cloudpickle
 
 from mjquad.baselines.controller import Controller, ControllerLike, load_controller
 from mjquad.baselines.registry import load_baseline
-from mjquad.baselines.user import load_class
+from mjquad.baselines.user_files import split_name
 from mjquad.benchmark.evaluation.keys import baseline_digest, digest, installation, task_digest
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.evaluation.sources import MAX_SHIPPED_BYTES, Bundle, bundle_of, is_file
+from mjquad.benchmark.evaluation.sources import Bundle, bundle_of, is_file
 from mjquad.benchmark.evaluation.worker import Host, warm_up
 from mjquad.errors import InputError
 from mjquad.tasks.spec import Task
@@ -36,7 +35,7 @@ class Entry:
     @classmethod
     def parse(cls, given: ControllerLike, gains: str | None = None) -> "Entry":
         """`given` may end in @GAINS."""
-        if isinstance(given, str) and (match := _WITH_GAINS.fullmatch(given)) and not is_file(given.rpartition(":")[0]):
+        if isinstance(given, str) and (match := _WITH_GAINS.fullmatch(given)) and not _names_a_class(given):
             if gains:
                 raise InputError(f"{given} names its gains already; leave gains= out")
             given, gains = match.groups()
@@ -58,11 +57,13 @@ class Entry:
             return cloudpickle.dumps(self.controller)
         if self.is_baseline:
             return None
-        file, _, name = self.controller.rpartition(":")
-        path = Path(file).expanduser()
-        if not name.isidentifier() or not path.is_file() or path.stat().st_size > MAX_SHIPPED_BYTES:
-            load_class(self.controller)  # says what is wrong
-        return bundle_of(path.resolve(), name)
+        return bundle_of(*split_name(self.controller))
+
+
+def _names_a_class(text: str) -> bool:
+    """Whether it is all file.py:Class, with any @ in the file's name."""
+    file, _, name = text.rpartition(":")
+    return name.isidentifier() and is_file(os.path.expanduser(file))  # noqa: PTH111
 
 
 def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: str | None = None) -> list[Entry]:
@@ -134,21 +135,18 @@ def _users_cells(label: str, entry: Entry, source: Bundle | bytes, tasks: Sequen
     """The class is imported on this machine, where its gains file is, but never into this process."""
     warm_up()
     with Pool(1, timeout=pool.timeout) if pool.cluster else contextlib.nullcontext(pool) as local:
-        [(declarations, versions)] = local.map(_declare, source, [(tasks, entry.gains)])
-    # Nothing identifies a class that was given as an object, so no later run may take its results.
-    code = source.key if isinstance(source, Bundle) else uuid.uuid4().hex
+        [declarations] = local.map(_declare, source, [(tasks, entry.gains)])
+    # Nothing identifies a class that was given as an object, so no later run may resume from its results.
+    code = digest(source.class_name, source.digests) if isinstance(source, Bundle) else uuid.uuid4().hex
     return [
-        Cell(label, task, declared, source, digest(task_digest(task), code, repr(declared.gains), versions))
+        Cell(label, task, declared, source, digest(task_digest(task), code, repr(declared.gains)))
         for task, declared in zip(tasks, declarations, strict=True)
     ]
 
 
-def _declare(host: Host, asked: tuple[Sequence[Task], str | None]) -> tuple[list[Declared], dict[str, str]]:
+def _declare(host: Host, asked: tuple[Sequence[Task], str | None]) -> list[Declared]:
     tasks, gains = asked
     loaded = [load_controller(host.timed_class, task, gains) for task in tasks]
     own = getattr(host.users_class, "tuning", None)
     own = {key: own[key] for key in ("episodes", "samples") if key in own} if isinstance(own, Mapping) else {}
-    source = host.brief.controller
-    libraries = source.libraries if isinstance(source, Bundle) else ()
-    versions = {name: str(getattr(sys.modules.get(name), "__version__", "")) for name in libraries}
-    return [Declared(each.action, each.gains, {**own, **each.tuning}) for each in loaded], versions
+    return [Declared(each.action, each.gains, {**own, **each.tuning}) for each in loaded]

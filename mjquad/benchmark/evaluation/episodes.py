@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mjquad.baselines.controller import Controller, load_controller
-from mjquad.baselines.user import seed_libraries
 from mjquad.benchmark.evaluation.worker import Host, one_line
 from mjquad.envs.flight import Flight
 from mjquad.envs.timing import time_law
@@ -37,7 +36,7 @@ class Episode:
         status: a `Run`'s, or one of FAILURES, which score 0.
         step_time: the controller's seconds for each control step, if that was measured.
         path: series to draw, for SHOWN_SEED.
-        reads: the digests of the user's files that the controller read.
+        cause: why it ended early or failed.
     """
 
     status: str
@@ -47,29 +46,31 @@ class Episode:
     path: dict[str, list[float]] | None = None
     cause: str = ""
     traceback: str = ""
-    reads: dict[str, str | None] = dataclasses.field(default_factory=dict)
+
+    @property
+    def outcome(self) -> str:
+        """All of it that a second flight must repeat."""
+        return repr((self.status, self.score, self.metrics))
 
 
 def fly(host: Host, job: Job) -> Episode:
+    flight, shown = None, job.seed == SHOWN_SEED
     try:
-        run, step_time = _fly(host, job)
+        if isinstance(job.controller, Controller):
+            flight = Flight(job.controller, job.seed)
+            step_time = time_law(flight) if shown else None
+            flight.advance()
+        else:
+            flight = Flight(load_controller(host.timed_class, job.task).with_gains(job.controller), job.seed)
+            flight.advance()
+            step_time = host.spent / host.calls if host.calls else None
     except (Exception, SystemExit, KeyboardInterrupt) as error:  # a worker never gets a real Ctrl-C
-        return Episode("error", cause=one_line(error)[:500], traceback=traceback.format_exc()[-_MAX_TRACEBACK:])
-    path = path_of(run) if job.seed == SHOWN_SEED else None
-    return Episode(run.status, run.score, run.metrics, step_time, path, reads=host.reads)
-
-
-def _fly(host: Host, job: Job) -> tuple[Run, float | None]:
-    if isinstance(job.controller, Controller):
-        flight = Flight(job.controller, job.seed)
-        step_time = time_law(flight) if job.seed == SHOWN_SEED else None
-        flight.advance()
-        return flight.result(), step_time
-    controller = load_controller(host.timed_class, job.task).with_gains(job.controller)
-    seed_libraries(job.seed)
-    flight = Flight(controller, job.seed)
-    flight.advance()
-    return flight.result(), host.spent / host.calls if host.calls else None
+        cause, trace = one_line(error)[:500], traceback.format_exc()[-_MAX_TRACEBACK:]
+        return Episode(
+            "error", path=path_of(flight.result()) if flight and shown else None, cause=cause, traceback=trace
+        )
+    run = flight.result()
+    return Episode(run.status, run.score, run.metrics, step_time, path_of(run) if shown else None, run.reason)
 
 
 def stride_of(task: Task) -> int:
@@ -78,9 +79,9 @@ def stride_of(task: Task) -> int:
 
 
 def path_of(run: Run) -> dict[str, list[float]]:
-    """The position, the distance from the target, and the angle that matters most: swing with a load, or else roll."""
+    """The judged body's position, its distance from the target, and the swing or, with no load, the roll."""
     rows, signals = slice(None, None, stride_of(run.task)), run.signals
     angle = run.trace.swing_angle[rows] if run.task.payload else euler_angles(signals["orientation"][rows])[:, 0]
-    x, y, z = signals["position"][rows].T
+    x, y, z = signals["payload_position" if run.task.reference.tracks == "payload" else "position"][rows].T
     series = {"x": x, "y": y, "z": z, "distance": run.trace.distance[rows], "angle": angle}
     return {name: (np.round(values, 3 if len(name) == 1 else 4) + 0.0).tolist() for name, values in series.items()}

@@ -1,17 +1,16 @@
 """The digests that say whether a result still stands."""
 
-import ast
 import functools
 import hashlib
-import inspect
 import json
 from pathlib import Path
 from typing import Any
 
 from mjquad import files
-from mjquad.baselines.baseline import Baseline
 from mjquad.baselines.controller import Controller
-from mjquad.compiled.jit import source_digest
+from mjquad.compiled.cache import LAYERS, source_digest
+from mjquad.model.spec import Spec
+from mjquad.tasks.run import library_versions
 from mjquad.tasks.spec import Task
 
 
@@ -39,34 +38,39 @@ def _folder_digest(folder: Path, pattern: str) -> str:
 
 
 @functools.cache
-def installation() -> str:
-    """Of all the code and data that fly an episode, and of Python and the libraries."""
+def flying_source() -> str:
+    """Of all the code and data that fly and judge an episode, and of MuJoCo's version. The same on any machine."""
+    package, layers = Path(__file__).parents[2], LAYERS[: LAYERS.index("envs") + 1]
+    code = [_folder_digest(package / layer, "*.py") for layer in layers]
     assets = [_folder_digest(files.DATA / "assets", pattern) for pattern in ("*.xml", "*.npz")]
-    return digest(source_digest("envs"), _folder_digest(Path(__file__).parent, "*.py"), assets)
+    return digest(code, assets, library_versions()["mujoco"])
+
+
+@functools.cache
+def installation() -> str:
+    """Of that, of the code that evaluates, and of Python and the libraries."""
+    return digest(flying_source(), source_digest("envs"), _folder_digest(Path(__file__).parent, "*.py"))
 
 
 @functools.lru_cache(maxsize=64)
 def task_digest(task: Task) -> str:
-    """Of every field that bears on a flight, and of the shipped ground effect. The same on any machine."""
-    fields = task.model_dump(mode="json", exclude={"description": True, "hard": True, "vehicle": {"description"}})
-    return digest(fields, _folder_digest(files.DATA / "assets", "*.npz"))
+    """Of every field that bears on a flight and is not at its default, so a field that is added later leaves it be."""
+    labels: Any = {"description": True, "hard": True, "vehicle": {"name", "description"}}
+    return digest(_pruned(task.model_dump(mode="json", exclude_defaults=True, exclude=labels), Task))
+
+
+def _pruned(fields: dict[str, Any], spec: type[Spec]) -> dict[str, Any]:
+    """Without the tables that are there by default, and in which nothing is set."""
+    kept = {}
+    for name, value in fields.items():
+        default = spec.model_fields[name].default
+        if not isinstance(default, Spec) or (value := _pruned(value, type(default))):
+            kept[name] = value
+    return kept
 
 
 def baseline_digest(controller: Controller) -> str:
-    """Of the task, the gains, the weights and the law. The same on any machine, and after an edit elsewhere."""
-    assert isinstance(controller.source, Baseline)
+    """Of the task, the weights and the gains that are not at their defaults. The same on any machine."""
     network = controller.weights and hashlib.sha256(controller.weights.network.astype("<f8").tobytes()).hexdigest()
-    law = _code_digest(inspect.getfile(controller.source.law))
-    return digest(task_digest(controller.task), controller.name, controller.action, controller.gains, network, law)
-
-
-@functools.cache
-def _code_digest(file: str) -> str:
-    """Of a module's operations, fields and numbers; not of its comments, strings or layout."""
-    parts: list[Any] = []
-    for node in ast.walk(ast.parse(Path(file).read_bytes())):
-        if isinstance(node, ast.Constant):
-            parts += [] if isinstance(node.value, str) else [repr(node.value)]
-        elif not isinstance(node, ast.Expr):
-            parts.append(getattr(node, "attr", None) or getattr(node, "id", None) or type(node).__name__)
-    return digest(parts)
+    gains = {name: value for name, value in controller.gains.items() if value != controller.declared[name].default}
+    return digest(task_digest(controller.task), controller.name, controller.action, gains, network)

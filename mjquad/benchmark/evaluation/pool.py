@@ -20,6 +20,8 @@ TIMEOUT = 30.0
 MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10
 _QUEUED_ON_CLUSTER = 2048
+_TRIES_ON_CLUSTER = 3
+_PATIENCE = 2.0  # s without a result, after which the cluster is asked whether it has workers
 
 
 class Pool:
@@ -55,8 +57,6 @@ class Pool:
     @functools.cached_property
     def _executor(self) -> concurrent.futures.Executor:
         if self._client:
-            if not self._client.nthreads():
-                print(f"mjquad: waiting for a worker to join the cluster at {self.cluster}", file=sys.stderr)
             self._stack.callback(self._end_remote_workers)
             return self._client.get_executor(pure=False)
         executor = concurrent.futures.ThreadPoolExecutor(self.workers)
@@ -81,16 +81,44 @@ class Pool:
     def each(self, function: Function, jobs: Iterable[tuple[Bundle | bytes | None, Any]]) -> Iterator[tuple[Any, Any]]:
         """For each (controller, item), the item and `function(host, item)` or its `Death`, as they finish."""
         jobs = iter(jobs)
-        running: dict[concurrent.futures.Future[Any], Any] = {}
+        running: dict[concurrent.futures.Future[Any], tuple[Any, Any, int]] = {}
         window = _QUEUED_ON_CLUSTER if self._client else 4 * self.workers
+
+        def submit(controller: Bundle | bytes | None, item: Any, tries: int) -> None:
+            call = functools.partial(_call, self._name, function, _Sealed(item))
+            running[self._executor.submit(call, self._brief(controller))] = controller, item, tries
+
         while True:
             for controller, item in itertools.islice(jobs, window - len(running)):
-                call = functools.partial(_call, self._name, function, _Sealed(item))
-                running[self._executor.submit(call, self._brief(controller))] = item
+                submit(controller, item, 1)
             if not running:
                 return
-            for future in concurrent.futures.wait(running, return_when="FIRST_COMPLETED").done:
-                yield running.pop(future), self._result(future)
+            for future in self._next_done(running):
+                controller, item, tries = running.pop(future)
+                if not self._lost_its_worker(future):
+                    yield item, self._result(future)
+                elif tries < _TRIES_ON_CLUSTER:  # Dask blames a task for workers that were pre-empted under it
+                    submit(controller, item, tries + 1)
+                else:
+                    yield item, Death("killed", "every Dask worker that took it up died", "")
+
+    def _next_done(self, running: Iterable[concurrent.futures.Future[Any]]) -> set[concurrent.futures.Future[Any]]:
+        """Waits for at least one, and says so if the cluster has no worker for them."""
+        said = False
+        while not (done := concurrent.futures.wait(running, _PATIENCE, "FIRST_COMPLETED").done):
+            if not said and self._client and (said := not self._client.nthreads()):
+                print(f"mjquad: the cluster at {self.cluster} has no workers; waiting for one", file=sys.stderr)
+        return done
+
+    def _lost_its_worker(self, future: concurrent.futures.Future[Any]) -> bool:
+        if not self._client or future.cancelled():
+            return False
+        from distributed import KilledWorker
+
+        lost = isinstance(future.exception(), KilledWorker)
+        if lost:  # perhaps under a brief, which is then sent again
+            self._briefs = {key: sent for key, sent in self._briefs.items() if sent[1].status != "error"}
+        return lost
 
     def _result(self, future: concurrent.futures.Future[Any]) -> Any:
         if future.cancelled():

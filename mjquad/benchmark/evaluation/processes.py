@@ -17,7 +17,7 @@ import cloudpickle
 from mjquad.benchmark.evaluation.worker import LAST_WORDS, Brief, Host
 
 INSIDE_WORKER = "MJQUAD_WORKER"
-_SERVE = "import sys; from mjquad.benchmark.evaluation.worker import serve; serve(sys.argv[1])"
+_SERVE = "import sys; from mjquad.benchmark.evaluation.worker import serve; serve(*sys.argv[1:])"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 Function = Callable[[Host, Any], Any]
 
@@ -35,13 +35,16 @@ class _Process:
         self.pool, self.brief, self._told = pool, brief, False
         self._scratch = tempfile.TemporaryDirectory(prefix="mjquad-", ignore_cleanup_errors=True)
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+        lifeline, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _SERVE, self._scratch.name],
+            [sys.executable, "-P", "-c", _SERVE, self._scratch.name, str(lifeline)],
+            pass_fds=[lifeline] if sys.platform == "linux" else [],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**_ONE_THREAD, **os.environ, "PYTHONPATH": path, INSIDE_WORKER: "1"},
             start_new_session=True,  # Ctrl-C is for the caller, which then ends its workers
         )
+        os.close(lifeline)
 
     def call(self, function: Function, item: Any) -> Any:
         calls, answers = self._process.stdin, self._process.stdout
@@ -71,6 +74,7 @@ class _Process:
         return Death("killed", f"its process ended: {cause}", words)
 
     def end(self) -> None:
+        os.close(self._lifeline)
         self._process.kill()
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):

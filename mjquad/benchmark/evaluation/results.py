@@ -1,17 +1,13 @@
-"""A cell's episodes as columns, the store that keeps them, and flying those that it lacks."""
+"""A cell's episodes as columns, and flying those that the store lacks."""
 
 import bisect
 import collections
-import itertools
-import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mjquad import files
 from mjquad.baselines.baseline import Baseline
 from mjquad.baselines.controller import Controller
 from mjquad.benchmark.evaluation.cells import Cell
@@ -19,15 +15,14 @@ from mjquad.benchmark.evaluation.episodes import FAILURES, Episode, Job, fly
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.processes import Death
 from mjquad.benchmark.evaluation.sources import Bundle
+from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.evaluation.worker import warm_up
-from mjquad.compiled.jit import cache_root
 from mjquad.errors import InputError
 from mjquad.tasks.metrics import metrics_of
 
 SEEDS = 20
 MAX_SEEDS = 10_000
 MAX_EPISODES = 5_000_000
-FORMAT = 1
 _NUMBERS = re.compile(r"[-+.\d\s]+")
 Progress = Callable[[int, int], None]
 
@@ -42,6 +37,7 @@ class Results:
     Attributes:
         origins: how many episodes were "flown", "stored" or "published".
         failures: for each cause, whatever its numbers, the seeds that it ended and the episode of the lowest.
+        reasons: why each episode that ended early did so, by seed.
     """
 
     def __init__(self, cell: Cell, seeds: int) -> None:
@@ -51,6 +47,7 @@ class Results:
         self.path: dict[str, list[float]] | None = None
         self.origins: collections.Counter[str] = collections.Counter()
         self.failures: dict[str, tuple[list[int], Episode]] = {}
+        self.reasons: dict[int, str] = {}
 
     def add(self, seed: int, episode: Episode, origin: str) -> None:
         self.statuses[seed], self.scores[seed] = episode.status, episode.score
@@ -64,6 +61,8 @@ class Results:
             seeds, first = self.failures.get(kind, ([], episode))
             bisect.insort(seeds, seed)
             self.failures[kind] = seeds, episode if seed == seeds[0] else first
+        elif episode.cause:
+            self.reasons[seed] = episode.cause
 
     @property
     def finished(self) -> np.ndarray:
@@ -73,37 +72,6 @@ class Results:
     def step_time(self) -> float | None:
         measured = self.step_times[~np.isnan(self.step_times)]
         return float(np.median(measured)) if measured.size else None
-
-
-class Store:
-    """One JSON file for each episode, written atomically, so that runs can be killed and can share the folder."""
-
-    def __init__(self, out: Path | None = None) -> None:
-        self.folder, self._is_cache = (out or cache_root()) / "store", out is None
-
-    def _path(self, cell: Cell, seed: int) -> Path:
-        return self.folder / cell.key / f"{seed}.json"
-
-    def get(self, cell: Cell, seed: int) -> Episode | None:
-        """A failure is kept to be read, and is flown again: its cause may have been the machine's."""
-        try:
-            record = json.loads(self._path(cell, seed).read_bytes())
-            episode = Episode(**record["episode"]) if record["format"] == FORMAT else None
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-        if episode is None or episode.status in FAILURES:
-            return None
-        fresh = not isinstance(cell.flown, Bundle) or cell.flown.reads_the_same(episode.reads)
-        return episode if fresh else None
-
-    def put(self, cell: Cell, seed: int, episode: Episode) -> None:
-        about = {"format": FORMAT, "controller": cell.label, "task": cell.task.name, "seed": seed}
-        try:
-            files.write_text(self._path(cell, seed), json.dumps(about | {"episode": vars(episode)}))
-        except OSError:
-            # The cache only saves time, so one that cannot be written is no fault. A folder that the user named is.
-            if not self._is_cache:
-                raise
 
 
 def check_size(cells: int, seeds: int) -> None:
@@ -116,40 +84,60 @@ def check_size(cells: int, seeds: int) -> None:
 def evaluate(
     cells: Sequence[Cell], seeds: int, pool: Pool, store: Store | None, progress: Progress = quietly
 ) -> list[Results]:
-    """Every cell on the same seeds, on MuJoCo. Only what the store lacks is flown."""
+    """Every cell on the same seeds, on MuJoCo. Only what the store lacks, or cannot vouch for, is flown."""
     check_size(len(cells), seeds)
-    results = [Results(cell, seeds) for cell in cells]
+    results = {cell: Results(cell, seeds) for cell in cells}
     if store:
-        for each, seed in itertools.product(results, range(seeds)):
-            if episode := store.get(each.cell, seed):
-                each.add(seed, episode, "stored")
-    total = len(cells) * seeds
-    done = sum(each.origins.total() for each in results)
-    if done == total:
-        return results
-    progress(done, total)
-    _compile([each.cell for each in results if each.origins.total() < seeds])
-    for job, answer in pool.each(fly, _jobs(results)):
-        episode = answer
-        if isinstance(answer, Death):
-            episode = Episode(answer.status, cause=answer.cause, traceback=answer.traceback)
-            if not results[job.cell].failures:  # these are slow to sit through, so say so at once
-                print(f"mjquad: {cells[job.cell].label!r} on {job.task.name!r}: {answer.cause}", file=sys.stderr)
+        _resume(results, seeds, pool, store)
+    total, done = len(cells) * seeds, sum(each.origins.total() for each in results.values())
+    if done < total:
+        progress(done, total)
+    wanted = {cell: np.flatnonzero(each.statuses == "").tolist() for cell, each in results.items()}
+    for cell, seed, episode in fly_episodes(wanted, pool):
+        if episode.status in ("timeout", "killed") and not results[cell].failures:  # these are slow to sit through
+            print(f"mjquad: {cell.label!r} on {cell.task.name!r}: {episode.cause}", file=sys.stderr)
         if store:
-            store.put(cells[job.cell], job.seed, episode)
-        results[job.cell].add(job.seed, episode, "flown")
+            store.put(cell, seed, episode)
+        results[cell].add(seed, episode, "flown")
         progress(done := done + 1, total)
-    return results
+    if store:
+        store.finish()
+    return list(results.values())
 
 
-def _jobs(results: Sequence[Results]) -> Iterator[tuple[Bundle | bytes | None, Job]]:
-    for index, each in enumerate(results):
-        cell = each.cell
-        for seed in np.flatnonzero(each.statuses == "").tolist():
-            if isinstance(cell.flown, Controller):
-                yield None, Job(index, cell.task, cell.flown, seed)
-            else:
-                yield cell.flown, Job(index, cell.task, cell.declared.gains, seed)
+def _resume(results: Mapping[Cell, Results], seeds: int, pool: Pool, store: Store) -> None:
+    """Takes in the stored episodes. Of a controller that may have changed, one of each cell must first fly the same."""
+    witnesses: dict[Cell, tuple[int, Episode]] = {}
+    for cell in results:
+        if not store.trusts(cell) and (stored := store.read(cell, seeds)):
+            witnesses[cell] = max(stored.items(), key=lambda item: item[1].score)  # a whole flight, if there is one
+    again = fly_episodes({cell: [seed] for cell, (seed, _) in witnesses.items()}, pool)
+    changed = {cell.label for cell, _, episode in again if episode.outcome != witnesses[cell][1].outcome}
+    for cell, each in results.items():
+        if cell.label in changed:
+            store.discard(cell)
+        elif store.trusts(cell) or cell in witnesses:
+            for seed, episode in store.read(cell, seeds).items():
+                each.add(seed, episode, "stored")
+
+
+def fly_episodes(wanted: Mapping[Cell, Sequence[int]], pool: Pool) -> Iterator[tuple[Cell, int, Episode]]:
+    """Flies each cell on its seeds. The episodes come as they end."""
+    cells = [cell for cell, seeds in wanted.items() if seeds]
+    if not cells:
+        return
+    _compile(cells)
+    jobs = (_job(index, cell, seed) for index, cell in enumerate(cells) for seed in wanted[cell])
+    for job, answer in pool.each(fly, jobs):
+        if isinstance(answer, Death):
+            answer = Episode(answer.status, cause=answer.cause, traceback=answer.traceback)
+        yield cells[job.cell], job.seed, answer
+
+
+def _job(index: int, cell: Cell, seed: int) -> tuple[Bundle | bytes | None, Job]:
+    if isinstance(cell.flown, Controller):
+        return None, Job(index, cell.task, cell.flown, seed)
+    return cell.flown, Job(index, cell.task, cell.declared.gains, seed)
 
 
 def _compile(cells: Sequence[Cell]) -> None:

@@ -1,23 +1,15 @@
-"""A user's controller as files: those that travel with it, and those that it turns out to read."""
+"""A user's controller as the files that travel with it to a worker."""
 
 import ast
 import contextlib
 import dataclasses
-import functools
 import hashlib
-import importlib.util
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-import platformdirs
-
-import mjquad
 from mjquad import files
-from mjquad.benchmark.evaluation.keys import digest, file_digest
-from mjquad.compiled.jit import cache_root
+from mjquad.benchmark.evaluation.keys import file_digest
 
 MAX_SHIPPED_BYTES = 100_000_000
 _WEIGHTS = (".bin", ".ckpt", ".h5", ".npy", ".npz", ".onnx", ".pt", ".pth", ".safetensors", ".so", ".tflite", ".zip")
@@ -29,40 +21,25 @@ class Bundle:
 
     Attributes:
         contents: by path relative to the folder of `file`.
-        libraries: the other top-level modules that those import.
     """
 
     file: Path
     class_name: str
     contents: Mapping[str, bytes]
-    libraries: tuple[str, ...]
 
-    def digests(self, fixed: bool) -> dict[str, str]:
-        """Of the code and weights, which are `fixed`; or of the other files, among which may be its own log."""
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of the code and the weights. Among the other files may be its own log, which it changes."""
         return {
             name: hashlib.sha256(content).hexdigest()
             for name, content in self.contents.items()
-            if (name == self.file.name or name.endswith((".py", *_WEIGHTS))) == fixed
+            if name == self.file.name or name.endswith((".py", *_WEIGHTS))
         }
-
-    @property
-    def key(self) -> str:
-        return digest(self.class_name, self.digests(fixed=True))
-
-    def reads_the_same(self, reads: Mapping[str, str | None]) -> bool:
-        """Whether the files that an episode recorded in `Reads` are as they were, and no other has appeared."""
-        if any(name not in reads for name in self._data):
-            return False
-        return all(value is None or file_digest(self.file.parent / name) == value for name, value in reads.items())
-
-    @functools.cached_property
-    def _data(self) -> list[str]:
-        return list(self.digests(fixed=False))
 
     def place(self, scratch: Path) -> Path:
         """The folder to load from: the user's own if it is here and unchanged, or else a copy made in `scratch`."""
         folder = self.file.parent
-        if all(file_digest(folder / name) == value for name, value in self.digests(fixed=True).items()):
+        if all(file_digest(folder / name) == value for name, value in self.digests.items()):
             return folder
         for name, content in self.contents.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +49,7 @@ class Bundle:
 
 def bundle_of(file: Path, class_name: str) -> Bundle:
     """Reads the source, and runs none of it."""
-    folder, contents, libraries = file.parent, {}, set()
+    folder, contents = file.parent, {}
     waiting, room = [file], MAX_SHIPPED_BYTES
     while waiting:
         path = waiting.pop()
@@ -86,9 +63,8 @@ def bundle_of(file: Path, class_name: str) -> Bundle:
                 nodes = list(ast.walk(ast.parse(contents[name])))
                 waiting += _named_files(nodes, folder)
                 for root, parts in _imports(nodes, path, folder):
-                    waiting += (found := _module_files(root, parts))
-                    libraries.update(parts[: not found and root == folder])
-    return Bundle(file, class_name, contents, tuple(sorted(libraries)))
+                    waiting += _module_files(root, parts)
+    return Bundle(file, class_name, contents)
 
 
 def _imports(nodes: list[ast.AST], path: Path, folder: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -116,37 +92,3 @@ def _named_files(nodes: list[ast.AST], folder: Path) -> list[Path]:
 def is_file(path: files.Source) -> bool:
     """Unlike `Path.is_file`, it takes any text at all."""
     return os.path.isfile(path)  # noqa: PTH113
-
-
-class Reads:
-    """Records every file of the user's that this process opens from now on, so make one only in a worker.
-
-    Attributes:
-        digests: of each file as it was first opened, by its path, which is relative if it lies in `folder`. None
-            stands for a file that the controller writes.
-    """
-
-    def __init__(self, bundle: Bundle, folder: Path) -> None:
-        self.digests: dict[str, str | None] = dict(bundle.digests(fixed=False))
-        self._folder, self._seen = folder, set[str]()
-        system = [sys.prefix, sys.base_prefix, platformdirs.user_cache_dir(), "/dev", "/etc", "/proc", "/sys"]
-        ours = [Path(mjquad.__file__).parent, files.DATA / "assets", cache_root()]
-        places = [place.resolve() for place in (*map(Path, system), *ours)]
-        self._foreign = [place for place in places if not folder.is_relative_to(place)]
-        sys.addaudithook(self._hear)
-
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or isinstance(arguments[0], int) or (name := os.fsdecode(arguments[0])) in self._seen:
-            return
-        self._seen.add(name)
-        with contextlib.suppress(ValueError):
-            name = importlib.util.source_from_cache(name)
-        path = Path(name).resolve()
-        if {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, self._foreign)):
-            return
-        name = path.relative_to(self._folder).as_posix() if path.is_relative_to(self._folder) else str(path)
-        if arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            self.digests.update({name: None} if path.is_relative_to(self._folder) else {})
-        elif path.is_file() and self.digests.get(name, "") is not None:
-            self._seen.add(str(path))  # taking its digest opens it too
-            self.digests[name] = file_digest(path)

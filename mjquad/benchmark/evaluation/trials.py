@@ -4,7 +4,6 @@ import concurrent.futures
 import functools
 from collections.abc import Callable, Sequence
 
-from mjquad.baselines.user import seed_libraries
 from mjquad.benchmark.evaluation.cells import Entry
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.worker import Host, warm_up
@@ -32,7 +31,6 @@ def _try(loss: Loss, host: Host, trial: Trial) -> float:
     _compile(trial)
     if host.brief.controller is not None:
         trial = trial._replace(controller=host.timed_class)
-        seed_libraries(trial.episodes[0][2])
     return loss(trial)
 
 

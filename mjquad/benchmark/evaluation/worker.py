@@ -11,6 +11,7 @@ import functools
 import os
 import pickle
 import shutil
+import signal
 import sys
 import time
 import traceback
@@ -19,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from mjquad.baselines.controller import load_controller
-from mjquad.baselines.user import blame, load_class, seed_libraries
+from mjquad.baselines.user_files import blame, load_class
 from mjquad.benchmark.evaluation.keys import installation
-from mjquad.benchmark.evaluation.sources import Bundle, Reads
+from mjquad.benchmark.evaluation.sources import Bundle
 from mjquad.envs.flight import Flight
 from mjquad.envs.timing import time_law
 from mjquad.errors import InputError
@@ -50,14 +51,9 @@ class Host:
 
     def __init__(self, brief: Brief, scratch: Path) -> None:
         self.brief, self._scratch = brief, scratch
-        self._reads: Reads | None = None
         self._last_words = (scratch / LAST_WORDS).open("w")
         self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
         faulthandler.enable(self._last_words)
-
-    @property
-    def reads(self) -> dict[str, str | None]:
-        return dict(self._reads.digests) if self._reads else {}
 
     def wind(self, now: float) -> None:
         """faulthandler's timer is a C thread, so it fires even if the controller never releases the GIL."""
@@ -73,17 +69,15 @@ class Host:
     @functools.cached_property
     def users_class(self) -> Callable[..., Any]:
         warm_up()  # compiling is not the controller's time
-        sys.dont_write_bytecode = True  # bytecode can outlive a quick edit
         source = self.brief.controller
         self.wind(time.perf_counter())
-        seed_libraries(0)
         if not isinstance(source, Bundle):
             return pickle.loads(source or b"")
         folder = source.place(self._scratch / "controller")
         os.chdir(self.brief.directory if self.brief.directory.is_dir() else folder)
-        sys.path.insert(0, str(folder))
-        self._reads = Reads(source, folder)
-        return load_class(f"{folder / source.file.name}:{source.class_name}")
+        users_class, imports = load_class(f"{folder / source.file.name}:{source.class_name}")
+        imports.__enter__()  # for good: this process serves no other controller
+        return users_class
 
     @functools.cached_property
     def timed_class(self) -> Callable[..., Any]:
@@ -135,7 +129,21 @@ def _answer(host: Host, call: bytes) -> tuple[Any, Exception | None]:
         host.rest()
 
 
-def serve(scratch: str) -> None:
+def _end_with_caller(lifeline: int) -> None:
+    """However the caller ends, its end of this pipe closes, and Linux then ends this process and its children.
+
+    That takes no thread, so it works even while a controller holds the GIL.
+    """
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def serve(scratch: str, lifeline: str) -> None:
+    _end_with_caller(int(lifeline))
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a controller prints goes to standard error

@@ -9,7 +9,8 @@ from mjquad.baselines.controller import ControllerLike
 from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Cell, Entry, cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
-from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, Store, check_size, evaluate, quietly
+from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
+from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.leaderboard.published import Published, compare
 from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import FILES, write_all
@@ -59,8 +60,8 @@ def leaderboard(
     entries = labelled(named + [Entry(name) for name in baseline_names() if controllers is None])
     with Pool(workers, cluster, timeout) as pool:
         cells = _cells(entries, named, chosen, pool, left_out)
-        found = {cell: each for cell in cells if not recompute and (each := published.get(cell, seeds))}
-        store = None if recompute and not folder else Store(folder)
+        found = {} if recompute else published.standing(cells, seeds, pool, progress)
+        store = None if recompute and not folder else Store(folder, afresh=recompute)
         flown = evaluate([cell for cell in cells if cell not in found], seeds, pool, store, progress)
         check = compare(flown, published, pool) if recompute else None
     found |= {each.cell: each for each in flown}

@@ -16,17 +16,20 @@ from mjquad.baselines.controller import Controller
 from mjquad.baselines.gains import PRESETS
 from mjquad.benchmark.evaluation.cells import Cell, baseline_cell
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED, Episode
+from mjquad.benchmark.evaluation.keys import flying_source
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.evaluation.results import Results, evaluate
+from mjquad.benchmark.evaluation.results import Progress, Results, evaluate, fly_episodes, quietly
+from mjquad.benchmark.evaluation.store import Store
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.run import library_versions
 
-FORMAT = 1
+FORMAT = 2
 SCORE_TOLERANCE = 0.5  # of a cell's mean score, out of 1000
 METRIC_TOLERANCE = 0.01  # of the mean of its main metric, as a fraction
 _NUDGE = 1e-12
+_ROUNDING = 1e-4  # relative: of a published figure, and between two processors
 _MAX_BYTES = 10_000_000
 
 
@@ -44,29 +47,68 @@ class Published:
             return {}
         try:
             document = json.loads(files.read_text(path, _MAX_BYTES))
-            return {cell["identity"]: cell for cell in document["cells"]} if document["format"] == FORMAT else {}
+            cells = document["cells"] if document["format"] == FORMAT else ()
+            return {cell["identity"]: cell | {"source": document["source"]} for cell in cells}
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged; reinstall mjquad") from None
 
+    def _record(self, cell: Cell) -> dict[str, Any]:
+        return self._cells(cell.flown.name).get(cell.identity, {}) if isinstance(cell.flown, Controller) else {}
+
     def get(self, cell: Cell, seeds: int) -> Results | None:
-        """None unless this very task, vehicle, law and gain set were published on all of these seeds."""
-        record = self._cells(cell.flown.name).get(cell.identity) if isinstance(cell.flown, Controller) else None
-        if record is None or len(record["scores"]) < seeds:
+        """None unless this very task, vehicle and gain set were published on all of these seeds, from any source."""
+        record = self._record(cell)
+        if not record or len(record["scores"]) < seeds:
             return None
         results = Results(cell, seeds)
         for seed in range(seeds):
-            metrics = {name: column[seed] for name, column in record["metrics"].items()}
-            shown = (record["step_time"], record["path"]) if seed == SHOWN_SEED else ()
-            results.add(seed, Episode(record["statuses"][seed], record["scores"][seed], metrics, *shown), "published")
+            results.add(seed, _episode(record, seed), "published")
         return results
+
+    def standing(
+        self, cells: Sequence[Cell], seeds: int, pool: Pool, progress: Progress = quietly
+    ) -> dict[Cell, Results]:
+        """The published results that hold for this installation.
+
+        Where its source is not the one that was published from, a cell holds only if one of its episodes flies the
+        same. That episode is stored, so that it is flown once for each state of the source.
+        """
+        found = {cell: results for cell in cells if (results := self.get(cell, seeds))}
+        doubted = {cell: record for cell in found if (record := self._record(cell))["source"] != flying_source()}
+        chosen = {cell: int(np.argmax(record["scores"])) for cell, record in doubted.items()}  # a whole flight
+        store = Store()
+        flown = {cell: kept for cell, seed in chosen.items() if (kept := store.read(cell, seed + 1).get(seed))}
+        for cell, seed, episode in fly_episodes({cell: [chosen[cell]] for cell in chosen if cell not in flown}, pool):
+            store.put(cell, seed, episode)
+            flown[cell] = episode
+            progress(len(flown), len(chosen))
+        differing = {
+            cell for cell, episode in flown.items() if not _same(episode, _episode(doubted[cell], chosen[cell]))
+        }
+        return {cell: results for cell, results in found.items() if cell not in differing}
 
     def put(self, name: str, results: Sequence[Results]) -> None:
         """Replaces all of a baseline's results. Each cell is one line."""
         about = {"kind": "published results", "format": FORMAT, "controller": name, "engine": "mujoco"}
-        head = json.dumps(about | {"versions": library_versions(), "machine": platform.machine()})
+        head = json.dumps(
+            about | {"source": flying_source(), "versions": library_versions(), "machine": platform.machine()}
+        )
         cells = ",\n".join(json.dumps(_record(each), separators=(",", ":"), allow_nan=False) for each in results)
         files.write_text(self.path(name), f'{head[:-1]}, "cells": [\n{cells}\n]}}\n')
         self._cells.cache_clear()
+
+
+def _episode(record: dict[str, Any], seed: int) -> Episode:
+    metrics = {name: column[seed] for name, column in record["metrics"].items()}
+    step_time, path = (record["step_time"], record["path"]) if seed == SHOWN_SEED else (None, None)
+    reason = record["reasons"].get(str(seed), "")
+    return Episode(record["statuses"][seed], record["scores"][seed], metrics, step_time, path, reason)
+
+
+def _same(new: Episode, old: Episode) -> bool:
+    values = ([each.score, *map(each.metrics.get, new.metrics)] for each in (new, old))
+    ours, theirs = (np.array(each, float) for each in values)
+    return new.status == old.status and np.allclose(ours, theirs, _ROUNDING, 1e-9, equal_nan=True)
 
 
 def _record(results: Results) -> dict[str, Any]:
@@ -81,6 +123,7 @@ def _record(results: Results) -> dict[str, Any]:
         "metrics": {name: rounded(column, 5) for name, column in results.metrics.items()},
         "step_time": results.step_time and float(f"{results.step_time:.3g}"),
         "path": results.path,
+        "reasons": dict(sorted(results.reasons.items())),
     }
 
 

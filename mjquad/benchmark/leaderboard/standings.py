@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from mjquad.benchmark.evaluation.results import Results
-from mjquad.benchmark.statistics import mean_estimates, rank
+from mjquad.benchmark.statistics import SCORE_RANGE, mean_estimate, rank
 from mjquad.tasks.metrics import METRICS
 from mjquad.tasks.run import library_versions
 from mjquad.tasks.spec import Task
 
-FORMAT = 1
+FORMAT = 2
 Document = dict[str, Any]
 _Grid = Mapping[str, Mapping[str, Results]]  # by controller, then by task
 
@@ -42,16 +42,19 @@ def summary(results: Results) -> Document:
     """Metrics are of the episodes that finished: a flight that ends early has had no time to stray."""
     finished = results.finished
     metrics = {name: np.where(finished, column, np.nan) for name, column in results.metrics.items()}
-    estimates = mean_estimates({"score": results.scores, **metrics})
     failures = sorted(results.failures.values(), key=lambda failure: failure[0])
+    crashes = collections.defaultdict(list)
+    for seed, reason in sorted(results.reasons.items()):
+        crashes[reason].append(seed)
     return {
         "controller": results.cell.label,
         "task": results.cell.task.name,
         "published": bool(results.origins["published"]),
-        "score": estimates.pop("score"),
+        "score": mean_estimate(results.scores, *SCORE_RANGE),
         "crash_rate": float(np.mean(~finished)),
         "step_time": results.step_time,
-        "metrics": estimates,
+        "metrics": {name: mean_estimate(column, low=0.0) for name, column in metrics.items()},
+        "crashes": [{"reason": reason, "seeds": seeds} for reason, seeds in crashes.items()],
         "failures": [{"cause": first.cause, "seeds": seeds, "traceback": first.traceback} for seeds, first in failures],
     }
 

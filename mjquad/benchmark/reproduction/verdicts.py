@@ -1,13 +1,13 @@
 """Estimates with 95 % intervals, and the two rules that turn them into verdicts.
 
-A sample is (networks, seeds), with NaN for a flight that failed. With one row, an interval is the bootstrap's, over
-the seeds. A learner has a row for each training seed, and those differ far more than its flights do: its interval is
-Student's, over the rows' means, since five are too few to resample.
+A sample is (networks, seeds), with NaN for a flight that failed. With one row, an interval is over the seeds. A
+learner has a row for each training seed, and those differ far more than its flights do: its interval is over the
+rows' means.
 """
 
 import numpy as np
 
-from mjquad.benchmark.statistics import MIN_SEEDS, Estimate, mean_estimates, ratio_estimate
+from mjquad.benchmark.statistics import MIN_SEEDS, Estimate, mean_estimate, ratio_estimate
 from mjquad.compiled.records import Floats
 
 HOLDS, SMALLER, FAILS, UNDECIDED = "holds", "smaller", "does not hold", "undecided"
@@ -30,7 +30,7 @@ _NOTHING: Estimate = {"value": None, "low": None, "high": None}
 def mean_of(sample: Floats) -> Estimate:
     if len(sample) > 1:
         return _difference(_row_means(sample), np.zeros(1))
-    estimate = mean_estimates({"mean": sample[0]})["mean"]
+    estimate = mean_estimate(sample[0])
     return {key: estimate[key] for key in _NOTHING}
 
 

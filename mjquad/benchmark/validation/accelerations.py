@@ -84,13 +84,12 @@ def _cable_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> 
         reference.surround(around)
         reference.cable_length, x, drive = payload.cable_length, flatten(state).tolist(), control.tolist()
         cable = _Cable(state, reference.hook)
-        # A slack cable, or one whose stretch would have to be negative, has no settled state.
-        if reference.accelerations(x, drive)[3] < 0.1 * payload.mass * GRAVITY or cable.pull(payload.cable_length) < 0:
+        if reference.accelerations(x, drive)[3] < 0.1 * payload.mass * GRAVITY:  # a slack cable has no settled state
             continue
         rig.world.surroundings = around
         rig.start(state, control)
         reference.cable_length = payload.cable_length * min(
-            max(cable.settle(rig) / payload.cable_length, 1.0), 1.0 + MAX_STRETCH
+            max(cable.settle(rig) / payload.cable_length, 1.0 - MAX_STRETCH), 1.0 + MAX_STRETCH
         )
         linear, angular, swinging, tension = reference.accelerations(x, drive)
         load = cable.at_hook(linear, angular) + reference.cable_length * cable.bending(swinging)
@@ -118,10 +117,6 @@ class _Cable:
         (alpha, beta), (a, b), d = self._swing, self._rate, self.direction
         twist = -math.sin(beta) * Vec(math.cos(alpha), 0.0, math.sin(alpha))
         return cable_motion(self._swing, swinging)[1] - a * a * Vec(d.x, 0.0, d.z) + 2 * a * b * twist - b * b * d
-
-    def pull(self, length: float) -> float:
-        """The centripetal acceleration along the cable, which MuJoCo supplies only through stretch."""
-        return length * dot(self.turning, self.turning) - dot(self.direction, self._whirl)
 
     def settle(self, rig: MujocoRig) -> float:
         """Moves MuJoCo's payload to the length at which its cable stops stretching, and returns that length."""

@@ -18,6 +18,7 @@ def check_closed_loop(task: Task, controller: str | None = None, seed: int = 0, 
 
     A controller that cannot steady this vehicle magnifies any difference, and then shows nothing about the engines. So
     a flight is halved while it ends early, or while the engines disagree and MuJoCo's own step can account for that.
+    The part that is left can still fail, but it cannot pass.
     """
     name = controller or ("swing_pid" if task.payload and task.reference.tracks != "attitude" else "pid")
     cause = ""
@@ -31,11 +32,10 @@ def check_closed_loop(task: Task, controller: str | None = None, seed: int = 0, 
     note += f"; first {task.duration:.3g} s only, as {cause}" * bool(cause)
     errors = _differences(ours, theirs)
     score, worst = errors.pop("score"), max(errors, key=errors.__getitem__)
+    rows = (("score", score, note), ("RMS metrics", errors[worst], f"worst of {len(errors)}: {worst}"))
     return [
-        Check("closed loop", f"{task.name}: score", score, BOUND, note=note),
-        Check(
-            "closed loop", f"{task.name}: RMS metrics", errors[worst], BOUND, note=f"worst of {len(errors)}: {worst}"
-        ),
+        Check("closed loop", f"{task.name}: {what}", error, BOUND, note=remark, conclusive=not cause)
+        for what, error, remark in rows
     ]
 
 
