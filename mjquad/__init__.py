@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mjquad.tasks.catalogue import load_task
     from mjquad.tasks.run import Run, load_run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Dynamics",
     "GainTuningEnv",

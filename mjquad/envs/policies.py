@@ -1,7 +1,7 @@
 """Any controller as `policy(time_step) -> action`, for flying through `env.step`."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cloudpickle
@@ -80,7 +80,8 @@ class Policy:
             )
         self.controller, self._course, self._observation = controller, course_of(task), Observation().buffer
         self._law = source.address if isinstance(source, Baseline) else 0
-        self._episode, self._instance = episode, None
+        self._episode = episode
+        self._instance: Callable[..., Any] | None = None
         self._moment = _moment_of(episode)  # when it last looked
         self._calls = -1  # in this episode; −1 before any
         self._step, self._counts = 0, False  # the next step, and whether the caller marks the start of episodes

@@ -1,18 +1,20 @@
 """The Gymnasium spaces of a task."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium.spaces import Box
 
 from mjquad.tasks.course import Course
 
 
-def observation_space(course: Course) -> Box:
+def observation_space(course: Course) -> "Box[Any]":
     """The task's observations end to end, in the order of `mjquad.load`'s."""
     bound = float(np.finfo(np.float32).max)  # Gymnasium's checker warns of infinite bounds
     return Box(-bound, bound, course.flat_index.shape, np.float64)
 
 
-def action_space() -> Box:
+def action_space() -> "Box[Any]":
     return Box(-1.0, 1.0, (4,), np.float32)
 
 

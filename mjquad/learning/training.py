@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mjquad import files
+from mjquad import __version__, files
 from mjquad.baselines.controller import learned_controller
 from mjquad.baselines.registry import load_baseline
 from mjquad.baselines.weights import Weights
@@ -23,7 +23,7 @@ from mjquad.learning.settings import PpoSettings
 from mjquad.tasks.run import Run
 from mjquad.tasks.seeds import VALIDATION
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 CHECKPOINT_INTERVAL = 20.0  # s
 VALIDATION_SEEDS = 10
 _CURVE_STEPS = 2000  # a point on the curve flies validation episodes until it has this many control steps
@@ -105,7 +105,11 @@ def train(
         if checkpoint and (index == 0 or time.monotonic() - saved >= CHECKPOINT_INTERVAL):
             arrays = {name: np.asarray(value) for name, value in learner.state().items()}
             files.write_arrays(
-                checkpoint, "checkpoint", CHECKPOINT_FORMAT, {"plan": _plain(plan), "curve": curve}, arrays
+                checkpoint,
+                "checkpoint",
+                CHECKPOINT_FORMAT,
+                {"version": __version__, "plan": _plain(plan), "curve": curve},
+                arrays,
             )
             saved = time.monotonic()
         progress((index + 1) * learner.round_samples, total)
@@ -132,6 +136,8 @@ def _plain(plan: Plan) -> Any:
 def _resume(plan: Plan, learner: Learner, checkpoint: Path, overwrite: bool) -> list[Point]:
     try:
         header, arrays = files.read_arrays(checkpoint, "checkpoint", CHECKPOINT_FORMAT)
+        if header.get("version") != __version__:
+            raise InputError(f"{checkpoint} is of another release; finish it with that one, or add overwrite=true")
     except InputError:
         if overwrite:
             return []

@@ -144,14 +144,15 @@ def test_the_closed_loop_catches_a_flipped_spin():
     assert failed(check_closed_loop(default_task({"payload": "none"}), tamper=flipped_spin))
 
 
-def test_the_closed_loop_is_cut_short_where_the_controller_fails():
+def test_a_closed_loop_that_is_cut_short_is_inconclusive():
     score, metrics = check_closed_loop(default_task({"payload": "none", "command_delay": 0.2}))
     assert "s only, as" in score.note
-    assert score.passed and metrics.passed
+    assert score.result == metrics.result == "inconclusive" and max(score.error, metrics.error) <= score.bound
+    assert not score.passed and not score.document()["passed"]
 
 
 def test_an_unstable_simulation_fails_and_is_null_in_json(thrust_steps, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file here
+    monkeypatch.chdir(tmp_path)
 
     def explode(model):
         Plant(model.numeric_data).angular_drag = -1e3
@@ -159,3 +160,4 @@ def test_an_unstable_simulation_fails_and_is_null_in_json(thrust_steps, tmp_path
     check = check_trajectory(thrust_steps, fine=False, tamper=explode)
     assert np.isnan(check.error)
     assert (check.document()["passed"], check.document()["error"]) == (False, None)
+    assert not list(tmp_path.iterdir())  # MuJoCo would leave its log here

@@ -22,8 +22,8 @@ class Check:
     bound: float
     unit: str = "relative"
     note: str = ""
-    conclusive: bool = True
     curve: tuple[Floats, Floats] | None = dataclasses.field(default=None, repr=False, compare=False)
+    conclusive: bool = True
 
     @property
     def result(self) -> str:
