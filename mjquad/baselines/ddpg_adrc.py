@@ -6,7 +6,7 @@ The actor sees (e, ė, φ, φ̇) of roll. One with 16 inputs sees the same of pi
 from mjquad.baselines import adrc
 from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, network_of, refusal_of
+from mjquad.baselines.weights import Trained, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, elements, local, view
@@ -67,7 +67,7 @@ def law(gains: adrc.Gains, memory: Memory, nominal: Nominal, observation: Observ
     signals, tuned = local(Signals), local(adrc.Gains)
     observe(memory, observation, view(signals, Seen))
     assign(tuned, gains)
-    act(network_of(view(gains, _Parameters).trained), signals, memory.schedule, elements(tuned, 0, _GAINS))
+    act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
     memory.beta1 = tuned.beta1
     return adrc.law(tuned, memory, nominal, observation, preview)
 

@@ -7,7 +7,7 @@ dynamic integral weights and hybrid prioritised replay. They differ only in thei
 from mjquad.baselines import pid_bsm
 from mjquad.baselines.baseline import Baseline, Learned, needs_position
 from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, network_of, refusal_of
+from mjquad.baselines.weights import Trained, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, elements, local, view
@@ -66,7 +66,7 @@ def law(gains: pid_bsm.Gains, memory: Memory, nominal: Nominal, observation: Obs
     signals, tuned = local(Signals), local(pid_bsm.Gains)
     observe(memory, observation, view(signals, Seen))
     assign(tuned, gains)
-    act(network_of(view(gains, _Parameters).trained), signals, memory.schedule, elements(tuned, 0, _GAINS))
+    act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
     memory.kp, memory.ki, memory.kd = tuned.kp, tuned.ki, tuned.kd
     memory.c, memory.rho, memory.epsilon = tuned.c, tuned.rho, tuned.epsilon
     return pid_bsm.law(tuned, memory, nominal, observation, preview)

@@ -8,9 +8,9 @@ import math
 
 from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
-from mjquad.baselines.weights import Trained, network_of, refusal_of, shipped_weights
+from mjquad.baselines.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.compiled.jit import inline
-from mjquad.compiled.mlp import Signals, forward
+from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, local, view
 from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Vec, clip_axes, clip_four, dot, four, smallest
@@ -118,7 +118,7 @@ def respond(memory: Memory, nominal: Nominal, level: int, output: Four) -> Four:
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     signals, trained = local(Signals), view(gains, Trained)
     observe(memory, nominal, observation, preview, view(signals, Seen))
-    forward(network_of(trained), signals)
+    run_network(trained, signals)
     return respond(memory, nominal, trained.level, four(signals.values))
 
 

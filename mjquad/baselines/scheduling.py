@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
+from mjquad.baselines.weights import Trained, run_network
 from mjquad.compiled.jit import inline
-from mjquad.compiled.mlp import Signals, forward
+from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.vectors import clip
 
@@ -53,10 +54,9 @@ def turn(schedule: Schedule, action: Floats, count: int, gains: Floats) -> None:
 
 
 @inline
-def act(network: Floats, signals: Signals, schedule: Schedule, gains: Floats) -> None:
+def act(actor: Trained, signals: Signals, schedule: Schedule, gains: Floats) -> None:
     """Turns as many dials as the actor has outputs, from the observation in `signals`. For compiled code."""
-    forward(network, signals)
-    count = int(network[2 + int(network[0])])
+    count = run_network(actor, signals)
     for index in range(count):
         signals.values[index] = math.tanh(signals.values[index])
     turn(schedule, signals.values, count, gains)

@@ -10,7 +10,7 @@ import math
 from mjquad.baselines.baseline import Learned
 from mjquad.baselines.steering import total_mass
 from mjquad.baselines.super_twisting import SUPER_TWISTING, Gains, Memory, compensated, rotor_height
-from mjquad.baselines.weights import Trained, network_of
+from mjquad.baselines.weights import Trained, run_network
 from mjquad.compiled import mlp
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import local, view
@@ -42,7 +42,7 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     signals.values[0] = clip(rotor_height(memory, observation), 0.0, CEILING)
     for index, speed in enumerate(clip_four(commanded_speeds(nominal, memory.command), _SLOWEST, _FASTEST)):
         signals.values[1 + index] = speed
-    mlp.forward(network_of(view(gains, _Given).compensator), signals)
+    run_network(view(gains, _Given).compensator, signals)
     return compensated(gains, memory, nominal, observation, signals.values[0])
 
 

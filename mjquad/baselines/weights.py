@@ -35,9 +35,11 @@ _NETWORK = Trained.size
 
 
 @inline
-def network_of(trained: Trained) -> Floats:
-    """For compiled code."""
-    return elements(trained, _NETWORK, trained.length)
+def run_network(trained: Trained, signals: mlp.Signals) -> int:
+    """Replaces the inputs in `signals` by the outputs, and gives their number. For compiled code."""
+    network = elements(trained, _NETWORK, trained.length)
+    mlp.forward(network, signals)
+    return int(network[2 + int(network[0])])
 
 
 class _Header(GainsFile):

@@ -96,12 +96,12 @@ class BatchEnv(Timed, VectorEnv):
 
     def _endings(self, statuses: Integers) -> dict[str, Any]:
         let_text_through()
-        ended, reasons = statuses > 0, np.empty(self.num_envs, object)
+        ended, reasons = statuses > OK, np.empty(self.num_envs, object)
         causes = self.fleet.episodes.view(np.int64)[ended, _CAUSE]
         kinds, members = np.unique(causes * len(Status) + statuses[ended], return_inverse=True)
         sentences = [reason_of(self.task, Status(kind % len(Status)), kind // len(Status)) for kind in kinds.tolist()]
         reasons[ended] = np.array(sentences, object)[members]
-        return {"status": _STATUS_NAMES[statuses], "_status": ended, "reason": reasons, "_reason": ended}
+        return {"status": _STATUS_NAMES[statuses], "_status": statuses > 0, "reason": reasons, "_reason": ended}
 
     def close_extras(self, **keywords: Any) -> None:
         self.fleet.close()

@@ -111,7 +111,7 @@ class QuadrotorTask(control.Task):
         self._level, self._status = spec.LEVELS.index(task.level), FLYING
         self.seed(random)
         self.simulation.reset(self._seed)
-        self._guard = ModelGuard(physics.model.ptr)
+        self._guard: ModelGuard | None = ModelGuard(physics.model.ptr)
 
     @property
     def random(self) -> np.random.RandomState:
@@ -132,12 +132,12 @@ class QuadrotorTask(control.Task):
         return int(random.randint(TUNING.start, TUNING.stop, dtype=np.int64))
 
     def initialize_episode(self, physics: Physics) -> None:
-        self._guard.check(physics.model.ptr)
+        guard = self._check_model(physics)
         if self._draw(self._random) != self._draw(self._undisturbed):  # someone has reseeded `random`
             self.seed(self._random)
         self.simulation.engine = MujocoEngine(physics.model.ptr, physics.data.ptr)
         self.simulation.reset(self._seed, self._number)
-        self._guard.accept()  # the episode's own plant
+        guard.accept()  # the episode's own plant
         self._number, self._status = self._number + 1, FLYING
         self._colour(physics)
 
@@ -145,7 +145,7 @@ class QuadrotorTask(control.Task):
         values, simulation = four_numbers(action, "an action"), self.simulation
         if self._status != FLYING:
             raise InputError("the episode has ended; reset the environment")
-        self._guard.check(physics.model.ptr)
+        self._check_model(physics)
         _before_step(*simulation.arrays, simulation.engine.handle.buffer, self._level, values)
 
     def after_step(self, physics: Physics) -> None:
@@ -167,6 +167,14 @@ class QuadrotorTask(control.Task):
 
     def action_spec(self, physics: Physics) -> specs.BoundedArray:
         return specs.BoundedArray((4,), float, -np.ones(4), np.ones(4), name=self.spec.level)
+
+    def _check_model(self, physics: Physics) -> ModelGuard:
+        self._guard = self._guard or ModelGuard(physics.model.ptr)
+        self._guard.check(physics.model.ptr)
+        return self._guard
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_guard": None}  # it holds addresses
 
     def _colour(self, physics: Physics) -> None:
         if self.visualize_reward:

@@ -69,7 +69,8 @@ class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
 
     def _ending(self) -> dict[str, Any]:
         let_text_through()
-        return {"status": self.simulation.status.name.lower(), "reason": self.simulation.reason}
+        ending = {"status": self.simulation.status.name.lower(), "reason": self.simulation.reason}
+        return {key: text for key, text in ending.items() if text}
 
     def render(self) -> Any:
         return self._camera.photograph(self.simulation.episode.world, *self._view) if self.render_mode else None

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from xml.etree import ElementTree
 
 import mujoco
@@ -15,7 +16,7 @@ LEFT_OUT = (
     "drag, wind, ground effect and rotor gyroscopic torque; each control is a thrust in N, and the lag acts on that"
     " thrust, not on rotor speed"
 )
-_MOST_CENTRIPETAL = 50.0  # m/s² of the hook
+_FASTEST_TURN = 30.0  # rad/s, up to which an offset hook keeps a taut cable taut
 
 
 def build_spec(scene: Scene) -> mujoco.MjSpec:
@@ -28,7 +29,7 @@ def build_spec(scene: Scene) -> mujoco.MjSpec:
     floor = {"objtype": [mujoco.mjtObj.mjOBJ_GEOM] * cushion.size, "objname": ["floor"] * cushion.size}
     spec.add_tuple(name="ground_effect", objprm=cushion.buffer, **floor)
     for cable in spec.tendons:  # see `plugins._keep_cable_taut`
-        cable.margin = _MOST_CENTRIPETAL * cable.solref_limit[0] ** 2
+        cable.margin = math.hypot(*scene.vehicle.hook) * (_FASTEST_TURN * cable.solref_limit[0]) ** 2
     spec.nuserdata = UserData.size
     return spec
 

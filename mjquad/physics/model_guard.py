@@ -4,7 +4,6 @@ The task, the plugins and the controller each hold the plant's constants too, so
 """
 
 import itertools
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -80,8 +79,6 @@ class ModelGuard:
                 " overrides"
             )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ModelGuard, (self.model,)
 
 
 def _is_free(name: str) -> bool:
