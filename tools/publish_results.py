@@ -21,7 +21,7 @@ from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Results, evaluate
 from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.formats import markdown
-from mjquad.benchmark.leaderboard import tables
+from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.published import Published
 from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import rankings_markdown, tasks_markdown
@@ -77,7 +77,7 @@ def publish(
 
 def _standings(document: Document) -> str:
     parts = [markdown(tables.ranking_table(document, document["rankings"][0], everyone=True))]
-    parts.append(" ".join([*tables.conditions(document), tables.LEGEND]) + "\n")
+    parts.append(" ".join([*notes.conditions(document), notes.LEGEND]) + "\n")
     if len(document["rankings"]) > 1:
         groups = tables.groups_table(document)
         parts.append(f"{groups.title}:\n\n{markdown(groups)}")

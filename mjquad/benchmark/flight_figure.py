@@ -1,13 +1,15 @@
 """One flight on one page."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mjquad.benchmark.plotting import COLOURS, style
+from mjquad.benchmark.formats import with_overrides
+from mjquad.benchmark.plotting import COLOURS, style, wrap
 from mjquad.compiled.records import Floats
 from mjquad.tasks.metrics import euler_angles
 from mjquad.tasks.run import Run
@@ -34,6 +36,8 @@ def _panels(run: Run) -> list[_Panel]:
     position, target, axes = signals["position"], signals["target_position"], ("x", "y", "z")
     if run.task.reference.tracks == "attitude":
         place = _Panel("Height (m)", position[:, 2:], (), target[:, 2:])
+    elif run.task.reference.tracks == "payload":
+        place = _Panel("Position of the load (m)", signals["payload_position"], axes, target - run.task.hang)
     else:
         place = _Panel("Position (m)", position, axes, target)
     angles = euler_angles(signals["orientation"])
@@ -72,7 +76,7 @@ def _draw(axes: Axes, run: Run, panel: _Panel) -> None:
 
 
 @style()
-def flight_figure(run: Run) -> Figure:
+def flight_figure(run: Run, overrides: Mapping[str, Any] | None = None) -> Figure:
     """Dashes are targets, grey is the settling band, and the dotted line is the onset of the disturbance."""
     panels = _panels(run)
     rows = math.ceil(len(panels) / 2)
@@ -84,5 +88,6 @@ def flight_figure(run: Run) -> Figure:
         axes.set_xlabel("Time (s)")
     for axes in grid[len(panels) :]:
         axes.remove()
-    figure.suptitle(f"{run.controller} on {run.task.name}, seed {run.seed}: {run.status}, score {run.score:.1f}")
+    title = f"{run.controller} on {run.task.name}, seed {run.seed}: {run.status}, score {run.score:.1f}"
+    figure.suptitle(wrap(with_overrides(title, overrides), 10, 11), fontsize=11)
     return figure

@@ -1,15 +1,17 @@
-"""A table as Markdown, LaTeX, HTML or CSV. In each, a user's text stays text."""
+"""A table as Markdown, HTML or CSV. In each, a user's text stays text."""
 
 import csv
 import html
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mjquad.benchmark.statistics import Estimate
 
 MISSING = "–"
+CRASHED = "†"
 
 
 class Number(NamedTuple):
@@ -44,6 +46,32 @@ def percent(fraction: float) -> Number:
     return Number(f"{100 * fraction:.3g} %", fraction)
 
 
+def marked(text: str, crash_rate: float) -> str:
+    """With CRASHED before it if any episode crashed or failed, which keeps a column of numbers aligned."""
+    return f"{CRASHED} {text}" if crash_rate else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """As in 2-4, 7."""
+    present = set(numbers)
+    starts = sorted(number for number in present if number - 1 not in present)
+    ends = sorted(number for number in present if number + 1 not in present)
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+
+
+def overrides_text(overrides: Mapping[str, Any]) -> str:
+    """As they are typed in a shell."""
+    return " ".join(f"{key}={shlex.quote(str(value))}" for key, value in overrides.items())
+
+
+def with_overrides(text: str, overrides: Mapping[str, Any] | None) -> str:
+    return f"{text}, with {overrides_text(overrides)}" if overrides else text
+
+
 def printable(cell: object) -> str:
     """On one line, with no control character for a terminal to obey."""
     return "".join(letter if letter.isprintable() else " " for letter in str(cell))
@@ -62,34 +90,12 @@ def markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in (head, rule, *body))
 
 
-_LATEX = str.maketrans(
-    {letter: rf"\{letter}" for letter in "&%$#_{}"}
-    | {letter: f"{{{letter}}}" for letter in "[]*"}  # after \\, these would be read as its argument
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "µ": r"\textmu{}", MISSING: "--"}
-)
-
-
-def latex(table: Table) -> str:
-    """A float that needs the booktabs and adjustbox packages."""
-    columns = "".join("r" if index in table.numeric else "l" for index in range(len(table.headings)))
-    head, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.headings, *table.rows))
-    lines = [r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex_text(table.title)}}}"]
-    lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head]
-    lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
-    return "\n".join(lines) + "\n"
-
-
-def _latex_text(cell: object) -> str:
-    return printable(cell).translate(_LATEX)
-
-
 def html_table(table: Table) -> str:
     def cell(content: str | Number) -> str:
         if isinstance(content, Number):
             value = "" if content.value is None else content.value
             return f'<td class="number" data-value="{value}">{html.escape(content.text)}</td>'
-        return f"<td>{html.escape(content)}</td>"
+        return f"<td><span>{html.escape(content)}</span></td>"
 
     kinds = [' class="number"' * (index in table.numeric) for index in range(len(table.headings))]
     head = "".join(
@@ -99,13 +105,17 @@ def html_table(table: Table) -> str:
     return f'<div class="scroll"><table><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table></div>'
 
 
-def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe. None is an empty cell."""
+def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]], document: Mapping[str, Any]) -> None:
+    """Every row ends with the document's `seeds` and `overrides`. None is an empty cell.
+
+    Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    """
+    conditions = {"seeds": document["seeds"], "overrides": overrides_text(document["overrides"])}
 
     def inert(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(inert, headings))
-        writer.writerows(map(inert, row) for row in rows)
+        writer.writerow(map(inert, [*headings, *conditions]))
+        writer.writerows(map(inert, [*row, *conditions.values()]) for row in rows)

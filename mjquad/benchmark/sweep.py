@@ -16,8 +16,12 @@ from mjquad.benchmark.evaluation.cells import Entry, cells_of, entries_of, label
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
 from mjquad.benchmark.evaluation.store import Store
-from mjquad.benchmark.formats import MISSING, Number, Table, latex, markdown, percent, with_interval, write_csv
+from mjquad.benchmark.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent, write_csv
+from mjquad.benchmark.latex import latex
+from mjquad.benchmark.leaderboard.crashes import crash_lines
+from mjquad.benchmark.leaderboard.notes import caption
 from mjquad.benchmark.leaderboard.standings import Document, about, summary
+from mjquad.benchmark.leaderboard.tables import score_of
 from mjquad.benchmark.leaderboard.writing import estimate_cells, estimate_headings
 from mjquad.benchmark.reports import check_folder, write_reports
 from mjquad.errors import InputError
@@ -83,7 +87,7 @@ def _plain(value: Any) -> Any:
 
 
 def _curve(label: str, values: Sequence[Any], results: Sequence[Results]) -> Document:
-    """The worst seed is the lowest-scoring crash where it first fails; with no crash, the lowest score of all."""
+    """The worst seed is the first that crashes where it first fails; with no crash, the lowest score of all."""
     means = [each.scores.mean() for each in results]
     failed = next((index for index, each in enumerate(results) if not each.finished.all()), None)
     halved = next((index for index, mean in enumerate(means) if mean < means[0] / 2), None)
@@ -120,21 +124,21 @@ def _words(key: str, value: Any) -> list[str]:
 def points_table(document: Document) -> Table:
     def cell(point: Document) -> Number:
         crashes = f", {percent(point['crash_rate'])} crash" * bool(point["crash_rate"])
-        return Number(with_interval(point["score"], ".0f").text + crashes)
+        return Number(score_of(point).text + crashes)
 
     curves = document["curves"]
     rows: list[list[str | Number]] = [
         [str(value), *(cell(curve["points"][index]) for curve in curves)]
         for index, value in enumerate(document["values"])
     ]
-    title = f"Mean score on {document['task']}, with 95 % intervals"
+    title = f"Score on {document['task']}"
     return Table(title, [document["field"], *(curve["controller"] for curve in curves)], rows)
 
 
 def limits_table(document: Document) -> Table:
     rows = [
         [
-            curve["controller"],
+            marked(curve["controller"], curve["fails_at"] is not None),
             *(MISSING if curve[key] is None else str(curve[key]) for key in ("fails_at", "halves_at")),
         ]
         for curve in document["curves"]
@@ -142,15 +146,23 @@ def limits_table(document: Document) -> Table:
     return Table(f"Where each fails, by {document['field']}", ["controller", "first crash at", "score halves at"], rows)
 
 
+def crash_notes(document: Document) -> list[str]:
+    """At which values each controller crashed or failed, and why."""
+    curves, field = document["curves"], document["field"]
+    cells = [point | {"task": f"{field}={point['value']}"} for curve in curves for point in curve["points"]]
+    return crash_lines(cells, [curve["controller"] for curve in curves])
+
+
 def _write(folder: Path, document: Document) -> None:
     from mjquad.benchmark.plotting import save_figure
     from mjquad.benchmark.sweep_figure import sweep_figure
 
     both = points_table(document), limits_table(document)
+    notes = [markdown_text(line.strip()) + "\n" for line in (caption(document), *crash_notes(document))]
     texts = {
         "json": json.dumps(document, indent=1),
-        "md": "\n".join(map(markdown, both)),
-        "tex": "\n".join(map(latex, both)),
+        "md": "\n".join([*(f"## {markdown_text(table.title)}\n\n{markdown(table)}" for table in both), *notes]),
+        "tex": latex("sweep", both, caption(document)),
     }
     for suffix, text in texts.items():
         (folder / f"sweep.{suffix}").write_text(text, encoding="utf-8")
@@ -165,9 +177,8 @@ def _write(folder: Path, document: Document) -> None:
         for curve in document["curves"]
         for point in curve["points"]
     )
-    write_csv(
-        folder / "sweep.csv", ["controller", document["field"], "crash_rate", *estimate_headings("score", main)], rows
-    )
+    headings = ["controller", document["field"], "crash_rate", *estimate_headings("score", main)]
+    write_csv(folder / "sweep.csv", headings, rows, document)
     figure = sweep_figure(document)
     for suffix in ("pdf", "svg"):
         save_figure(figure, folder / f"sweep.{suffix}")

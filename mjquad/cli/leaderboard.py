@@ -8,8 +8,9 @@ from rich.console import RenderableType
 from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
 from mjquad.benchmark.formats import printable
-from mjquad.benchmark.leaderboard import tables
+from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.board import leaderboard
+from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.cli import evaluating
 from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
@@ -44,8 +45,9 @@ def main(options: Options) -> Outcome:
         del keys["engine"]
         board = leaderboard(**keys, progress=report)
     document, check = board.document, board.document["recomputed"]
-    lines = [tables.LEGEND, *tables.conditions(document), evaluating.origins(document)]
-    lines += tables.failure_lines(document["cells"]) + (tables.verdict(check) if check else [])
+    lines = [notes.LEGEND, *notes.conditions(document), evaluating.origins(document)]
+    lines += crash_lines(document["cells"], document["yours"])
+    lines += notes.verdict(check) if check else []
     if options.out:
         lines.append(f"Wrote {options.out / 'leaderboard.html'}, with tables and figures beside it.")
         lines.append(f"The reports of earlier runs into this folder are kept in {options.out / 'reports'}.")

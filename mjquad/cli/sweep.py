@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field
 from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
 from mjquad.benchmark.formats import printable
-from mjquad.benchmark.leaderboard.tables import conditions, failure_lines
-from mjquad.benchmark.sweep import MAX_VALUES, limits_table, points_table, sweep
+from mjquad.benchmark.leaderboard import notes
+from mjquad.benchmark.sweep import MAX_VALUES, crash_notes, limits_table, points_table, sweep
 from mjquad.cli import evaluating
 from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
 from mjquad.cli.options import TaskOptions
@@ -61,11 +61,9 @@ class Options(TaskOptions):
 def main(options: Options) -> Outcome:
     with evaluating.progress_if_any("Flying") as report:
         document = sweep(**dict(options), progress=report)
-    curves = document["curves"]
-    lines = ["Each one's worst seed; with viewer in place of run, you can watch it:"]
-    lines += [f"  {curve['replay']}" for curve in curves]
-    lines += [*conditions(document), evaluating.origins(document)]
-    lines += failure_lines([point for curve in curves for point in curve["points"]])
+    lines = [notes.caption(document), evaluating.origins(document), *crash_notes(document)]
+    lines.append("Each one's worst seed; with viewer in place of run, you can watch it:")
+    lines += [f"  {curve['replay']}" for curve in document["curves"]]
     if options.out:
         lines.append(f"Wrote {options.out / 'sweep.pdf'}, with tables beside it.")
     tables = [*evaluating.shown(points_table(document)), *evaluating.shown(limits_table(document))]

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED
+from mjquad.benchmark.formats import marked, with_overrides
+from mjquad.benchmark.leaderboard.notes import caption
 from mjquad.benchmark.leaderboard.overlays import Overlays, shown_first
 from mjquad.benchmark.leaderboard.standings import Document
-from mjquad.benchmark.leaderboard.tables import title_of
-from mjquad.benchmark.plotting import COLOURS, style
+from mjquad.benchmark.leaderboard.tables import bare_score, title_of
+from mjquad.benchmark.plotting import COLOURS, LINE_HEIGHT, add_caption, add_legend, line_count, style, text_width, wrap
+from mjquad.compiled.records import Floats
 
 _OTHERS, _YOURS = COLOURS[0], COLOURS[4]
 _LOOKS: list[dict[str, Any]] = [
@@ -30,29 +33,40 @@ def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figu
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _room(labels: Iterable[str]) -> float:
-    """Inches for the longest."""
-    return 0.075 * min(max(map(len, labels)), 200)
+def _labels(names: Iterable[str]) -> list[str]:
+    return [wrap(name, 2.4) for name in names]
+
+
+def _edges(labels: Sequence[str], least: float, per_line: float = LINE_HEIGHT) -> Floats:
+    """Inches from the first edge to each, of bands that are `least` across for a label of one line."""
+    return np.cumsum([0.0, *(least + per_line * (line_count(label) - 1) for label in labels)])
+
+
+def _middles(edges: Floats) -> Floats:
+    return (edges[:-1] + edges[1:]) / 2
 
 
 @style()
 def standings_figure(document: Document) -> Figure:
     """Each ranking, with its intervals."""
     rankings = document["rankings"]
-    tallest = max(len(ranking["rows"]) for ranking in rankings)
-    figure, panels = _panels(
-        len(rankings), 3, 2.9 + _room(each["name"] for each in document["controllers"]), 0.7 + 0.2 * tallest
-    )
-    for axes, ranking in zip(panels, rankings, strict=True):
-        for place, row in enumerate(ranking["rows"]):
+    labels = [_labels(marked(row["controller"], row["crash_rate"]) for row in each["rows"]) for each in rankings]
+    titles = [wrap(title_of(ranking), 2.4, 10) for ranking in rankings]
+    tallest = max(_edges(names, 0.2)[-1] for names in labels)
+    width = 2.9 + max(map(text_width, itertools.chain(*labels)))
+    figure, panels = _panels(len(rankings), 3, width, 0.4 + tallest + LINE_HEIGHT * max(map(line_count, titles)))
+    for axes, ranking, names, title in zip(panels, rankings, labels, titles, strict=True):
+        places = _middles(_edges(names, 0.2))
+        for place, row in zip(places, ranking["rows"], strict=True):
             colour, score = _YOURS if row["controller"] in document["yours"] else _OTHERS, row["score"]
-            axes.barh(place, score["value"], 0.7, color=colour, alpha=0.75)
+            hatch = "////" if row["crash_rate"] else None
+            axes.barh(place, score["value"], 0.14, color=colour, edgecolor="white", alpha=0.75, hatch=hatch)
             if score["low"] is not None:
                 axes.plot([score["low"], score["high"]], [place, place], "k|-", markersize=4, linewidth=0.9)
-        axes.set_yticks(range(len(ranking["rows"])), [row["controller"] for row in ranking["rows"]])
-        axes.set(title=title_of(ranking), xlim=(0, 1000), ylim=(tallest - 0.4, -0.6))
+        axes.set_yticks(places, names)
+        axes.set(title=title, xlim=(0, 1000), ylim=(tallest + 0.02, -0.02))
         axes.grid(False, axis="y")
-    figure.supxlabel(f"Interquartile mean score, with 95 % intervals over {document['seeds']} seeds", fontsize=9)
+    add_caption(figure, f"Score over each group of tasks. {caption(document)} Those bars are hatched.")
     return figure
 
 
@@ -61,46 +75,51 @@ def scores_figure(document: Document) -> Figure:
     """Every cell's mean score."""
     names = list(dict.fromkeys(row["controller"] for ranking in document["rankings"] for row in ranking["rows"]))
     tasks = [task["name"] for task in document["tasks"]]
-    figure, [axes] = _panels(
-        1, 1, 1.0 + _room(names + tasks) + 0.48 * len(tasks), 0.4 + 0.65 * _room(tasks) + 0.27 * len(names)
-    )
+    left, below = _labels(names), _labels(tasks)
+    across, down = _edges(below, 0.48, 0.4), _edges(left, 0.27)
+    xs, ys = _middles(across), _middles(down)
+    width = 1.0 + max(map(text_width, left + below)) + across[-1]
+    height = 0.65 * max(map(text_width, below)) + LINE_HEIGHT * max(map(line_count, below)) + down[-1]
+    figure, [axes] = _panels(1, 1, width, height)
     scores = np.full((len(names), len(tasks)), np.nan)
     for cell in document["cells"]:
         row, column, score = names.index(cell["controller"]), tasks.index(cell["task"]), cell["score"]["value"]
-        scores[row, column], text = score, f"{score:.0f}{'*' * bool(cell['crash_rate'])}"
-        axes.text(column, row, text, ha="center", va="center", size=8, color="white" if score > 600 else "black")
-    edges = (np.arange(len(labels) + 1) - 0.5 for labels in (tasks, names))
-    axes.pcolormesh(*edges, scores, cmap="Blues", vmin=-60, vmax=1000, edgecolors="white")
-    axes.set_xticks(range(len(tasks)), tasks, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(names)), names)
-    axes.set(title="Mean score (* with crashes; blank if not flown)", ylim=(len(names) - 0.5, -0.5), frame_on=False)
+        scores[row, column], colour = score, "white" if score > 600 else "black"
+        axes.text(xs[column], ys[row], bare_score(cell), ha="center", va="center", size=8, color=colour)
+    axes.pcolormesh(across, down, scores, cmap="Blues", vmin=-60, vmax=1000, edgecolors="white")
+    axes.set_xticks(xs, below, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(ys, left)
+    axes.set(title="Score (blank if not flown)", ylim=(down[-1], 0), frame_on=False)
     axes.grid(False)
+    add_caption(figure, caption(document, intervals=False))
     return figure
 
 
 @style()
 def flights_figure(document: Document, overlays: Overlays) -> Figure:
     """On each task, the series that tells most, for the user's controllers and the best of the rest."""
-    figure, panels = _panels(len(overlays), 4, 3.3, 2.5)
     chosen = {task: shown_first(document, task) for task in overlays}
+    flights = {task: [f for f in overlays[task]["flights"] if f["controller"] in chosen[task]] for task in overlays}
+    titles = {task: _flights_title(task, flights[task]) for task in overlays}
+    figure, panels = _panels(len(overlays), 4, 3.3, 2.4 + LINE_HEIGHT * max(map(line_count, titles.values())))
     counts = collections.Counter(name for names in chosen.values() for name in names)
     names = dict.fromkeys([*document["yours"], *(name for name, _ in counts.most_common())])
     looks = dict(zip(names, itertools.cycle(_LOOKS), strict=False))
     for axes, (task, overlay) in zip(panels, overlays.items(), strict=True):
-        series = overlay["main"]
-        for flight in (flight for flight in overlay["flights"] if flight["controller"] in chosen[task]):
-            values, marker = flight[series], "x" * (flight["status"] != "ok")
-            axes.plot(
-                overlay["time"][: len(values)], values, marker=marker, markevery=[-1], **looks[flight["controller"]]
-            )
+        series, time = overlay["main"], overlay["time"]
+        for flight in (flight for flight in flights[task] if series in flight):
+            values, marker = flight[series], "x" if flight["ending"] else ""
+            axes.plot(time[: len(values)], values, marker=marker, markevery=[-1], **looks[flight["controller"]])
         if series in overlay["reference"]:
-            look = looks.setdefault(None, {"color": "k", "ls": ":", "lw": 1.0})
-            axes.plot(overlay["time"], overlay["reference"][series], **look)
-        axes.set(title=task, ylabel=overlay["titles"][series])
-    lines, columns = (
-        [Line2D([], [], **look) for look in looks.values()],
-        max(1, int(figure.get_figwidth() / (0.7 + _room(names)))),
-    )
-    figure.legend(lines, [name or "reference" for name in looks], loc="outside upper center", ncols=columns)
-    figure.supxlabel(f"Time (s), on seed {SHOWN_SEED}; × marks a crash", fontsize=9)
+            axes.plot(time, overlay["reference"][series], **looks.setdefault(None, {"color": "k", "ls": ":", "lw": 1}))
+        axes.set(title=titles[task], xlabel="Time (s)", ylabel=wrap(overlay["titles"][series], 1.9))
+    add_legend(figure, [Line2D([], [], **look) for look in looks.values()], [name or "reference" for name in looks])
+    flown = with_overrides(f"Seed {SHOWN_SEED} of {document['seeds']} on MuJoCo", document["overrides"])
+    add_caption(figure, f"{flown}. × marks a crash or a failure.")
     return figure
+
+
+def _flights_title(task: str, flights: Iterable[Document]) -> str:
+    """The task, and under it each controller that has no path to draw."""
+    failed = [f"× No path for {each['controller']} ({each['ending']})" for each in flights if "x" not in each]
+    return "\n".join(wrap(line, 2.4, 10) for line in (task, *failed))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mjquad.benchmark.evaluation.episodes import SHOWN_SEED, stride_of
+from mjquad.benchmark.evaluation.episodes import FAILURES, SHOWN_SEED, stride_of
 from mjquad.benchmark.evaluation.results import Results
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.benchmark.leaderboard.tables import cells_on
@@ -16,29 +16,40 @@ _AT_FIRST = 4
 
 
 def overlays_of(results: Sequence[Results]) -> Overlays:
+    """A flight's `ending` is empty if it finished. One that left no path, as after a timeout, has no series."""
     overlays: Overlays = {}
     for each in results:
         task = each.cell.task
         if task.name not in overlays:
             overlays[task.name] = _frame(task)
-        if each.path:
-            flight = {"controller": each.cell.label, "status": str(each.statuses[SHOWN_SEED]), **each.path}
-            overlays[task.name]["flights"].append(flight)
+        status = str(each.statuses[SHOWN_SEED])
+        ending = f"failed: {status}" if status in FAILURES else "" if status == "ok" else status
+        flight = {"controller": each.cell.label, "ending": ending, **(each.path or {})}
+        overlays[task.name]["flights"].append(flight)
     return overlays
 
 
 def _frame(task: Task) -> dict[str, Any]:
     time, path = np.arange(0, task.steps + 1, stride_of(task)) * task.dt, task.path
     setpoints = [path(instant) for instant in time]
-    x, y, z = np.round([setpoint.position for setpoint in setpoints], 3).T.tolist()
+    load = task.reference.tracks == "payload"
+    positions = np.array([setpoint.position for setpoint in setpoints])
+    x, y, z = np.round(positions - task.hang if load else positions, 3).T.tolist()
     attitude = task.reference.tracks == "attitude"
     reference = (
         {"z": z, "angle": [float(each.attitude[0]) for each in setpoints]} if attitude else {"x": x, "y": y, "z": z}
     )
     angle = "Swing (rad)" if task.payload else "Roll (rad)"
     main = "angle" if task.metrics.main.startswith(("swing", "roll")) else "z" if task.landing else "distance"
-    titles = {"z": "Height (m)", "distance": "Distance from the target (m)", "angle": angle}
-    return {"time": time.round(6).tolist(), "reference": reference, "titles": titles, "main": main, "flights": []}
+    of = " of the load" if load else ""
+    return {
+        "time": time.round(6).tolist(),
+        "reference": reference,
+        "above": f"Path{of} from above: y (m)",
+        "titles": {"z": f"Height{of} (m)", "distance": f"Distance{of} from the target (m)", "angle": angle},
+        "main": main,
+        "flights": [],
+    }
 
 
 def shown_first(document: Document, task: str) -> list[str]:

@@ -68,13 +68,20 @@ function chart(title, caption, lines, toScale) {
   }
 }
 
+const labelOf = (flight) => (flight.ending ? `${flight.controller} (${flight.ending})` : flight.controller);
+
 function draw(task, chosen) {
-  document.getElementById("charts").replaceChildren();
-  const reference = { ...task.reference, controller: "reference", status: "ok", colour: "#000", dash: "2 3" };
-  const lines = (x, y) => [...chosen, reference].filter((flight) => flight[y]).map((flight) => ({
-    ...flight, name: flight.controller, x: flight[x] ?? task.time, y: flight[y], crashed: flight.status !== "ok",
+  document.getElementById("charts").replaceChildren(...chosen.filter((flight) => !flight.x).map((flight) => {
+    const note = document.createElement("p");
+    note.textContent = `× No path for ${labelOf(flight)}`;
+    note.style.color = flight.colour;
+    return note;
   }));
-  chart("From above: y (m)", "x (m)", lines("x", "y"), true);
+  const reference = { ...task.reference, controller: "reference", colour: "#000", dash: "2 3" };
+  const lines = (x, y) => [...chosen, reference].filter((flight) => flight[y]).map((flight) => ({
+    ...flight, name: flight.controller, x: flight[x] ?? task.time, y: flight[y], crashed: Boolean(flight.ending),
+  }));
+  chart(task.above, "x (m)", lines("x", "y"), true);
   for (const [series, title] of Object.entries(task.titles)) chart(title, "Time (s)", lines("time", series), false);
 }
 
@@ -88,22 +95,28 @@ function showFlights(index) {
   const redraw = () => draw(task, flights.filter((_, i) => choices.children[i].control.checked));
   choices.replaceChildren(...flights.map((flight) => {
     const label = document.createElement("label"), box = document.createElement("input");
-    Object.assign(box, { type: "checkbox", checked: task.shown.includes(flight.controller), onchange: redraw });
+    Object.assign(box, { type: "checkbox", autocomplete: "off", checked: task.shown.includes(flight.controller), onchange: redraw });
     Object.assign(label.style, { borderColor: flight.colour, borderBottomStyle: flight.dash === "none" ? "solid" : "dashed" });
-    label.append(box, flight.controller);
+    label.append(box, labelOf(flight));
     return label;
   }));
   redraw();
 }
 
 for (const heading of document.querySelectorAll("th")) heading.onclick = () => sortBy(heading);
-for (const cell of document.querySelectorAll("td:not(.number)")) {
+for (const cell of document.querySelectorAll("section:not(.own) td:not(.number)")) {
   if (data.yours.includes(cell.textContent)) cell.parentNode.classList.add("yours");
 }
+// A browser restores a menu without saying so. So that is turned off in the HTML, and the history keeps the choice.
 for (const select of document.querySelectorAll("select")) {
-  select.onchange = () => {
+  const show = () => {
     document.querySelectorAll(`section.${select.id}`).forEach((section, i) => (section.hidden = i !== select.selectedIndex));
     if (select.id === "task") showFlights(select.selectedIndex);
   };
-  select.onchange();
+  select.onchange = () => {
+    history.replaceState({ ...history.state, [select.id]: select.value }, "");
+    show();
+  };
+  select.selectedIndex = Math.max(0, [...select.options].findIndex((option) => option.value === history.state?.[select.id]));
+  show();
 }

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED
-from mjquad.benchmark.formats import html_table
-from mjquad.benchmark.leaderboard import tables
+from mjquad.benchmark.formats import html_table, spans
+from mjquad.benchmark.leaderboard import notes, tables
+from mjquad.benchmark.leaderboard.crashes import crashes_of
 from mjquad.benchmark.leaderboard.overlays import Overlays, shown_first
 from mjquad.benchmark.leaderboard.standings import Document
 
@@ -17,12 +18,13 @@ def page(document: Document, overlays: Overlays) -> str:
     tasks = [task for task in document["tasks"] if task["name"] in overlays]
     drawn = [overlays[task["name"]] | {"shown": shown_first(document, task["name"])} for task in tasks]
     data = {"tasks": drawn, "yours": document["yours"]}
-    notes = tables.conditions(document) + (tables.verdict(document["recomputed"]) if document["recomputed"] else [])
+    conditions = notes.conditions(document) + (notes.verdict(document["recomputed"]) if document["recomputed"] else [])
     template, script = (Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".html", ".js"))
     return string.Template(template).substitute(
-        notes=_paragraphs(notes),
-        legend=html.escape(tables.LEGEND),
-        task_legend=html.escape(tables.TASK_LEGEND),
+        notes=_paragraphs(conditions),
+        yours="\n".join(_yours(document, name) for name in document["yours"]),
+        legend=html.escape(notes.LEGEND),
+        task_legend=html.escape(notes.TASK_LEGEND),
         ranking_options=_options(map(tables.title_of, document["rankings"])),
         rankings="\n".join(_ranking(document, ranking) for ranking in document["rankings"]),
         task_options=_options(task["name"] for task in tasks),
@@ -44,6 +46,18 @@ def _options(names: Iterable[str]) -> str:
     return "".join(f"<option>{html.escape(name)}</option>" for name in names)
 
 
+def _yours(document: Document, name: str) -> str:
+    """Where one of the user's controllers crashes or fails, and its rank on each task."""
+    (summary, reasons), ranks = crashes_of(document["cells"], name), tables.own_table(document, name)
+    parts = [f"<h2>Yours: {html.escape(name)}</h2>", _paragraphs([summary])]
+    if reasons:
+        parts.append(f"<ul>{''.join(f'<li>{html.escape(reason)}</li>' for reason in reasons)}</ul>")
+    if any(cell["failures"] for cell in document["cells"] if cell["controller"] == name):
+        parts.append('<p><a href="#failures">Tracebacks</a></p>')
+    parts += ["<h3>Rank on each task</h3>", html_table(ranks), f'<p class="note">{html.escape(notes.CRASH_LEGEND)}</p>']
+    return f'<section class="own">{"".join(parts)}</section>'
+
+
 def _ranking(document: Document, ranking: Document) -> str:
     table = html_table(tables.ranking_table(document, ranking, everyone=True))
     pairs = f"<details><summary>Paired differences</summary>{html_table(tables.pairs_table(ranking))}</details>"
@@ -60,9 +74,9 @@ def _failures(document: Document) -> str:
     parts = []
     for cell in document["cells"]:
         for failure in cell["failures"]:
-            seeds = ", ".join(map(str, failure["seeds"]))
-            summary = html.escape(f"{cell['controller']} on {cell['task']}, seeds {seeds}: {failure['cause']}")
+            seeds = f"seed{'s' * (len(failure['seeds']) > 1)} {spans(failure['seeds'])}"
+            summary = html.escape(f"{cell['controller']} on {cell['task']}, {seeds}: {failure['cause']}")
             parts.append(
                 f"<details><summary>{summary}</summary><pre>{html.escape(failure['traceback'])}</pre></details>"
             )
-    return "<h2>Failed episodes</h2>" * bool(parts) + "\n".join(parts)
+    return '<h2 id="failures">Failed episodes</h2>' * bool(parts) + "\n".join(parts)

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mjquad.benchmark.evaluation.results import Results
-from mjquad.benchmark.formats import latex, markdown, markdown_text, write_csv
-from mjquad.benchmark.leaderboard import tables
+from mjquad.benchmark.formats import markdown, markdown_text, write_csv
+from mjquad.benchmark.latex import latex
+from mjquad.benchmark.leaderboard import notes, tables
+from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.overlays import overlays_of
 from mjquad.benchmark.leaderboard.page import page
 from mjquad.benchmark.leaderboard.standings import Document
@@ -38,7 +40,8 @@ def write_all(folder: Path, document: Document, results: Sequence[Results]) -> N
         (folder / f"leaderboard.{suffix}").write_text(text, encoding="utf-8")
     _write_cells(folder / "leaderboard.csv", document)
     _write_rankings(folder / "rankings.csv", document)
-    write_csv(folder / "episodes.csv", ["controller", "task", "seed", "status", "score", *METRICS], _episodes(results))
+    headings = ["controller", "task", "seed", "status", "score", *METRICS]
+    write_csv(folder / "episodes.csv", headings, _episodes(results), document)
     figures = standings_figure(document), scores_figure(document), flights_figure(document, overlays)
     for name, figure in zip(("standings", "scores", "flights"), figures, strict=True):
         for suffix in ("pdf", "svg"):
@@ -46,8 +49,8 @@ def write_all(folder: Path, document: Document, results: Sequence[Results]) -> N
 
 
 def rankings_markdown(document: Document, level: int = 2) -> str:
-    notes = [*tables.conditions(document), tables.LEGEND, *tables.failure_lines(document["cells"])]
-    parts = [markdown_text(note.strip()) + "\n" for note in notes]
+    crashes = crash_lines(document["cells"], document.get("yours", ()))
+    parts = [markdown_text(line.strip()) + "\n" for line in (*notes.conditions(document), notes.LEGEND, *crashes)]
     for ranking in document["rankings"]:
         table = tables.ranking_table(document, ranking)
         members = markdown_text(", ".join(ranking["tasks"]))
@@ -56,7 +59,7 @@ def rankings_markdown(document: Document, level: int = 2) -> str:
 
 
 def tasks_markdown(document: Document) -> str:
-    parts = [tables.TASK_LEGEND + "\n"]
+    parts = [notes.TASK_LEGEND + "\n"]
     for task in document["tasks"]:
         parts.append(f"### {markdown_text(task['name'])}\n\n{markdown(tables.task_table(document, task))}")
     return "\n".join(parts)
@@ -65,9 +68,7 @@ def tasks_markdown(document: Document) -> str:
 def _latex(document: Document) -> str:
     every = [tables.ranking_table(document, ranking) for ranking in document["rankings"]]
     every += [tables.task_table(document, task) for task in document["tasks"]]
-    note = f": {document['seeds']} paired seeds, 95 % bootstrap intervals"
-    head = "% Written by mjquad leaderboard, format 1. Needs \\usepackage{booktabs,adjustbox}.\n"
-    return head + "\n".join(latex(table._replace(title=table.title + note)) for table in every)
+    return latex("leaderboard", every, notes.caption(document))
 
 
 def estimate_headings(*names: str) -> list[str]:
@@ -85,7 +86,7 @@ def _write_cells(path: Path, document: Document) -> None:
         [*(cell[key] for key in plain), *estimate_cells(cell["score"], *map(cell["metrics"].get, names))]
         for cell in document["cells"]
     )
-    write_csv(path, [*plain, *estimate_headings("score", *names)], rows)
+    write_csv(path, [*plain, *estimate_headings("score", *names)], rows, document)
 
 
 def _write_rankings(path: Path, document: Document) -> None:
@@ -102,7 +103,7 @@ def _write_rankings(path: Path, document: Document) -> None:
         for ranking in document["rankings"]
         for row in ranking["rows"]
     )
-    write_csv(path, ["ranking", *plain, *estimate_headings("score"), *declared], rows)
+    write_csv(path, ["ranking", *plain, *estimate_headings("score"), *declared], rows, document)
 
 
 def _episodes(results: Sequence[Results]) -> Iterator[list[Any]]:

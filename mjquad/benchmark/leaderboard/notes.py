@@ -1,0 +1,52 @@
+"""The sentences that go with the tables and figures of a leaderboard or a sweep."""
+
+from mjquad.benchmark.formats import CRASHED, counted, with_overrides
+from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.benchmark.statistics import MIN_SEEDS
+
+CRASH_LEGEND = f"{CRASHED} At least one episode crashed or failed; each that did scores 0."
+LEGEND = (
+    "Score: mean over tasks and seeds, of 1000, with its 95 % Student's t interval over seeds. Ties: the ranks that it"
+    f" cannot be told apart from. Tuning: episodes for each gain set. Samples: of training. {CRASH_LEGEND}"
+)
+TASK_LEGEND = (
+    "Means with 95 % Student's t intervals over seeds. Scores are of 1000 and count every episode. Metrics are of the"
+    " episodes that finished and in which they happened; a number in parentheses counts those, if they are not all."
+    f" {CRASH_LEGEND}"
+)
+
+
+def flown(document: Document) -> str:
+    return with_overrides(f"{counted(document['seeds'], 'paired seed')} on MuJoCo", document["overrides"]) + "."
+
+
+def caption(document: Document, intervals: bool = True) -> str:
+    """What a table or figure of scores needs when it is seen alone."""
+    shown = ", with 95 % Student's t intervals," if intervals and document["seeds"] > 1 else ""
+    return f"Means{shown} over {flown(document)} {CRASH_LEGEND}"
+
+
+def conditions(document: Document) -> list[str]:
+    """What was flown, and what was not."""
+    lines = [flown(document)]
+    if document["seeds"] == 1:
+        lines.append("One seed gives no intervals.")
+    if document["seeds"] < MIN_SEEDS:
+        lines.append(f"With fewer than {MIN_SEEDS} seeds, no two controllers are told apart.")
+    return lines + [f"Left out {task}: {cause}" for task, cause in document.get("left_out", {}).items()]
+
+
+def verdict(check: Document) -> list[str]:
+    """Of a recomputation."""
+    if check["matches"] is None:
+        return ["Nothing was compared: no results are published for these tasks, controllers and seeds."]
+    within = f"{check['tolerance']['score']:g} of mean score and {check['tolerance']['main_metric']:.0%} of main metric"
+    if check["matches"]:
+        largest = f"The largest difference in mean score is {check['largest_difference']:.2g}."
+        lines = [f"All {check['compared']} cells match the published results, to within {within}. {largest}"]
+    else:
+        lines = [f"{len(check['differing'])} of {check['compared']} cells do NOT match to within {within}:"]
+    for cell in check["differing"]:
+        scores = f"published {cell['published']:.2f}, recomputed {cell['recomputed']:.2f}"
+        lines.append(f"  {cell['controller']} on {cell['task']}: {scores}")
+    return lines + [f"{check['not_published']} other cells have no published result."] * bool(check["not_published"])
