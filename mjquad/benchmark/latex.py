@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from mjquad.benchmark.formats import MISSING, Number, Table, printable
 
 _PREAMBLE = r"\usepackage{booktabs,graphicx}"
-_LONG = 32  # characters that a cell or a word can have before it may be broken
+_LONG = 32  # characters that a cell, or a word of a caption, can have before it may be broken
+_CELL_WIDTH = 14  # em, of a cell that is broken; a letter is at most about one
 _MATH = {"†": "dagger", "∞": "infty", "±": "pm", "×": "times", "·": "cdot", "→": "to"}
 _SYMBOLS = (
     {letter: rf"\{letter}" for letter in "&%$#_{}"}
@@ -41,17 +42,15 @@ def _float(table: Table, note: str) -> str:
 
 
 def _cell(content: str | Number) -> str:
-    text = _text(str(content))
-    is_long = isinstance(content, str) and len(_spelled(content)) > _LONG
-    return rf"\parbox[t]{{14em}}{{\raggedright {text}\strut}}" if is_long else text
+    if isinstance(content, str) and len(_spelled(content)) > _LONG:
+        return rf"\parbox[t]{{{_CELL_WIDTH}em}}{{\raggedright {_text(content, _CELL_WIDTH - 1)}\strut}}"
+    return _text(str(content))
 
 
-def _text(text: str) -> str:
-    """A line may break anywhere in a long word."""
-    words = _spelled(text).split(" ")
-    return " ".join(
-        (r"\hspace{0pt plus 0.3pt}" if len(word) > _LONG else "").join(map(_letter, word)) for word in words
-    )
+def _text(text: str, longest: int = _LONG) -> str:
+    """A line may break anywhere in a word of more than `longest` characters."""
+    words, gap = _spelled(text).split(" "), r"\hspace{0pt plus 0.3pt}"
+    return " ".join((gap if len(word) > longest else "").join(map(_letter, word)) for word in words)
 
 
 def _spelled(text: str) -> str:

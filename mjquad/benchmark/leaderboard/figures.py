@@ -76,7 +76,7 @@ def scores_figure(document: Document) -> Figure:
     names = list(dict.fromkeys(row["controller"] for ranking in document["rankings"] for row in ranking["rows"]))
     tasks = [task["name"] for task in document["tasks"]]
     left, below = _labels(names), _labels(tasks)
-    across, down = _edges(below, 0.48, 0.4), _edges(left, 0.27)
+    across, down = _edges(below, 0.48, 0.5), _edges(left, 0.27)
     xs, ys = _middles(across), _middles(down)
     width = 1.0 + max(map(text_width, left + below)) + across[-1]
     height = 0.65 * max(map(text_width, below)) + LINE_HEIGHT * max(map(line_count, below)) + down[-1]
