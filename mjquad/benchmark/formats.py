@@ -4,7 +4,8 @@ import csv
 import html
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,6 +76,12 @@ def with_overrides(text: str, overrides: Mapping[str, Any] | None) -> str:
 def printable(cell: object) -> str:
     """On one line, with no control character for a terminal to obey."""
     return "".join(letter if letter.isprintable() else " " for letter in str(cell))
+
+
+def spelled(text: str, has_glyph: Callable[[str], object]) -> str:
+    """On one line, with each character that a font lacks as its code point, as in [U+4E2D]."""
+    letters = unicodedata.normalize("NFC", printable(text))
+    return "".join(letter if has_glyph(letter) else f"[U+{ord(letter):04X}]" for letter in letters)
 
 
 def markdown_text(cell: str | Number) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from mjquad.benchmark.formats import MISSING, Number, Table, printable
+from mjquad.benchmark.formats import MISSING, Number, Table, spelled
 
 _PREAMBLE = r"\usepackage{booktabs,graphicx}"
 _LONG = 32  # characters that a cell, or a word of a caption, can have before it may be broken
@@ -42,21 +42,15 @@ def _float(table: Table, note: str) -> str:
 
 
 def _cell(content: str | Number) -> str:
-    if isinstance(content, str) and len(_spelled(content)) > _LONG:
+    if isinstance(content, str) and len(spelled(content, _letter)) > _LONG:
         return rf"\parbox[t]{{{_CELL_WIDTH}em}}{{\raggedright {_text(content, _CELL_WIDTH - 1)}\strut}}"
     return _text(str(content))
 
 
 def _text(text: str, longest: int = _LONG) -> str:
     """A line may break anywhere in a word of more than `longest` characters."""
-    words, gap = _spelled(text).split(" "), r"\hspace{0pt plus 0.3pt}"
+    words, gap = spelled(text, _letter).split(" "), r"\hspace{0pt plus 0.3pt}"
     return " ".join((gap if len(word) > longest else "").join(map(_letter, word)) for word in words)
-
-
-def _spelled(text: str) -> str:
-    """With each character that pdflatex's standard fonts lack as its code point, as in [U+4E2D]."""
-    letters = unicodedata.normalize("NFC", printable(text))
-    return "".join(letter if _letter(letter) else f"[U+{ord(letter):04X}]" for letter in letters)
 
 
 def _letter(letter: str) -> str:

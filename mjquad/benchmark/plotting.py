@@ -8,12 +8,12 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
 
 from mjquad import files
-from mjquad.benchmark.formats import printable
+from mjquad.benchmark.formats import spelled
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999")
@@ -54,10 +54,12 @@ def line_count(text: str) -> int:
 
 def wrap(text: str, inches: float, points: float = 9) -> str:
     """In lines no wider than `inches`. Unlike Matplotlib's own wrapping, this breaks a word that is too long."""
-    lines, columns = printable(text), len(text)
+    font = get_font(findfont(FontProperties()))
+    lines = text = spelled(text, lambda letter: font.get_char_index(ord(letter)))
+    columns = len(text)
     while columns > 1 and (width := text_width(lines, points)) > inches:
         columns = max(1, int(columns * inches / width))
-        lines = textwrap.fill(printable(text), columns)
+        lines = textwrap.fill(text, columns)
     return lines
 
 

@@ -22,6 +22,7 @@ from mjquad.benchmark.latex import latex
 from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.figures import flights_figure, scores_figure, standings_figure
 from mjquad.benchmark.leaderboard.overlays import overlays_of
+from mjquad.benchmark.plotting import wrap
 from mjquad.benchmark.reports import check_folder, write_reports
 from mjquad.benchmark.sweep_figure import sweep_figure
 from mjquad.cli import main
@@ -193,6 +194,10 @@ def test_a_figure_holds_long_names_whole(figures, name):
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
     upright = [box for text, box in zip(texts, boxes, strict=True) if not text.get_rotation()]
     assert not any(first.overlaps(second) for first, second in itertools.combinations(upright, 2))
+
+
+def test_a_figure_spells_out_what_its_font_lacks():
+    assert wrap("é θ 中\n", 5) == "é θ [U+4E2D] "
 
 
 def test_a_runs_figure_holds_a_long_name_and_the_overrides():
