@@ -89,5 +89,6 @@ def flight_figure(run: Run, overrides: Mapping[str, Any] | None = None) -> Figur
     for axes in grid[len(panels) :]:
         axes.remove()
     title = f"{run.controller} on {run.task.name}, seed {run.seed}: {run.status}, score {run.score:.1f}"
-    figure.suptitle(wrap(with_overrides(title, overrides), 10, 11), fontsize=11)
+    lines = filter(None, [with_overrides(title, overrides), run.reason])
+    figure.suptitle("\n".join(wrap(line, 10, 11) for line in lines), fontsize=11)
     return figure

@@ -10,11 +10,11 @@ from mjquad.benchmark.leaderboard.standings import Document
 def _reasons(cell: Document) -> Iterator[tuple[str, int, str]]:
     """Each reason, how many episodes it ended, and a phrase that says which."""
     seeds = cell["score"]["episodes"]
-    known = [(each["reason"], each["seeds"]) for each in cell.get("crashes", ())]
+    known = [(each["reason"], each["seeds"]) for each in cell["crashes"]]
     known += [(each["cause"], each["seeds"]) for each in cell["failures"]]
     for reason, ended in known:
         yield reason, len(ended), f"{cell['task']} ({len(ended)} of {counted(seeds, 'seed')}, first seed {ended[0]})"
-    # A published cell records its crashes but not their reasons.
+    # A published cell may record its crashes without their reasons.
     if rest := round(cell["crash_rate"] * seeds) - sum(len(ended) for _, ended in known):
         yield "crashed", rest, f"{cell['task']} ({rest} of {counted(seeds, 'seed')})"
 

@@ -5,13 +5,14 @@ from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.benchmark.statistics import MIN_SEEDS
 
 CRASH_LEGEND = f"{CRASHED} At least one episode crashed or failed; each that did scores 0."
+_INTERVAL = "Student's t over seeds, corrected for skew"
 LEGEND = (
-    "Score: mean over tasks and seeds, of 1000, with its 95 % Student's t interval over seeds. Ties: the ranks that it"
-    f" cannot be told apart from. Tuning: episodes for each gain set. Samples: of training. {CRASH_LEGEND}"
+    f"Score: mean over tasks and seeds, of 1000, with its 95 % interval ({_INTERVAL}). Ties: the ranks that it cannot"
+    f" be told apart from. Tuning: episodes for each gain set. Samples: of training. {CRASH_LEGEND}"
 )
 TASK_LEGEND = (
-    "Means with 95 % Student's t intervals over seeds. Scores are of 1000 and count every episode. Metrics are of the"
-    " episodes that finished and in which they happened; a number in parentheses counts those, if they are not all."
+    f"Means with 95 % intervals ({_INTERVAL}). Scores are of 1000 and count every episode. Metrics are of the episodes"
+    " that finished and in which they happened; a number in parentheses counts those, if they are not all."
     f" {CRASH_LEGEND}"
 )
 
@@ -22,7 +23,7 @@ def flown(document: Document) -> str:
 
 def caption(document: Document, intervals: bool = True) -> str:
     """What a table or figure of scores needs when it is seen alone."""
-    shown = ", with 95 % Student's t intervals," if intervals and document["seeds"] > 1 else ""
+    shown = ", with skew-corrected 95 % Student's t intervals," if intervals and document["seeds"] > 1 else ""
     return f"Means{shown} over {flown(document)} {CRASH_LEGEND}"
 
 
