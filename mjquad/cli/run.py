@@ -51,7 +51,7 @@ def main(options: Options) -> Outcome:
         from mjquad.benchmark.plotting import save_figure
 
         flown.save(paths[0])
-        save_figure(flight_figure(flown), paths[1])
+        save_figure(flight_figure(flown, options.overrides), paths[1])
         shown.append(f"Wrote {paths[0]} and {paths[1]}")
     about = {"task": task.name, "controller": flown.controller, "seed": flown.seed, "engine": flown.engine}
     result = {"status": flown.status, "reason": flown.reason, "score": flown.score, "metrics": flown.metrics}

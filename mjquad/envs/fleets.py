@@ -190,7 +190,7 @@ class KaneFleet(Fleet):
         self._pool = None
 
     def close(self) -> None:
-        if self._pool:
+        if self._pool and self._process == os.getpid():
             self._pool.shutdown()
         self._pool = None
 

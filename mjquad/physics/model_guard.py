@@ -80,6 +80,5 @@ class ModelGuard:
             )
 
 
-
 def _is_free(name: str) -> bool:
     return name.startswith(_LOOKS) or name.endswith(_LOOKS_BY_SUFFIX) or name in _FORCES

@@ -79,6 +79,4 @@ def test_each_classical_baseline_settles_on_its_setpoint_on_any_vehicle(name, tm
             overrides["payload.mass"] = 0.07 * mjquad.load_task("hover", overrides).vehicle.mass
         run = mjquad.run("hover", name, engine="kane", overrides=overrides)
         errors[vehicle] = run.trace.distance[-200:].max() if run.status == "ok" else np.inf
-    # Slow motors cannot chase a swing, so there the load goes on tugging at the vehicle for a minute or so.
-    slow = {"30 g", "5 kg, weak and slow", "crazyflie"} if run.task.payload else set()
-    assert all(error < (0.05 if vehicle in slow else 0.02) for vehicle, error in errors.items()), errors
+    assert max(errors.values()) < 0.02, errors

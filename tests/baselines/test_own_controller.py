@@ -4,6 +4,7 @@ from flying import Trim, command, document
 
 import mjquad
 from mjquad import InputError
+from mjquad.model.vehicle import VEHICLES
 
 SOURCE = """
 from neighbour_of_mine import GRAVITY
@@ -97,7 +98,7 @@ def test_gains_come_from_a_preset_a_file_or_a_mapping(tmp_path):
         return mjquad.run("gust", "pid_bsm", engine="kane", gains=given, overrides={"duration": 0.01}).gains
 
     (tmp_path / "mine.toml").write_bytes("\ufeff[GAINS]\r\nKp = 3\r\nkd = [1, 2, 3]\r\n".encode())
-    assert gains(tmp_path / "mine.toml") == gains("default") | {"kp": (3, 3, 3), "kd": (1, 2, 3)}
+    assert gains(tmp_path / "mine.toml") == gains(None) | {"kp": (3, 3, 3), "kd": (1, 2, 3)}
     assert gains({"kp": np.array([1, 2, 3])}) == gains(None) | {"kp": (1, 2, 3)}
     assert gains(None) == gains("position") != gains("paper")
 
@@ -121,3 +122,50 @@ def test_a_bad_gains_file_is_refused(tmp_path, text, message):
 def test_a_baseline_that_gives_nan_has_diverged_and_scores_nothing():
     run = mjquad.run("hover", "pid_bsm", gains={"bandwidth": 0})
     assert (run.status, run.score) == ("diverged", 0) and np.isfinite(run.signals["position"]).all()
+
+
+def test_a_gains_file_with_one_key_flies_as_that_mapping_does(tmp_path):
+    (tmp_path / "one.toml").write_text("[gains]\nhorizontal_kp = 9.0\n")
+    flights = (
+        mjquad.run("figure_eight", "pid", 0, "kane", gains) for gains in (tmp_path / "one.toml", {"horizontal_kp": 9})
+    )
+    by_file, by_mapping = flights
+    assert by_file.gains == by_mapping.gains and by_file.score == by_mapping.score > 0
+
+
+def test_shipped_weights_go_by_the_vehicles_constants_and_not_by_its_name(tmp_path):
+    text = (VEHICLES / "tracker.toml").read_text()
+    (tmp_path / "renamed.toml").write_text(text)
+    (tmp_path / "tracker.toml").write_text(text.replace("mass = 1.5 ", "mass = 2.0 "))
+
+    def score(gains=None, **overrides):
+        return mjquad.run("hover", "ppo", 0, "kane", gains, {"duration": 0.5} | overrides).score
+
+    assert score(vehicle=tmp_path / "renamed.toml") == score()
+    for overrides in ({"vehicle": tmp_path / "tracker.toml"}, {"vehicle.mass": 2}, {"payload.mass": 0.1}):
+        with pytest.raises(InputError, match="no weights for this task on tracker"):
+            score(**overrides)
+        assert score("hover", **overrides) > 0
+
+
+def returning(output, **declared):
+    return type("Mine", (), {"__init__": lambda self, info: None, "__call__": lambda self, seen: output} | declared)
+
+
+@pytest.mark.parametrize(
+    ("vehicle", "output"),
+    [("tracker", [14.7, 0.3, -0.2, 0]), ("crazyflie", [0.265, 1e-4, 0, 0]), ("tracker", [3.7] * 4)],
+)
+def test_newtons_from_a_class_that_sets_no_action_are_refused(vehicle, output):
+    overrides = {"vehicle": vehicle, "duration": 0.05}
+    with pytest.raises(InputError, match=r"sets no action.*action = 'wrench'"):
+        mjquad.run("hover", returning(output), overrides=overrides)
+    env = mjquad.load("hover", 0, overrides)
+    with pytest.raises(InputError, match="sets no action"):
+        mjquad.policy(returning(output), env)(env.reset())
+    assert mjquad.run("hover", returning(output, action="rotors"), overrides=overrides).status == "ok"
+
+
+def test_rotor_commands_need_no_action_and_a_crash_says_how_they_were_read():
+    assert mjquad.run("hover", returning([1.8, -2.0, 0.4, 1.2]), overrides={"duration": 0.05}).status == "ok"
+    assert "Mine sets no action" in mjquad.run("hover", returning([-1] * 4)).reason

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import matplotlib.image
 import pytest
 from flying import command, document
@@ -80,3 +84,9 @@ def test_export_writes_both_forms(tmp_path, capsys):
 def test_bad_input_exits_2_with_one_line(capsys, line, message):
     status, out, error = command(capsys, line)
     assert (status, out) == (2, "") and message in error and error.count("\n") == 1
+
+
+def test_a_pipe_with_no_greek_gets_the_whole_list():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-m", "mjquad", "list"], env=environment, capture_output=True)
+    assert done.returncode == 0 and "tracker" in done.stdout.decode("cp1252").splitlines()[-2], done.stderr

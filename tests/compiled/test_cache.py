@@ -1,13 +1,17 @@
 """numba's own cache would miss an edit to a function that is called from another file."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import mjquad
 from mjquad import files
+from mjquad.compiled.cache import cache_root
 
 SCRIPT = """
 from mjquad.model.mixer import Mixer
@@ -32,3 +36,33 @@ def test_an_edit_in_another_file_is_compiled_and_an_unchanged_tree_is_not(tmp_pa
     vectors = tmp_path / "mjquad/compiled/vectors.py"
     vectors.write_text(vectors.read_text().replace("    a, b, c, d = values\n", "    a, b, c, d = 0.5 * values\n"))
     assert run() == ("0.5", True)
+
+
+def flown(cache, script=SCRIPT, **settings):
+    environment = os.environ | {"MJQUAD_CACHE": str(cache)} | settings
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "Error" not in done.stderr, done.stderr
+    return done.stdout.strip(), "compiling" in done.stderr
+
+
+def test_a_damaged_entry_is_compiled_again(tmp_path):
+    assert flown(tmp_path) == ("1.0", True)
+    [entry] = tmp_path.rglob("*.bin")
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[: len(whole) // 2], whole[:500] + bytes(100) + whole[600:]):
+        entry.write_bytes(damaged)
+        assert flown(tmp_path) == ("1.0", True)
+    assert flown(tmp_path) == ("1.0", False)
+
+
+def test_another_processor_or_setting_has_entries_of_its_own(tmp_path):
+    for compiles in (True, False):
+        for settings in ({}, {"NUMBA_CPU_NAME": "generic"}, {"NUMBA_BOUNDSCHECK": "1"}):
+            assert flown(tmp_path, **settings) == ("1.0", compiles)
+
+
+def test_networks_fly_the_same_with_bounds_checked():
+    flights = [("hover", "ppo"), ("hover", "ddpg_bsm"), ("hover", "super_twisting_dnn")]
+    script = f"import mjquad\nprint([mjquad.run(*each, overrides={{'duration': 1}}).score for each in {flights}])"
+    checked = ast.literal_eval(flown(cache_root(), script, NUMBA_BOUNDSCHECK="1")[0])
+    assert checked == pytest.approx([mjquad.run(*each, overrides={"duration": 1}).score for each in flights])

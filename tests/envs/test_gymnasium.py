@@ -1,3 +1,4 @@
+import multiprocessing
 import pickle
 import warnings
 
@@ -103,3 +104,50 @@ def test_a_batch_keeps_gymnasiums_contract(engine):
 def test_an_absurd_batch_is_refused(arguments, message):
     with pytest.raises(mjquad.InputError, match=message):
         mjquad.load_batch(**{"task": "hover"} | arguments)
+
+
+def test_the_clock_is_the_tasks_whatever_its_duration():
+    overrides = {"duration": 12, "control_rate": 50, "plant": "ideal", "termination": {"distance": "none"}}
+    env = gymnasium.make("mjquad/hover-v0", overrides=overrides)
+    batch = gymnasium.make_vec("mjquad/hover-v0", 2, overrides=overrides)
+    for each in (env, batch, gymnasium.make(env.spec), gymnasium.make_vec(env.spec, 2)):
+        assert each.spec.max_episode_steps == each.unwrapped.max_episode_steps == 600 and each.unwrapped.dt == 0.02
+    batch = gymnasium.make_vec("mjquad/hover-v0", 2, max_episode_steps=3)
+    batch.reset(seed=0)
+    assert [batch.step(np.zeros((2, 4)))[3].all() for _ in range(3)] == [False, False, True]
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync", None])
+def test_numpy_to_torch_passes_the_ending_through(mode):
+    torch = pytest.importorskip("torch")
+    overrides = {"termination.tilt": 0.01, "start.attitude": [0.5, 0, 0]}
+    if mode:
+        env = gymnasium.wrappers.vector.NumpyToTorch(
+            gymnasium.make_vec("mjquad/hover-v0", 2, mode, overrides=overrides)
+        )
+    else:
+        env = gymnasium.wrappers.NumpyToTorch(gymnasium.make("mjquad/hover-v0", overrides=overrides))
+    env.reset(seed=0)
+    observation, *_, info = env.step(torch.zeros(env.action_space.shape))
+    assert isinstance(observation, torch.Tensor) and np.all(info["status"] == "crashed")
+    assert "termination.tilt" in np.ravel(info["reason"])[0]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("engine", "count"), [("mujoco", 8), ("kane", 600)])
+def test_a_batch_goes_on_alike_in_a_fork(engine, count):
+    batches = [mjquad.load_batch("slung_turbulence", count, engine, 0, MESSY, threads=2) for _ in range(2)]
+    for batch in batches:
+        batch.reset()
+        batch.step(np.zeros((count, 4)))
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+
+    def carry_on():
+        batches.pop(0).close()  # one that the fork never steps
+        theirs.send([batch.step(np.zeros((count, 4)))[0][-1] for _ in range(20)])
+
+    (child := context.Process(target=carry_on, daemon=True)).start()
+    assert ours.poll(120), "the fork hangs"
+    np.testing.assert_array_equal(ours.recv(), [batch.step(np.zeros((count, 4)))[0][-1] for _ in range(20)])
+    child.join()

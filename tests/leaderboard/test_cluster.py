@@ -2,6 +2,8 @@
 
 import contextlib
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from mjquad.benchmark.evaluation.results import evaluate
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
+LOOPBACK = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": None, "host": "127.0.0.1"}
 
 
 def listening():
@@ -27,9 +30,8 @@ def listening():
 @pytest.fixture(scope="module")
 def cluster():
     """Dask opens an HTTP port for each worker and for the scheduler even with no dashboard, so each is on loopback."""
-    loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": None, "host": "127.0.0.1"}
     with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, silence_logs=50, **loopback
+        n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, silence_logs=50, **LOOPBACK
     ) as cluster:
         yield cluster
 
@@ -69,3 +71,28 @@ def test_tuning_gives_the_same_gains_anywhere(cluster, controller, command):
     _, there = command(*words, f"cluster={cluster.scheduler_address}", "out=there.toml")
     assert here["gains"] == there["gains"] != {"kp": 6.0}
     assert Path("here.toml").read_text() == Path("there.toml").read_text()
+
+
+def test_an_episode_whose_dask_workers_die_is_flown_again_and_an_empty_cluster_is_named(controller, capfd):
+    """The controller ends its own Dask worker once, and the scheduler allows no failure."""
+    body = """
+        if not os.path.exists("ended"):
+            open("ended", "w").close()
+            os.kill(os.getppid(), signal.SIGKILL)
+            time.sleep(60)
+    """
+    mine, short = controller(body, "import os, signal, time\n"), {"duration": 0.1}
+    options = {"dashboard": False, "allowed_failures": 0}
+    with distributed.LocalCluster(
+        n_workers=0, threads_per_worker=1, scheduler_kwargs=options, silence_logs=50, **LOOPBACK
+    ) as cluster:
+
+        def join_late():
+            while "has no workers" not in capfd.readouterr().err:
+                time.sleep(0.1)
+            cluster.scale(1)
+
+        threading.Thread(target=join_late, daemon=True).start()
+        keys = {"tasks": ["hover"], "controllers": [], "seeds": 2, "overrides": short}
+        [results] = mjquad.leaderboard(mine, cluster=cluster.scheduler_address, **keys).results
+    assert Path("ended").exists() and results.statuses.tolist() == ["ok", "ok"]

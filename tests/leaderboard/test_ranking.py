@@ -3,22 +3,28 @@
 import dataclasses
 import importlib.util
 import json
+import shutil
+import subprocess
+import sys
 import zlib
 from pathlib import Path
 
 import pytest
 
 import mjquad
+from mjquad import files
 from mjquad.baselines.controller import load_controller
 from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.benchmark.evaluation import cells as cells_module
 from mjquad.benchmark.evaluation.cells import Entry, baseline_cell, cells_of, entries_of, labelled
+from mjquad.benchmark.evaluation.keys import task_digest
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.results import SEEDS, evaluate
 from mjquad.benchmark.leaderboard.published import Published, compare
 from mjquad.envs.flight import Flight
 from mjquad.envs.timing import time_law
 from mjquad.tasks.catalogue import task_names
+from mjquad.tasks.spec import Task
 
 SHORT = {"duration": 1.0}
 TASKS = ("hover", "attitude", "slung_load")
@@ -86,6 +92,44 @@ def test_published_results_never_stand_for_something_else(root):
     assert not found(seeds=4) and not found(gains="default")
     for change in ({"vehicle": "scout"}, {"vehicle.mass": 1.51}, {"wind.speed": 1}, {"reward.position": 1}):
         assert not found(**change)
+
+
+def test_a_field_that_is_added_to_tasks_leaves_the_published_cells_be():
+    class Later(Task):
+        unused: float = 0.0
+
+    task = mjquad.load_task("slung_pickup")
+    assert task_digest(Later.parse(task.model_dump())) == task_digest(task)
+
+
+def test_after_an_edit_to_the_source_a_cell_stands_only_if_it_flies_the_same(root, tmp_path):
+    """In a copy of the package, a sign is flipped that only an attitude task meets."""
+    shutil.copytree(Path(mjquad.__file__).parent, tmp_path / "mjquad", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("assets", "tasks", "baselines"):
+        (tmp_path / name).symlink_to(files.DATA / name)
+    steering = tmp_path / "mjquad/baselines/steering.py"
+    old = "thrust = total_mass(nominal) * (acceleration.z + GRAVITY) / max"
+    assert old in steering.read_text()
+    steering.write_text(steering.read_text().replace(old, old.replace("(acceleration.z", "(-acceleration.z")))
+    script = f"""
+import mjquad, pathlib
+from mjquad.benchmark.leaderboard.published import Published
+keys = dict(tasks={TASKS}, controllers=["pid"], seeds=3, overrides={SHORT}, workers=1)
+board = mjquad.leaderboard(published=Published(pathlib.Path({str(root / "baselines")!r})), **keys)
+print([cell["task"] for cell in board.document["cells"] if cell["published"]])
+"""
+    done = subprocess.run([sys.executable, "-Bc", script], capture_output=True, text=True)
+    assert done.stdout.strip() == "['hover', 'slung_load']", done.stderr
+
+
+def test_a_class_takes_its_gains_after_an_at_sign(controller):
+    Path("mine.toml").write_text("[gains]\nkp = 20.0")
+    for file in ("mine.py", "me@home/mine.py"):
+        mine = controller(file=file)
+        keys = {"tasks": ["hover"], "controllers": [], "seeds": 1, "overrides": SHORT, "workers": 1}
+        found = mjquad.leaderboard([mine, f"{mine}@mine.toml"], **keys)
+        expected = [mjquad.run("hover", mine, gains=gains, overrides=SHORT).score for gains in (None, {"kp": 20})]
+        assert [each.scores[0] for each in found.results] == expected
 
 
 def test_other_weights_make_another_cell():

@@ -2,34 +2,56 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mjquad.benchmark.statistics import interquartile_mean, mean_estimates, rank
+from mjquad.benchmark.statistics import MIN_SEEDS, mean_estimate, rank, ratio_estimate
+
+TRIALS = 2000
+LEVEL = 0.95 - 3 * np.sqrt(0.95 * 0.05 / TRIALS)  # less three standard errors of the count
 
 
-@pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 16])
-def test_interquartile_mean_is_the_trimmed_mean(count):
-    values = np.random.default_rng(count).uniform(0, 1000, count)
-    assert interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
+def covered(estimates, truth):
+    return np.mean([each["low"] <= truth <= each["high"] for each in estimates])
 
 
-def test_interval_agrees_with_scipy():
-    values = np.random.default_rng(0).exponential(100, 20)
-    ours = mean_estimates({"x": values})["x"]
-    theirs = stats.bootstrap([values], np.mean, method="percentile", random_state=1).confidence_interval
-    assert ours["value"] == pytest.approx(values.mean())
-    assert (ours["low"], ours["high"]) == pytest.approx(theirs, abs=0.04 * (theirs.high - theirs.low))
+def test_the_interval_of_a_symmetric_sample_is_students():
+    values = np.array([1.0, 4, 5, 6, 9, 3, 7])
+    ours, theirs = mean_estimate(values), stats.ttest_1samp(values, 0).confidence_interval()
+    assert (ours["value"], ours["low"], ours["high"]) == pytest.approx((5, *theirs))
 
 
-def test_intervals_cover_the_true_mean():
-    samples = np.random.default_rng(0).normal(5, 2, (600, 20))
-    estimates = mean_estimates(dict(enumerate(samples))).values()
-    assert 0.90 < np.mean([each["low"] < 5 < each["high"] for each in estimates]) < 0.97
+@pytest.mark.parametrize("seeds", [2, 3, 6, 20, 100])
+def test_intervals_hold_their_level_at_every_count(seeds):
+    samples = np.random.default_rng(seeds).normal(5, 2, (TRIALS, seeds))
+    assert LEVEL < covered(map(mean_estimate, samples), 5) < 0.98
 
 
-def test_what_never_happened_is_not_a_number():
-    found = mean_estimates({"some": np.array([1, np.nan, 3]), "once": np.array([np.nan, 2, np.nan])})
-    assert found["some"] == {"value": 2, "low": 1, "high": 3, "episodes": 2}
-    assert found["once"] == {"value": 2, "low": None, "high": None, "episodes": 1}
-    assert mean_estimates({"never": np.full(3, np.nan)})["never"]["value"] is None
+@pytest.mark.parametrize("seeds", [6, 20, 100])
+def test_intervals_hold_their_level_on_skewed_scores_and_on_ratios(seeds):
+    random = np.random.default_rng(seeds)
+    assert covered(map(mean_estimate, 1000 - random.exponential(50, (TRIALS, seeds))), 950) > LEVEL
+    shared, top, bottom = random.normal(0, 1, (3, TRIALS, seeds))
+    assert covered(map(ratio_estimate, 6 + shared + top, 10 + shared + bottom), 0.6) > LEVEL
+
+
+@pytest.mark.parametrize("seeds", [MIN_SEEDS, 10, 20])
+@pytest.mark.parametrize("crash_rate", [0, 0.05, 0.3])
+def test_equal_controllers_are_told_apart_one_time_in_twenty_at_most(seeds, crash_rate):
+    random, shape = np.random.default_rng(seeds), (TRIALS, 2, seeds, 3)
+    scores = random.normal(800, 30, shape) * (random.uniform(size=shape) >= crash_rate)
+    assert np.mean([rank(dict(enumerate(pair)))[1][0]["distinct"] for pair in scores]) < 1 - LEVEL
+
+
+def test_what_never_happened_is_not_a_number_and_an_interval_keeps_its_bounds():
+    assert mean_estimate(np.array([1, np.nan, 3]), 0, 10) == {"value": 2, "low": 0, "high": 10, "episodes": 2}
+    assert mean_estimate(np.array([np.nan, 2, np.nan])) == {"value": 2, "low": None, "high": None, "episodes": 1}
+    assert mean_estimate(np.full(3, np.nan))["value"] is None
+
+
+def test_failing_one_task_in_four_costs_a_quarter():
+    steady, quitter = np.full((20, 4), 800.0), np.full((20, 4), 950.0)
+    quitter[:, 2] = 0.0
+    overall, _ = rank({"quitter": quitter, "steady": steady})
+    assert {name: each["value"] for name, each in overall.items()} == {"steady": 800, "quitter": 712.5}
+    assert list(overall) == ["steady", "quitter"]
 
 
 def test_pairing_tells_apart_what_overlapping_intervals_cannot():

@@ -18,27 +18,64 @@ def board(*own, **keys):
     return mjquad.leaderboard(own, **keys)
 
 
-def test_an_edit_to_anything_that_it_reads_flies_it_again(controller, tmp_path):
-    Path("helper.py").write_text("LIFT = 0.0\n")
-    Path("trim.txt").write_text("0")
+def test_a_finished_run_is_flown_afresh_and_a_baseline_is_not(controller, monkeypatch):
+    mine = controller("extra = float(os.environ['LIFT'])", "import os\n")
+
+    def flown(lift):
+        monkeypatch.setenv("LIFT", lift)
+        found = board(mine, controllers=["pid"], out="out")
+        return found.document["episodes"], found.results[0].scores[0]
+
+    first, second = flown("0"), flown("1")
+    assert first[0] == {"published": 0, "stored": 0, "flown": 4} and second[1] != first[1]
+    assert second[0] == {"published": 0, "stored": 2, "flown": 2} and flown("1") == second
+    assert board(controllers=["pid"], out="out", recompute=True).document["episodes"]["flown"] == 2
+
+
+@pytest.mark.parametrize(("lift", "stored"), [("0", 4), ("1", 0)])
+def test_an_unfinished_run_resumes_only_if_its_episodes_fly_the_same(controller, monkeypatch, lift, stored):
+    """The controller changes on the second task alone."""
+    mine = controller("extra = float(os.environ['LIFT']) * (self.info.payload is not None)", "import os\n")
+    keys = {"tasks": ["hover", "slung_load"], "seeds": 3}
+
+    def interrupt(done, total):
+        if done == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("LIFT", "0")
+    with pytest.raises(KeyboardInterrupt):
+        board(mine, progress=interrupt, **keys)
+    monkeypatch.setenv("LIFT", lift)
+    resumed, fresh = board(mine, **keys), board(mine, **keys)
+    assert [each.document["episodes"]["stored"] for each in (resumed, fresh)] == [stored, 0]
+    assert [each.scores.tolist() for each in resumed.results] == [each.scores.tolist() for each in fresh.results]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it relies on Linux's signal for a closed pipe")
+def test_no_worker_outlives_a_terminated_run(controller):
+    psutil = pytest.importorskip("psutil")
     body = """
-        from helper import LIFT
-        extra = LIFT + float(open("trim" + ".txt").read())
-        print("a step", file=open("log.txt", "a"))
+        child = subprocess.Popen(["sleep", "600"])
+        pathlib.Path("draft").write_text(f"{os.getpid()} {child.pid}")
+        os.rename("draft", "pids")
+        sum(itertools.repeat(1))
     """
-    mine = controller(body)
+    mine = controller(body, "import itertools, os, pathlib, subprocess\n")
+    words = f"leaderboard controller={mine} controllers=none tasks=hover seeds=1 workers=1 timeout=600 out=out"
+    process = subprocess.Popen([sys.executable, "-m", "mjquad", *words.split()])
+    while not Path("pids").exists() and process.poll() is None:
+        time.sleep(0.02)
+    workers = [psutil.Process(int(pid)) for pid in Path("pids").read_text().split()]
+    process.terminate()
+    process.wait()
 
-    def flown():
-        found = board(mine)
-        return found.document["episodes"]["flown"], found.results[0].scores[0]
+    def alive():
+        return [each for each in psutil.wait_procs(workers, 0.1)[1] if each.status() != psutil.STATUS_ZOMBIE]
 
-    count, score = flown()
-    assert count == 2 and flown() == (0, score)
-    for file, text in (("helper.py", "LIFT = 1.0\n"), ("trim.txt", "1")):
-        Path(file).write_text(text)
-        count, later = flown()
-        assert count == 2 and later != score
-        score = later
+    survived = all(alive() for _ in range(200))
+    for each in alive():
+        each.kill()
+    assert not survived
 
 
 def test_a_bundle_holds_what_the_file_names(controller):
@@ -49,11 +86,6 @@ def test_a_bundle_holds_what_the_file_names(controller):
     controller(head="import numpy\nfrom parts.law import tables\nFILES = 'weights.npz', 'options.json'\n")
     bundle = bundle_of(Path("mine.py").resolve(), "Mine")
     assert set(bundle.contents) == {"mine.py", "parts/law.py", "parts/tables.py", "weights.npz"}
-    assert "numpy" in bundle.libraries and bundle.reads_the_same({})
-    Path("options.json").write_text("{}")
-    assert not bundle_of(bundle.file, "Mine").reads_the_same({})
-    Path("weights.npz").write_text("retrained")
-    assert bundle_of(bundle.file, "Mine").key != bundle.key
 
 
 def test_two_controllers_keep_their_own_helpers(controller):

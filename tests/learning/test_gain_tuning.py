@@ -52,7 +52,8 @@ def test_passing_the_roll_limit_is_termination_and_never_pays():
     env.reset(seed=0)
     while not any((result := env.step([-1.0]))[2:4]):
         pass
-    assert result[1:] == (pytest.approx(last.reward), True, False, {"status": "crashed"})
+    assert result[1:4] == (pytest.approx(last.reward), True, False)
+    assert result[4]["status"] == "crashed" and "limit of the gain-tuning preset" in result[4]["reason"]
     with pytest.raises(mjquad.InputError, match="reset"):
         env.step([0.0])
 

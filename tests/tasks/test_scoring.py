@@ -79,9 +79,47 @@ def test_chatter_costs_the_same_on_both_plants(plant):
             self.sign = -getattr(self, "sign", 1)
             return [self.thrust + self.sign * 0.075 * 2 * 9.196, 0, 0, 0]  # 0.15 a step on each 9.196 N rotor
 
-    run = mjquad.run("gust", Chatter, overrides={"randomize": False, "duration": 0.1, "plant": plant})
-    assert run.signals["reward"][5] == pytest.approx(0.5, abs=0.01)
+    run = mjquad.run("gust", Chatter, overrides={"randomize": False, "duration": 0.5, "plant": plant})
+    assert run.signals["reward"][40] == pytest.approx(0.5, abs=0.01)
     assert run.metrics["command_rate"] == pytest.approx(15, rel=0.05)
+
+
+def commanded(commands):
+    """The reward's factor for these collective rotor commands, with no other error counted."""
+
+    class Replay(Off):
+        steps = iter(commands)
+
+        def __call__(self, observation):
+            return [next(self.steps)] * 4
+
+    overrides = {"duration": len(commands) / 100, "reward": {"position": "none", "yaw": "none"}}
+    return mjquad.run("gust", Replay, overrides=overrides | {"termination.distance": "none"}).signals["reward"][1:]
+
+
+@pytest.mark.parametrize("hold", [1, 2, 4])
+def test_jumps_cost_the_same_however_long_each_is_held(hold):
+    factor = commanded(np.repeat(-0.2 + 0.15 * (-1.0) ** np.arange(100 // hold), hold))
+    np.testing.assert_allclose(factor[60:], 1 / (1 + (0.3 / 0.01 / 15) ** 2), rtol=0.01)
+
+
+def test_a_lone_jump_is_forgotten_over_the_window():
+    factor = commanded([-0.2] * 150 + [0.1] * 50)
+    np.testing.assert_allclose(1 / factor[150:] - 1, 4 * np.exp(-np.arange(50) / 10), rtol=0.01)
+
+
+@pytest.mark.parametrize("name", ["mpc", "lqr", "pid_bsm"])
+def test_holding_a_noisy_controllers_commands_gains_nothing(name):
+    def score(hold):
+        env = mjquad.load("gyro_noise", 0, {"duration": 10})
+        policy, steps = mjquad.policy(name, env), [env.reset()]
+        while not steps[-1].last():
+            fresh = policy(steps[-1])
+            action = fresh if (len(steps) - 1) % hold == 0 else action  # noqa: F821
+            steps.append(env.step(action))
+        return sum(step.reward for step in steps[1:])
+
+    assert score(4) < score(1)
 
 
 class Off:
@@ -93,14 +131,17 @@ class Off:
 
 
 @pytest.mark.parametrize(
-    ("overrides", "fall"),
-    [({"termination.distance": 2}, 2), ({"termination.distance": "none"}, 5 - 0.45 * 0.225)],
+    ("overrides", "fall", "reason"),
+    [
+        ({"termination.distance": 2}, 2, "termination.distance = 2 m"),
+        ({"termination.distance": "none"}, 5 - 0.45 * 0.225, "hit the ground"),
+    ],
     ids=["distance", "ground"],
 )
-def test_a_crash_ends_the_flight_and_the_rest_counts_zero(overrides, fall):
+def test_a_crash_ends_the_flight_and_scores_nothing(overrides, fall, reason):
     run = mjquad.run("gust", Off, overrides={"randomize": False, "duration": 10} | overrides)
     assert run.status == "crashed" and run.time[-1] == pytest.approx(np.sqrt(2 * fall / 9.81), abs=0.04)
-    assert run.signals["reward"][-1] == 0 and run.score == pytest.approx(run.signals["reward"].sum())
+    assert run.signals["reward"][-1] == 0 == run.score < run.signals["reward"].sum() and reason in run.reason
 
 
 def descending(speed, stop=-np.inf):
@@ -127,7 +168,7 @@ def test_a_touchdown_is_measured_and_then_the_rotors_stop():
 
 def test_a_hard_touchdown_is_a_crash_and_hovering_just_above_scores_worse_than_landing():
     hard, hovering = descending(0.8), descending(0.2, stop=0.147)
-    assert hard.status == "crashed" and hard.metrics["touchdown_speed"] > 0.5
+    assert hard.status == "crashed" and hard.metrics["touchdown_speed"] > 0.5 and "landing.max_speed" in hard.reason
     assert hovering.status == "ok" and hovering.metrics["touchdown_time"] is None
     assert hovering.signals["clearance"][-1] < 0.01 and hovering.score < 0.6 * descending(0.2).score
 
@@ -145,11 +186,12 @@ def test_a_pickup_goes_from_slack_to_taut_to_the_mark():
 
 def test_a_load_that_is_left_is_not_placed_and_one_that_is_dropped_is_a_crash():
     left = mjquad.run("slung_pickup", Off, overrides={"termination.distance": "none"})
-    assert left.status == "ok" and left.metrics["placement_error"] is None and left.score < 150
+    assert left.status == "ok" and left.metrics["placement_error"] is None and left.score < 100
     hurried = mjquad.run(
         "slung_pickup", "pid", overrides={"reference.times": [1.5, 3, 4.5, 6.5, 11, 13, 13.01, 13.02, 14]}
     )
     assert hurried.status == "crashed" and hurried.metrics["set_down_speed"] > 1
+    assert hurried.score == 0 and "delivery.max_speed = 1 m/s" in hurried.reason
 
 
 def test_falling_onto_the_ground_is_a_crash_though_the_task_starts_there():
@@ -166,3 +208,22 @@ def test_a_payload_task_measures_the_payload():
     run = mjquad.run("slung_tracking", "pid")
     error = run.signals["payload_position"] - (run.signals["target_position"] - [0, 0, 1])
     assert run.metrics["position_rmse"] == pytest.approx(np.sqrt(np.mean(np.sum(error**2, axis=1))))
+
+
+@pytest.mark.parametrize(
+    ("engine", "overrides", "status", "reason"),
+    [
+        ("mujoco", {"termination.tilt": 0.2, "start.angular_velocity": [5, 0, 0]}, "crashed", "termination.tilt = 0.2"),
+        ("kane", {"start.velocity": [0, 0, -9]}, "contact", "ground"),
+        (
+            "kane",
+            {"payload.mass": 0.1, "start.swing": [1.5, 0], "wind.speed": 60, "wind.direction": 3.1},
+            "slack",
+            "slack",
+        ),
+        ("mujoco", {"duration": 0.1}, "ok", ""),
+    ],
+)
+def test_every_early_end_has_its_reason(engine, overrides, status, reason):
+    run = mjquad.run("gust", Trim, engine=engine, overrides={"randomize": False} | overrides)
+    assert run.status == status and reason in run.reason and bool(run.reason) == (run.score == 0) == (status != "ok")
