@@ -6,14 +6,12 @@ with any file that is dropped on the page.
 
 import contextlib
 import dataclasses
-import io
-import logging
 import time
 from collections.abc import Callable, Iterator
 
 import mujoco
 import numpy as np
-from mujoco.studio import launch_thread, messages, ux, viewer_protocol, web_viewer
+from mujoco.studio import ux, viewer_protocol
 from mujoco.studio.dear_imgui import dear_imgui as imgui
 from mujoco.studio.implot import implot
 
@@ -24,6 +22,7 @@ from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
 from mjquad.viewer.player import COLOURS, SPEEDS, Player
 from mjquad.viewer.programme import Choice, Programme
+from mjquad.viewer.server import Server
 from mjquad.viewer.stage import Stage
 
 _PLAY, _PAUSE, _RESET, _CAMERA = "\uf04b", "\uf04c", "\uf0e2", "\uf03d"  # in Studio's icon font
@@ -49,20 +48,7 @@ class Page:
         self._notice = ""
         self._grabbed: tuple[str, Floats] | None = None
         self._clock: float | None = None
-        # Without private=True, Studio listens on every interface.
-        config = viewer_protocol.ViewerConfig(
-            title="mjquad", gfx="web", private=True, http_port=port, open_browser=open_browser
-        )
-        logging.getLogger("WebServer").setLevel(logging.WARNING)
-        endpoint, _ = launch_thread.make_thread_endpoints()
-        try:
-            with _hushed():
-                self._viewer = web_viewer.WebViewer(config, endpoint, model=self._stage.model)
-        except RuntimeError as error:
-            if "in use" not in str(error):
-                raise
-            cause = f"port = {port} is in use or not allowed" if port else "every port from 8080 to 8099 is in use"
-            raise InputError(f"{cause}; choose another with port=") from None
+        self._viewer = Server(self._stage.model, port, open_browser)
         ux.setup_theme(ux.GuiTheme.DARK)
         self._viewer.dispatch(viewer_protocol.ThemeEvent(theme=ux.GuiTheme.DARK))
         self._viewer.camera_index = ux.TRACKING_CAMERA_IDX
@@ -71,30 +57,37 @@ class Page:
 
     @property
     def address(self) -> str:
-        host = self._viewer.host
-        return f"http://{f'[{host}]' if ':' in host else host}:{self._viewer.port}/"
+        return self._viewer.address
 
     def close(self) -> None:
         self._viewer.close()
 
     def frame(self) -> None:
-        """Waits for the next frame, and serves it. Time passes only while a browser is connected."""
-        if not self._viewer.prepare_next_frame():
-            self._clock = None
-            self._viewer.sync_idle()
+        """Waits for the next frame, and serves it. Time passes only while a tab is connected."""
+        if self._viewer.prepare_next_frame():
+            if self._wanted:
+                self._switch(self._wanted)
+            self._read_keys()
+            self._read_mouse()
+            self._tick()
+            self._flight_card()
+            self._transport_card()
+            self._draw_scene()
+            self._viewer.sync()
             return
-        if self._wanted:
-            self._switch(self._wanted)
+        self._grabbed = self.player.push = None  # no tab has the controls
+        if self._viewer.tabs:
+            self._tick()
+            self._draw_scene()
+        else:
+            self._clock = None
+        self._viewer.sync_idle()
+
+    def _tick(self) -> None:
         now = time.monotonic()
-        self._read_keys()
-        self._read_mouse()
         self._clock = self._clock or now + _LEAD_IN
         self.player.tick(max(0.0, now - self._clock))
         self._clock = max(now, self._clock)
-        self._flight_card()
-        self._transport_card()
-        self._draw_scene()
-        self._viewer.sync()
 
     def _draw_scene(self) -> None:
         self._stage.pose(self._viewer.data)
@@ -110,8 +103,7 @@ class Page:
             return
         player.speed, previous = self.player.speed, self._stage
         self.player, self._stage = player, Stage(player)
-        with _hushed():
-            self._viewer.dispatch(messages.ModelEvent(model=self._stage.model))
+        self._viewer.show(self._stage.model)
         if self._stage.extent != previous.extent:
             self._stage.aim(self._viewer.camera)
 
@@ -240,11 +232,6 @@ class Page:
                 player.seek(seconds)
             imgui.SameLine()
             imgui.TextDisabled(hint)
-
-
-def _hushed() -> contextlib.AbstractContextManager[object]:
-    """Studio prints a banner, and a line for each new model."""
-    return contextlib.redirect_stdout(io.StringIO())
 
 
 @contextlib.contextmanager

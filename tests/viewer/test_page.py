@@ -1,8 +1,11 @@
 """The page, driven in real Chromium. The test serves the frames, so it can wait for each effect and read the player."""
 
 import contextlib
+import functools
+import http.server
 import io
 import shutil
+import threading
 import time
 
 import numpy as np
@@ -23,10 +26,12 @@ BAR = HEIGHT - 64  # the height of the middle of the controls
 class Driver:
     """A slow browser samples its input once a frame, so each key and button is held until it has been seen."""
 
-    def __init__(self, page, tab):
+    def __init__(self, page, browser):
         from mujoco.studio.dear_imgui import dear_imgui
 
-        self.page, self.tab, self.imgui = page, tab, dear_imgui
+        self.page, self.imgui = page, dear_imgui
+        self.tab = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+        self.tab.set_default_timeout(120_000)
 
     def until(self, condition):
         deadline = time.monotonic() + 120
@@ -61,6 +66,16 @@ class Driver:
         self.button(False)
         self.frames(3)
 
+    def open(self):
+        self.tab.goto(self.page.address)
+        self.until(lambda: self.tab.evaluate("currentModelCrc"))  # Studio's page has loaded the model
+
+    def has_controls(self, x):
+        """Whether the viewer sees this tab's mouse at `x`."""
+        self.tab.mouse.move(x, 150 + time.monotonic_ns() % 50)
+        self.frames(5)
+        return self.imgui.GetIO().MousePos.x == x
+
     def sees(self, colour):
         """Whether the scene, clear of the panels, has a patch that is mostly of one of red, green and blue."""
         self.frames(5)
@@ -69,21 +84,23 @@ class Driver:
 
 
 @pytest.fixture
-def driver():
+def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("no chromium is on PATH")
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+
+
+@pytest.fixture
+def driver(browser):
     programme = Programme(Choice("slung_load", ("swing_pid",)))
     # Short lists open below their boxes, where the test clicks; on this small page, long ones would move to fit.
     programme.tasks, programme.controllers = ["hover", "slung_load"], ["pid", "swing_pid"]
-    with contextlib.closing(Page(programme.open(programme.choice), programme)) as page, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        tab = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
-        tab.set_default_timeout(120_000)
-        yield Driver(page, tab)
-        browser.close()
+    with contextlib.closing(Page(programme.open(programme.choice), programme)) as page:
+        yield Driver(page, browser)
 
 
 def test_a_visit(driver):
@@ -127,3 +144,32 @@ def test_a_visit(driver):
     driver.click(100, 60)
     assert page.player.task.name == "hover"
     driver.until(lambda: page.player.time > 0.0)
+
+
+def test_a_second_tab_shows_the_flight_and_takes_over_from_the_first(driver, browser):
+    player, second = driver.page.player, Driver(driver.page, browser)
+    player.seek(20.0, wait=True)  # far from the origin
+    player.paused = True
+    driver.open()
+    driver.until(lambda: driver.has_controls(500))
+    second.open()
+    second.until(lambda: second.sees(2))
+    assert not second.has_controls(600)
+    driver.tab.close()
+    second.until(lambda: second.has_controls(600))
+    second.press("Space")
+    second.until(lambda: player.time > 20.1)
+
+
+def test_a_page_from_another_origin_can_neither_connect_nor_frame(driver, tmp_path):
+    address, tab = driver.page.address, driver.tab
+    (tmp_path / "index.html").write_text(f'<iframe src="{address}"></iframe>')
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        tab.goto(f"http://127.0.0.1:{site.server_port}/")
+        site.shutdown()
+    assert tab.frames[1].url.startswith("chrome-error:")
+    opens = "url => new Promise(say => { const s = new WebSocket(url); s.onopen = s.onerror = e => say(e.type) })"
+    assert tab.evaluate(opens, address.replace("http", "ws") + "state") == "error"
+    assert tab.evaluate("url => fetch(url).then(() => 'read', () => 'refused')", address + "model") == "refused"
