@@ -12,7 +12,8 @@ from mjquad.cli.output import Outcome, progress
 from mjquad.errors import InputError
 from mjquad.model.spec import LISTED, TWO
 from mjquad.viewer.player import Player
-from mjquad.viewer.programme import Choice, Programme, replay
+from mjquad.viewer.replay import replay
+from mjquad.viewer.session import Choice, Session
 
 EXAMPLE = "mjquad viewer task=slung_load controller=pid,swing_pid"
 
@@ -23,7 +24,7 @@ _OF_A_VIDEO = ("until", "size", "overwrite")
 
 class Options(TaskOptions):
     controller: Annotated[tuple[str, ...], LISTED] = Field(
-        (), description="a baseline or file.py:Class, or several to compare, as a,b (default: one that suits)"
+        (), description="a baseline or file.py:Class, with any @GAINS, or several as a,b (default: one that suits)"
     )
     gains: GainsName = None
     seed: Seed = 0
@@ -65,18 +66,19 @@ def main(options: Options) -> Outcome:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _open(options: Options) -> tuple[Player, Programme | None]:
+def _open(options: Options) -> tuple[Player, Session | None]:
     if options.run:
-        player, programme = replay(options.run), None
+        player, session = replay(options.run), None
     else:
         choice = Choice(options.task, options.controller, options.seed)
-        programme = Programme(choice, options.engine, options.gains, options.overrides)
-        player = programme.open(programme.choice)
-    if options.seek > (end := player.last_step * player.task.dt) + 1e-9:
+        session = Session(choice, options.engine, options.gains, options.overrides)
+        player = session.start()
+    end = (player.last_step if options.run else player.task.steps) * player.task.dt
+    if options.seek > end + 1e-9:
         raise InputError(f"seek = {options.seek:g} is after the end, at {end:g} s")
     player.speed = options.speed
     player.seek(options.seek, wait=True)
-    return player, programme
+    return player, session
 
 
 def _film(options: Options) -> Outcome:
@@ -88,31 +90,39 @@ def _film(options: Options) -> Outcome:
     player, _ = _open(options)
     with progress("Filming") as report:
         frames = write_video(player, options.video, options.size, options.until, report)
-    return Outcome(_about(player) | {"frames": frames, "files": [str(options.video)]}, [f"Wrote {options.video}"])
+    return _outcome(player, f"Wrote {options.video}", frames=frames, files=[str(options.video)])
 
 
 def _watch(options: Options) -> Outcome:
-    player, programme = _open(options)
+    player, session = _open(options)
     if options.window:
         from mjquad.viewer.window import show_window
 
         with contextlib.suppress(KeyboardInterrupt):
             show_window(player)
-        return Outcome(_about(player))
+        return _outcome(player)
     from mjquad.viewer.studio import Page
 
-    page = Page(player, programme, options.port, options.browser)
+    page = Page(player, session, options.port, options.browser)
     with contextlib.closing(page), contextlib.suppress(KeyboardInterrupt):
-        print(f"Open {page.address} to watch {player.task.name}. Ctrl-C stops the viewer.", flush=True)
+        print(f"Open {page.address} to watch {player.title}. Ctrl-C stops the viewer.", flush=True)
         while True:
             page.frame()
-    return Outcome(_about(page.player))
+    return _outcome(page.player)
 
 
-def _about(player: Player) -> dict[str, object]:
-    """Where the viewer stood when it stopped."""
+def _outcome(player: Player, *lines: str, **more: object) -> Outcome:
+    """Where the viewer stood when it stopped, and why any flight had ended early."""
     flights = [
-        {"controller": track.run.controller, "seed": track.run.seed, "status": track.run.status, "pushed": track.pushed}
+        {
+            "controller": track.name,
+            "task": track.run.task.name,
+            "seed": track.run.seed,
+            "status": track.status,
+            "reason": track.reason(track.head),
+            "pushed": track.pushed,
+        }
         for track in player.tracks
     ]
-    return {"task": player.task.name, "time": player.time, "flights": flights}
+    reasons = [f"{flight['controller']}: {flight['reason']}" for flight in flights if flight["reason"]]
+    return Outcome({"task": player.task.name, "time": player.time, "flights": flights, **more}, [*reasons, *lines])

@@ -39,22 +39,23 @@ def weight(task: Task, body: str) -> float:
 
 
 class Player:
-    """Plays tracks of one task in step with each other.
+    """Plays tracks of one scene in step with each other.
 
     Attributes:
-        title: the task, and the seed if the tracks share one.
-        names: of each track's controller, with its seed if they differ.
+        task: that of the longest track.
+        title: the tasks, and the seed if the tracks share one.
         step: the control step on show.
         followed: the index of the track that the camera follows.
     """
 
     def __init__(self, tracks: Sequence[Track], speed: float = 1.0) -> None:
         check_count(len(tracks))
-        self.tracks, self.task, self.speed = tracks, tracks[0].run.task, speed
         runs = [track.run for track in tracks]
-        paired = len({run.seed for run in runs}) == 1
-        self.title = self.task.name + f", seed {runs[0].seed}" * paired
-        self.names = [run.controller + f", seed {run.seed}" * (not paired) for run in runs]
+        self.tracks, self.speed, self.names = tracks, speed, [track.name for track in tracks]
+        self.task = max((run.task for run in runs), key=lambda task: task.steps)
+        self.title = ", ".join(dict.fromkeys(run.task.name for run in runs))
+        if len({run.seed for run in runs}) == 1:
+            self.title += f", seed {runs[0].seed}"
         self.step, self.followed, self.paused = 0, 0, False
         self.push: Push | None = None
         self._due = 0.0  # the step that the clock has reached

@@ -1,11 +1,16 @@
 """What a player plays: a saved run, or a flight that is flown as it is watched. Both show as a `Run`."""
 
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from mjquad.baselines.controller import Controller, load_controller
 from mjquad.compiled.records import Floats
 from mjquad.envs.flight import Flight
 from mjquad.physics.mujoco_engine import MujocoEngine
 from mjquad.tasks.run import Run
+from mjquad.tasks.spec import Task
+from mjquad.viewer.failures import describe
 
 
 class Push(NamedTuple):
@@ -16,12 +21,19 @@ class Push(NamedTuple):
 
 
 class Track:
-    """A flight that is over."""
+    """A flight that is over.
+
+    Attributes:
+        name: what it is shown as.
+        error: the file, line and error that stopped its controller, or nothing.
+    """
 
     pushable = False
     pushed = False
+    error = ""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, name: str) -> None:
+        self.name = name
         self._run: Run | None = run
 
     @property
@@ -42,39 +54,66 @@ class Track:
         """Makes the steps up to `stop` ready, with `push` acting from `start`."""
 
     def reset(self) -> None:
-        """Forgets every push."""
+        """Starts again without the pushes, and with the controller's files as they are now."""
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.error else self.run.status
 
     def outcome(self, step: int) -> str:
         """How it ended, once `step` has reached that."""
         if not self.done or step < self.head:
             return ""
-        ending = "stopped" if self.run.status == "flying" else self.run.status
-        return f"{ending}, score {self.run.score:.0f}" + " (pushed)" * self.pushed
+        ending = "stopped" if self.status == "flying" else self.status
+        return f"{ending}, score {0 if self.error else self.run.score:.0f}" + " (pushed)" * self.pushed
+
+    def reason(self, step: int) -> str:
+        """Why it ended early, once `step` has reached that."""
+        return (self.error or self.run.reason) if self.outcome(step) else ""
+
+
+class _Placeholder:
+    """Stands in for a controller that cannot be loaded or built, so that there is a first frame to show."""
+
+    action = "rotors"
+
+    def __init__(self, info: object) -> None: ...
+
+    def __call__(self, observation: object) -> None: ...
 
 
 class LiveTrack(Track):
-    """A flight that goes no further than it has been watched."""
+    """A flight that goes no further than it has been watched. An error in its controller stops it, and nothing else.
 
-    def __init__(self, flight: Flight) -> None:
-        super().__init__(flight.result())
-        self._flight, engine = flight, flight.simulation.engine
-        self._data = engine.data if isinstance(engine, MujocoEngine) else None
+    Attributes:
+        loaded: whether the last call of `load`, which is called at each reset, gave a controller.
+    """
+
+    def __init__(
+        self, name: str, load: Callable[[], Controller], task: Task, seed: int = 0, engine: str = "mujoco"
+    ) -> None:
+        self._load, self._placeholder = load, load_controller(_Placeholder, task)
+        self.flight = Flight(self._placeholder, seed, engine)
+        super().__init__(self.flight.result(), name)
+        physics = self.flight.simulation.engine
+        self._data = physics.data if isinstance(physics, MujocoEngine) else None
         self._pushes: list[tuple[int, int, Push]] = []
         self.pushable = self._data is not None
+        self.reset()
 
     @property
     def run(self) -> Run:
         """Made only when it is looked at, as that takes time in proportion to the flight so far."""
-        self._run = self._run or self._flight.result()
+        self._run = self._run or self.flight.result()
         return self._run
 
     @property
     def head(self) -> int:
-        return super().head if self.done else self._flight.simulation.episode.step
+        return super().head if self.done else self.flight.simulation.episode.step
 
     @property
     def done(self) -> bool:
-        return self._flight.done
+        return bool(self.error) or self.flight.done
 
     def play(self, start: int, stop: int, push: Push | None = None) -> None:
         if push and self.pushable and start < stop and not (self.done and start >= self.head):
@@ -87,22 +126,41 @@ class LiveTrack(Track):
             self._fly(stop)
 
     def reset(self) -> None:
-        self._rewind(0)
-        self.pushed = False
+        self.flight.reset(controller=self._placeholder)
+        self.loaded = self.pushed = False
+        with self._catching():
+            self._controller, self.loaded = self._load(), True
+            self._rewind(0)
 
     def _rewind(self, step: int) -> None:
         """A controller cannot be stepped backwards, so the flight is flown again, with the pushes that it had."""
         self._pushes = [(start, min(stop, step), push) for start, stop, push in self._pushes if start < step]
-        self._flight.reset()
+        self.error = ""
+        with self._catching():
+            self.flight.reset(controller=self._controller)
         for start, stop, push in self._pushes:
             self._fly(start)
             self._fly(stop, push)
         self._fly(step)
 
     def _fly(self, stop: int, push: Push | None = None) -> None:
+        if self.error:
+            return
         if self._data is not None:
             self._data.xfrc_applied[:] = 0.0
             if push:
                 self._data.body(push.body).xfrc_applied[:3] = push.force
-        self._flight.advance(stop - self._flight.simulation.episode.step)
-        self._run = None
+        with self._catching():
+            self.flight.advance(stop - self.flight.simulation.episode.step)
+
+    @contextlib.contextmanager
+    def _catching(self) -> Iterator[None]:
+        """Around anything that runs the controller's code, and so changes the flight."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # sys.exit() in a controller must not end the viewer either
+            self.error = describe(error, self.flight.controller.source)
+        finally:
+            self._run = None

@@ -16,6 +16,7 @@ from mjquad.envs.gl import dm_mujoco, wrapper
 from mjquad.errors import InputError, missing_extra
 from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
+from mjquad.viewer.labels import ALERT, INK, PAPER, label
 from mjquad.viewer.player import COLOURS, Player
 from mjquad.viewer.stage import Stage
 
@@ -23,7 +24,7 @@ FPS = 25  # a GIF counts time in hundredths of a second
 SIZES = {".mp4": (1280, 720), ".gif": (640, 360)}
 MAX_FRAMES = 100_000
 _HOLD = 1.0  # s that the last frame stays
-_PAPER, _INK, _FAINT = (24, 27, 33), (232, 234, 238), (130, 136, 148)
+_FAINT = (130, 136, 148)
 
 
 def check_format(path: Path) -> None:
@@ -125,35 +126,37 @@ class _Camera:
 
     def frame(self) -> Image.Image:
         player, unit = self._player, self._unit
-        image = Image.new("RGB", self._size, _PAPER)
+        image = Image.new("RGB", self._size, PAPER)
         draw = ImageDraw.Draw(image)
         draw.font = self._font
-        for index, (pane, track) in enumerate(zip(self._panes, player.tracks, strict=True)):
+        for index, pane in enumerate(self._panes):
             left, top = index % self._columns * self._cell[0], index // self._columns * self._cell[1]
             image.paste(pane.picture(), (left, top))
             if left:
-                draw.line([(left, top), (left, top + self._cell[1])], _PAPER, 2)
-            name = f"{player.names[index]}   {track.outcome(player.step)}".strip()
-            self._label(draw, (left + unit, top + unit), name, _rgb(COLOURS[index]))
-            for number, load in enumerate(marks.loads(track.run, player.row(track)), start=1):
-                self._label(draw, (left + unit, top + unit + 2 * unit * number), load.caption, (255, 128, 115))
-        clock = f"{player.title}   {player.time:.1f} s"
-        self._label(draw, (unit, self._strip - 2 * unit), clock + f"   {player.speed:g}x" * (player.speed != 1), _INK)
+                draw.line([(left, top), (left, top + self._cell[1])], PAPER, 2)
+            self._caption(image, index, left, top)
+        clock = f"{player.title}   {player.time:.1f} s" + f"   {player.speed:g}x" * (player.speed != 1)
+        image.paste(label(clock, INK, unit, (self._size[0] - 2 * unit, unit)), (unit, self._strip - round(2.3 * unit)))
         shown = charts(player)
         width = self._size[0] / len(shown)
         for number, chart in enumerate(shown):
             self._plot(draw, chart, number * width + unit, (number + 1) * width - unit)
         return image
 
-    def _label(self, draw: ImageDraw.ImageDraw, at: tuple[int, int], text: str, colour: tuple[int, ...]) -> None:
-        pad = 0.3 * self._unit
-        box = (at[0] - pad, at[1] - pad, at[0] + draw.textlength(text) + pad, at[1] + 1.2 * self._unit + pad)
-        draw.rounded_rectangle(box, pad, _PAPER)
-        draw.text(at, text, colour)
+    def _caption(self, image: Image.Image, index: int, left: int, top: int) -> None:
+        """Writes a track's name, how and why it ended, and its disturbances, down the pane with this corner."""
+        player, track, unit = self._player, self._player.tracks[index], self._unit
+        alerts = [track.reason(player.step), *(load.caption for load in marks.loads(track.run, player.row(track)))]
+        texts = [(f"{track.name}   {track.outcome(player.step)}", _rgb(COLOURS[index]))]
+        y = top + unit
+        for text, colour in texts + [(alert, ALERT) for alert in alerts if alert]:
+            picture = label(text, colour, unit, (self._cell[0] - 2 * unit, top + self._cell[1] - y))
+            image.paste(picture, (left + unit, y))
+            y += picture.height + unit // 4
 
     def _plot(self, draw: ImageDraw.ImageDraw, chart: Chart, left: float, right: float) -> None:
         unit, end = self._unit, max(self._player.last_step, 1) * self._player.task.dt
-        draw.text((left, self._strip + 0.4 * unit), chart.title, _INK)
+        draw.text((left, self._strip + 0.4 * unit), chart.title, INK)
         left, top, bottom = left + 2.8 * unit, self._strip + 2.3 * unit, self._size[1] - 1.5 * unit
         draw.line([(left, top), (left, bottom), (right, bottom)], _FAINT)
         draw.text((left - 0.3 * unit, top), f"{chart.top:.2g}", _FAINT, anchor="rm")

@@ -9,10 +9,12 @@ from collections.abc import Callable
 import glfw
 import mujoco
 import mujoco.viewer
+import numpy as np
 
 from mjquad.errors import InputError
 from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
+from mjquad.viewer.labels import ALERT, label
 from mjquad.viewer.player import COLOURS, Player
 from mjquad.viewer.stage import Stage
 
@@ -25,7 +27,7 @@ _KEYS: dict[int, Callable[[Player], None]] = {
     glfw.KEY_LEFT: lambda player: player.seek(player.time - 1.0),
     glfw.KEY_RIGHT: lambda player: player.seek(player.time + 1.0),
 }
-_HINT = "Space: pause   Backspace: reset   - =: speed   Arrows: seek   Double-click, Ctrl+right-drag: push"
+_HINT = "Space: pause   Backspace: restart   - =: speed   Arrows: seek   Double-click, Ctrl+right-drag: push"
 
 
 def show_window(player: Player) -> None:
@@ -101,7 +103,20 @@ def _draw(window: mujoco.viewer.Handle, stage: Stage) -> None:
     lines += [load.caption.replace("·", " ") for load in marks.loads(followed.run, player.row(followed))]
     corners = {mujoco.mjtGridPos.mjGRID_TOPLEFT: "\n".join(lines), mujoco.mjtGridPos.mjGRID_BOTTOMLEFT: _HINT}
     window.set_texts([(mujoco.mjtFont.mjFONT_NORMAL, corner, text, "") for corner, text in corners.items()])
+    window.set_images(_reasons(player, viewport))
     window.sync(state_only=True)
+
+
+def _reasons(player: Player, viewport: mujoco.MjrRect) -> list[tuple[mujoco.MjrRect, np.ndarray]]:
+    """Why flights ended early, above the hint. They are pictures, as MuJoCo's own text is short and does not wrap."""
+    texts = [f"{track.name}: {reason}" for track in player.tracks if (reason := track.reason(player.step))]
+    size = max(12, viewport.height // 45)
+    images, bottom = [], viewport.height // 8
+    for text in reversed(texts):
+        picture = label(text, ALERT, size, (viewport.width * 3 // 4 - 2 * size, viewport.height // (2 * len(texts))))
+        images.append((mujoco.MjrRect(size, bottom, *picture.size), np.asarray(picture)))
+        bottom += picture.height + size // 4
+    return images
 
 
 def _figure(chart: Chart, player: Player) -> mujoco.MjvFigure:

@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from mjquad.cli import main
+from mjquad.viewer.labels import ALERT
 
 HEADLESS = {key: value for key, value in os.environ.items() if key not in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")}
 HEADLESS.pop("PYOPENGL_PLATFORM", None)
@@ -58,15 +59,15 @@ def test_it_listens_on_loopback_alone_and_leaves_nothing(stop):
 
 
 def test_a_port_in_use_is_refused_and_a_chosen_one_is_given_back(capsys):
-    from mjquad.viewer.programme import Choice, Programme
+    from mjquad.viewer.session import Choice, Session
     from mjquad.viewer.studio import Page
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert main(["viewer", f"port={port}"]) == 2
     assert f"port = {port} is in use" in capsys.readouterr().err
-    programme = Programme(Choice("hover"))
-    with contextlib.closing(Page(programme.open(programme.choice), programme, port)) as page:
+    session = Session(Choice("hover"))
+    with contextlib.closing(Page(session.start(), session, port)) as page:
         assert page.address == f"http://127.0.0.1:{port}/"
     socket.create_server(("127.0.0.1", port)).close()
 
@@ -100,18 +101,22 @@ def test_a_window_with_no_display_is_refused():
 
 
 @pytest.mark.skipif(not shutil.which("Xvfb"), reason="no Xvfb is on PATH")
-def test_the_window_shows_the_flight():
+def test_the_window_shows_the_flight_and_the_error_of_another(tmp_path):
     import numpy as np
     from PIL import ImageGrab
 
-    def shows_blue_rotors(display):
+    (tmp_path / "bad.py").write_text("class Bad:\n    def __init__(self, info): 1 / 0\n")
+    words = ("window=true", "json=true", "seek=5", f"controller=pid,{tmp_path}/bad.py:Bad")
+
+    def shows_both(display):
         pixels = np.array(ImageGrab.grab(xdisplay=display), int)[:, :300]  # clear of the plots
-        return (pixels[..., 2] - pixels[..., 0] > 130).sum() > 100
+        rotors, error = pixels[..., 2] - pixels[..., 0] > 130, abs(pixels - ALERT).max(axis=2) < 30
+        return rotors.sum() > 100 and error[:, :100].sum() > 20
 
     with started("Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "720x480x24") as server:
         display = f":{server.stdout.readline().strip()}"
-        with started(*VIEWER, "window=true", "json=true", "seek=5", DISPLAY=display) as process:
-            wait_for(lambda: process.poll() is not None or shows_blue_rotors(display))
+        with started(*VIEWER, *words, DISPLAY=display) as process:
+            wait_for(lambda: process.poll() is not None or shows_both(display))
             assert process.poll() is None, process.stderr.read()
             process.send_signal(signal.SIGINT)
             output, error = process.communicate(timeout=60)
@@ -124,6 +129,9 @@ def test_the_window_shows_the_flight():
     [
         ("controller=pid,pdi", "unknown controller 'pdi'"),
         ("controller=" + ",".join(["pid"] * 9), "from 1 to 8"),
+        ("controller=absent.py:Mine", "absent.py: No such file"),
+        ("controller=pid@absent", "absent"),
+        ("controller=pid@a.toml gains=b.toml", "names its gains already"),
         ("port=70000", "port = '70000'"),
         ("speed=nan", "speed = 'nan'"),
         ("seek=71", "after the end, at 70 s"),

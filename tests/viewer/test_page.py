@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mjquad.viewer.programme import Choice, Programme
+from mjquad.viewer.session import Choice, Session
 from mjquad.viewer.studio import Page
 
 FLAGS = [
@@ -76,10 +76,18 @@ class Driver:
         self.frames(5)
         return self.imgui.GetIO().MousePos.x == x
 
+    def pixels(self):
+        self.frames(5)
+        return np.array(Image.open(io.BytesIO(self.tab.screenshot())).convert("RGB"), int)
+
+    def shows_an_error(self):
+        """Whether the card at the top left has red text."""
+        card = self.pixels()[100:200, 20:290]
+        return (card[..., 0] - card[..., 1] > 80).sum() > 200
+
     def sees(self, colour):
         """Whether the scene, clear of the panels, has a patch that is mostly of one of red, green and blue."""
-        self.frames(5)
-        scene = np.array(Image.open(io.BytesIO(self.tab.screenshot())).convert("RGB"), int)[: BAR - 30, 310:]
+        scene = self.pixels()[: BAR - 30, 310:]
         return (scene[..., colour] - scene[..., 2 - colour] > 130).sum() > 30
 
 
@@ -96,10 +104,10 @@ def browser():
 
 @pytest.fixture
 def driver(browser):
-    programme = Programme(Choice("slung_load", ("swing_pid",)))
+    session = Session(Choice("slung_load", ("swing_pid",)))
     # Short lists open below their boxes, where the test clicks; on this small page, long ones would move to fit.
-    programme.tasks, programme.controllers = ["hover", "slung_load"], ["pid", "swing_pid"]
-    with contextlib.closing(Page(programme.open(programme.choice), programme)) as page:
+    session.tasks, session.controllers = ["hover", "slung_load"], ["pid", "swing_pid"]
+    with contextlib.closing(Page(session.start(), session)) as page:
         yield Driver(page, browser)
 
 
@@ -146,12 +154,39 @@ def test_a_visit(driver):
     driver.until(lambda: page.player.time > 0.0)
 
 
+def test_an_error_is_shown_and_mended_and_any_seed_is_typed(browser, tmp_path):
+    mine, source = tmp_path / "mine.py", "class Mine:\n  def __init__(self, _): pass\n  def __call__(self, _): {}\n"
+    mine.write_text(source.format(r"raise ValueError('%s%n ## \ud800')"))
+    session = Session(Choice("hover", (f"{mine}:Mine", "pid"), seed=3_000_000_000))
+    with contextlib.closing(Page(session.start(), session)) as page:
+        driver = Driver(page, browser)
+        driver.open()
+        driver.until(lambda: page.player.time > 0.2)
+        driver.until(driver.shows_an_error)
+        driver.press("Space")
+        mine.write_text(source.format("return [0] * 4"))
+        driver.press("Backspace")
+        driver.until(lambda: not driver.shows_an_error())
+        page.player.seek(0.1, wait=True)
+        assert page.player.tracks[0].head == 10
+
+        for typed in (2**62 - 1, 2**62):  # the second is refused
+            driver.click(100, 85)
+            driver.tab.keyboard.type(str(typed))
+            driver.press("Enter")
+            driver.frames(3)
+            assert page.player.tracks[0].run.seed == 2**62 - 1
+        driver.click(222, 85)  # the button for the seed before
+        assert page.player.tracks[0].run.seed == 2**62 - 2
+
+
 def test_a_second_tab_shows_the_flight_and_takes_over_from_the_first(driver, browser):
     player, second = driver.page.player, Driver(driver.page, browser)
     player.seek(20.0, wait=True)  # far from the origin
     player.paused = True
+    driver.tab.set_viewport_size({"width": 120, "height": 220})  # quicker to draw
     driver.open()
-    driver.until(lambda: driver.has_controls(500))
+    driver.until(lambda: driver.has_controls(50))
     second.open()
     second.until(lambda: second.sees(2))
     assert not second.has_controls(600)

@@ -1,17 +1,20 @@
 """The player, against `mjquad.run` and against statics."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import mjquad
 from mjquad.model.vehicle import GRAVITY
 from mjquad.viewer.charts import charts
-from mjquad.viewer.programme import Choice, Programme, replay
+from mjquad.viewer.replay import replay
+from mjquad.viewer.session import Choice, Session
 
 
 def opened(task="slung_load", controllers=("pid",), seed=0, engine="mujoco", **overrides):
-    programme = Programme(Choice(task, controllers, seed), engine, overrides=overrides)
-    return programme.open(programme.choice)
+    session = Session(Choice(task, controllers, seed), engine, overrides=overrides)
+    return session.start()
 
 
 def play(player, seconds, frame=0.02):
@@ -121,6 +124,7 @@ def test_a_crashed_flight_stays_while_the_other_goes_on(tmp_path):
     player = opened("hover", (f"{tmp_path}/idle.py:Idle", "pid"), duration=3)
     play(player, 2.0)
     assert [track.outcome(player.step)[:7] for track in player.tracks] == ["crashed", ""]
+    assert player.tracks[0].reason(player.step) == mjquad.run("hover", f"{tmp_path}/idle.py:Idle").reason != ""
     assert player.row(player.tracks[0]) < player.row(player.tracks[1]) == 200
 
 
@@ -143,10 +147,30 @@ def test_runs_of_different_scenes_are_not_shown_together(tmp_path):
         replay([tmp_path / "hover.npz", tmp_path / "slung_load.npz"])
 
 
+@pytest.mark.parametrize(
+    ("second", "title", "names"),
+    [
+        ({"controller": "lqr"}, "hover, seed 0", ["pid", "lqr"]),
+        ({"overrides": {"duration": 0.2, "name": "calm"}}, "hover, calm, seed 0", ["pid, hover", "pid, calm"]),
+        ({"seed": 3_000_000_000}, "hover", ["pid, seed 0", "pid, seed 3000000000"]),
+        ({"engine": "kane"}, "hover, seed 0", ["pid, mujoco", "pid, kane"]),
+        ({}, "hover, seed 0", ["pid (a.npz)", "pid (b.npz)"]),
+        ({"controller": "lqr", "overrides": {"duration": 0.2}}, "hover, seed 0", ["pid (a.npz)", "lqr (b.npz)"]),
+    ],
+)
+def test_replayed_runs_are_named_by_what_differs(second, title, names, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = {"task": "hover", "controller": "pid", "overrides": {"duration": 0.1}}
+    mjquad.run(**first).save("a.npz")
+    (run := mjquad.run(**first | second)).save("b.npz")
+    player = replay([Path("a.npz"), Path("b.npz")])
+    assert (player.title, player.names, player.task.duration) == (title, names, run.task.duration)
+
+
 def test_switching_keeps_what_still_applies():
-    programme = Programme(Choice("slung_load", ("pid", "swing_pid")), overrides={"payload.mass": 0.3})
-    assert programme.open(Choice("hover", ("pid", "swing_pid"))).names == ["pid"]
+    session = Session(Choice("slung_load", ("pid", "swing_pid")), overrides={"payload.mass": 0.3})
+    assert session.open(Choice("hover", ("pid", "swing_pid"))).names == ["pid"]
     with pytest.raises(mjquad.InputError, match="cannot fly hover"):
-        programme.open(Choice("hover", ("swing_pid",)))
-    assert programme.choice == Choice("hover", ("pid",))
-    assert programme.open(Choice("slung_load", ("pid",))).task.payload.mass == 0.3
+        session.open(Choice("hover", ("swing_pid",)))
+    assert session.choice == Choice("hover", ("pid",))
+    assert session.open(Choice("slung_load", ("pid",))).task.payload.mass == 0.3

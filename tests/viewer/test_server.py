@@ -9,7 +9,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from mjquad.viewer.programme import Choice, Programme
+from mjquad.viewer.session import Choice, Session
 from mjquad.viewer.studio import Page
 
 FILES = ["/?camera=follow", "/index.html", "/web_client.js", "/model", "/model?total_bytes"]
@@ -31,8 +31,8 @@ FOREIGN = [
 
 @pytest.fixture(scope="module")
 def page():
-    programme = Programme(Choice("hover"))
-    with contextlib.closing(Page(programme.open(programme.choice), programme)) as page:
+    session = Session(Choice("hover"))
+    with contextlib.closing(Page(session.start(), session)) as page:
         yield page
 
 

@@ -5,27 +5,25 @@ import numpy as np
 import pytest
 
 import mjquad
-from mjquad.baselines.controller import load_controller
-from mjquad.envs.flight import Flight
 from mjquad.tasks.catalogue import task_names
 from mjquad.viewer import marks
 from mjquad.viewer.charts import charts
 from mjquad.viewer.player import COLOURS, Player
+from mjquad.viewer.session import Choice, Session
 from mjquad.viewer.stage import Stage
-from mjquad.viewer.tracks import LiveTrack, Track
+from mjquad.viewer.tracks import Track
 
 
 def staged(run, seconds, count=1):
-    player = Player([Track(run)] * count)
+    player = Player([Track(run, run.controller)] * count)
     player.seek(seconds)
     return Stage(player)
 
 
 def test_every_shape_is_where_the_simulation_has_it():
-    flight = Flight(load_controller("pid", mjquad.load_task("slung_load")))
-    player = Player([LiveTrack(flight)])
+    player = Session(Choice("slung_load", ("pid",))).start()
     player.seek(9.0, wait=True)
-    stage, engine = Stage(player), flight.simulation.engine
+    stage, engine = Stage(player), player.tracks[0].flight.simulation.engine
     for number in range(engine.model.ngeom):
         name = engine.model.geom(number).name
         true, drawn = engine.data.geom(name), stage.data.geom(name if name in ("floor", "target") else f"{name}0")

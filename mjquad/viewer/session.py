@@ -1,0 +1,82 @@
+"""The task, controllers and seed of the live flights, which the page can change."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from mjquad.baselines.controller import default_controller, load_controller
+from mjquad.baselines.registry import baseline_names
+from mjquad.benchmark.evaluation.cells import Entry, labelled
+from mjquad.errors import InputError
+from mjquad.tasks.catalogue import load_task, task_names
+from mjquad.tasks.spec import Task
+from mjquad.viewer.player import Player, check_count
+from mjquad.viewer.tracks import LiveTrack
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    """Each controller is a baseline or file.py:Class, and may end in @GAINS. With none, the task's default flies."""
+
+    task: str
+    controllers: tuple[str, ...] = ()
+    seed: int = 0
+
+
+class Session:
+    """Makes a player for each choice. The overrides and gains belong to the first task and its controllers."""
+
+    def __init__(
+        self,
+        first: Choice,
+        engine: str = "mujoco",
+        gains: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._engine, self._gains, self._overrides = engine, gains, overrides
+        self.choice = self._first = _filled(first, load_task(first.task, overrides))
+        self.tasks = list(dict.fromkeys([*task_names(), first.task]))
+        self.controllers = list(dict.fromkeys([*baseline_names(), *first.controllers]))
+
+    def start(self) -> Player:
+        """Opens the first choice, and refuses it if any controller does not load."""
+        return self.open(self._first, strict=True)
+
+    def open(self, choice: Choice, strict: bool = False) -> Player:
+        """A refused choice leaves the last one standing. A new task drops the baselines that cannot fly it.
+
+        Unless `strict`, a user's file that does not load is shown as a failed flight, so that it can be mended.
+        """
+        task = load_task(choice.task, self._overrides if choice.task == self._first.task else None)
+        if choice.task != self.choice.task:
+            kept = tuple(name for name in choice.controllers if not _is_refused(self._entry(name, choice), task))
+            choice = dataclasses.replace(choice, controllers=kept)
+        choice = _filled(choice, task)
+        check_count(len(choice.controllers))
+        tracks = []
+        for name, entry in labelled([self._entry(name, choice) for name in choice.controllers]).items():
+            load = functools.partial(load_controller, entry.controller, task, entry.gains)
+            tracks.append(track := LiveTrack(name, load, task, choice.seed, self._engine))
+            if (track.error and entry.is_baseline) or (strict and not track.loaded):
+                raise InputError(track.error)
+        self.choice = choice
+        return Player(tracks)
+
+    def _entry(self, name: str, choice: Choice) -> Entry:
+        as_asked = choice.task == self._first.task and name in self._first.controllers
+        return Entry.parse(name, self._gains if as_asked else None)
+
+
+def _filled(choice: Choice, task: Task) -> Choice:
+    return dataclasses.replace(choice, controllers=choice.controllers or (default_controller(task),))
+
+
+def _is_refused(entry: Entry, task: Task) -> bool:
+    """Whether it is a baseline that cannot fly the task."""
+    try:
+        if entry.is_baseline:
+            load_controller(entry.controller, task, entry.gains)
+    except InputError:
+        return True
+    return False

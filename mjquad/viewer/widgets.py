@@ -1,0 +1,84 @@
+"""The parts that the page's panels are made of, in Dear ImGui."""
+
+import contextlib
+from collections.abc import Iterator
+
+from mujoco.studio.dear_imgui import dear_imgui as imgui
+from mujoco.studio.implot import implot
+
+from mjquad.viewer.charts import Chart
+from mjquad.viewer.labels import wrap
+from mjquad.viewer.player import COLOURS, Player
+
+_CARD = (
+    int(imgui.WindowFlags.NoTitleBar)
+    | int(imgui.WindowFlags.NoResize)
+    | int(imgui.WindowFlags.NoMove)
+    | int(imgui.WindowFlags.NoSavedSettings)
+    | int(imgui.WindowFlags.NoDocking)
+    | int(imgui.WindowFlags.NoNav)
+    | int(imgui.WindowFlags.AlwaysAutoResize)
+)
+
+
+@contextlib.contextmanager
+def card(
+    name: str, at: tuple[float, float], pivot: tuple[float, float], width: float = 0.0, max_height: float = 1e6
+) -> Iterator[None]:
+    """A panel that fits its contents, and scrolls beyond `max_height`. `pivot` is the corner that lies `at`."""
+    imgui.SetNextWindowSizeConstraints(imgui.Vec2(0.0, 0.0), imgui.Vec2(1e6, max(max_height, 0.0)))
+    imgui.SetNextWindowPos(imgui.Vec2(*at), int(imgui.Cond.Always), imgui.Vec2(*pivot))
+    imgui.SetNextWindowSize(imgui.Vec2(width, 0.0))
+    imgui.SetNextWindowBgAlpha(0.88)
+    imgui.PushStyleVar(int(imgui.StyleVar.WindowRounding), 8.0)
+    imgui.PushStyleVar(int(imgui.StyleVar.WindowPadding), imgui.Vec2(10.0, 8.0))
+    imgui.Begin(name, None, _CARD)
+    imgui.PopStyleVar(2)
+    yield
+    imgui.End()
+
+
+def button(label: str, tip: str) -> bool:
+    pressed = imgui.Button(label, imgui.Vec2(36.0, 0.0))
+    imgui.SetItemTooltip(tip)
+    imgui.SameLine()
+    return pressed
+
+
+def coloured(text: str, colour: tuple[float, ...]) -> None:
+    """Unformatted, as a name may hold a per cent sign."""
+    imgui.PushStyleColor(int(imgui.Col.Text), imgui.Vec4(*colour, 1.0))
+    imgui.TextUnformatted(text)
+    imgui.PopStyleColor()
+
+
+def wrapped(text: str) -> str:
+    """`text` in lines that fit the card. Studio's ImGui would break them in the middle of words."""
+    return "\n".join(wrap(text, imgui.GetContentRegionAvail().x, _width))
+
+
+def _width(text: str) -> float:
+    return imgui.CalcTextSize(text).x
+
+
+def plot(chart: Chart, player: Player, height: float) -> None:
+    """ImPlot draws the axes. These bindings cannot colour its lines, so those are drawn over it."""
+    imgui.Spacing()
+    imgui.TextUnformatted(chart.title)
+    for colour, line in zip(COLOURS, chart.lines if len(chart.lines) <= 3 else (), strict=False):
+        imgui.SameLine()
+        coloured(f"{line[-1, 1]:.3f}", colour)
+    flags = int(implot.Flags.CanvasOnly) | int(implot.Flags.NoInputs) | int(implot.Flags.NoFrame)
+    implot.PushStyleVar(int(implot.StyleVar.PlotPadding), imgui.Vec2(2.0, 4.0))
+    if implot.BeginPlot(f"##{chart.title}", imgui.Vec2(-1.0, height), flags):
+        end = max(player.last_step, 1) * player.task.dt
+        implot.SetupAxesLimits(0.0, end, 0.0, chart.top, int(implot.Cond.Always))
+        corner, size = implot.GetPlotPos(), implot.GetPlotSize()
+        implot.PushPlotClipRect()
+        for colour, line in zip(COLOURS, chart.lines, strict=False):
+            pixels = (corner.x, corner.y + size.y) + line * (size.x / end, -size.y / chart.top)
+            ink = imgui.ColorConvertFloat4ToU32(imgui.Vec4(*colour, 1.0))
+            imgui.GetWindowDrawList().AddPolyline([imgui.Vec2(x, y) for x, y in pixels.tolist()], ink, 1.5)
+        implot.PopPlotClipRect()
+        implot.EndPlot()
+    implot.PopStyleVar()
