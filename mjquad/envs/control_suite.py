@@ -132,6 +132,7 @@ class QuadrotorTask(control.Task):
         return int(random.randint(TUNING.start, TUNING.stop, dtype=np.int64))
 
     def initialize_episode(self, physics: Physics) -> None:
+        self._status = OK  # dm_control has cleared the last episode, so a refusal must not let it go on
         guard = self._check_model(physics)
         if self._draw(self._random) != self._draw(self._undisturbed):  # someone has reseeded `random`
             self.seed(self._random)

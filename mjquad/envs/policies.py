@@ -14,6 +14,7 @@ from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
 from mjquad.compiled.vectors import IDLE, four, norm
 from mjquad.errors import InputError
+from mjquad.physics.world import FLYING
 from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
 from mjquad.tasks.course import Setup, course_of
 from mjquad.tasks.episode import Episode
@@ -132,7 +133,8 @@ class Policy:
         """Finds the step of this observation, and starts afresh if need be. False if it is of another environment."""
         before, self._moment = self._moment, _moment_of(self._episode)
         step, index = self._moment[2], self._course.flat_index
-        if self._moment != before or np.allclose(seen[index], self._episode.observation.buffer[index], 1e-6, 1e-9):
+        moved = self._moment != before and self._episode.status == FLYING
+        if moved or np.allclose(seen[index], self._episode.observation.buffer[index], 1e-6, 1e-9):
             if self._calls < 0 or self._moment[:2] != before[:2] or step < before[2] or step == 0 < self._calls:
                 self._start(step)
             self._step = step
@@ -149,7 +151,7 @@ class Policy:
     def __getstate__(self) -> dict[str, Any]:
         """A user's class goes by value, as another process cannot import it."""
         own = {"controller": cloudpickle.dumps((self.controller, self._instance)), "_instance": None}
-        return vars(self) | own | {"_law": 0, "_counts": True}
+        return vars(self) | own | {"_law": 0, "_counts": True, "_moment": _moment_of(self._episode)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -33,6 +33,8 @@ def test_an_edit_that_the_flight_would_not_follow_is_refused_until_it_is_undone(
     with pytest.raises(mjquad.InputError, match=f"physics.model.{field} was edited.*{cure}"):
         env.step(np.zeros(4)) if then == "step" else env.reset()
     setattr(owner, name, before)
+    if then == "reset":
+        env.reset(), twin.reset()
     assert env.step(np.zeros(4)).reward == twin.step(np.zeros(4)).reward
 
 
