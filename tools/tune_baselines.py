@@ -5,7 +5,8 @@ python tools/tune_baselines.py [BASELINE or PRESET ...]
 
 import sys
 
-from mjquad.baselines.gains import PRESETS
+from mjquad import files
+from mjquad.baselines.gains import PRESETS, GainsFile
 from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.cli import main
 from mjquad.tasks.catalogue import load_task, task_names
@@ -45,6 +46,15 @@ def jobs() -> list[tuple[str, str, list[str]]]:
     return found
 
 
+def least_integral(name: str) -> None:
+    """The slung tasks are blind to this gain, but on slow motors it leaves a step 3 cm off for a minute."""
+    path = PRESETS / name / "slung.toml"
+    tuned = GainsFile.parse(files.read_toml(path))
+    gains = tuned.gains | {"horizontal_ki": load_baseline(name).declared["horizontal_ki"].low}
+    description = "Tuned, and then horizontal_ki set to its lower bound"
+    tuned.model_copy(update={"gains": gains, "description": description}).write(path)
+
+
 if __name__ == "__main__":
     every, wanted = jobs(), set(sys.argv[1:])
     names, presets = ({job[part] for job in every} for part in (0, 1))
@@ -52,3 +62,5 @@ if __name__ == "__main__":
         if name in (wanted & names or names) and preset in (wanted & presets or presets):
             out = [f"out={PRESETS / name / preset}.toml", "overwrite=true"]
             main(["tune", f"controller={name}", "gains=default", *keys, *SMALLER_BUDGETS.get(name, []), *out])
+            if preset == "slung" and name.startswith("swing"):
+                least_integral(name)
