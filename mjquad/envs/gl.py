@@ -24,6 +24,10 @@ try:
     from dm_control import mujoco as dm_mujoco
     from dm_control.mujoco import wrapper
     from dm_control.rl import control
+except ModuleNotFoundError as error:
+    if error.name != "dm_control":
+        raise
+    raise InputError("this needs dm-control; run: pip install --no-deps 'dm-control==1.0.54'") from None
 finally:
     if _HEADLESS:
         del os.environ["MUJOCO_GL"]

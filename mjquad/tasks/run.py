@@ -1,5 +1,6 @@
 """A finished flight, and its file."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.metadata
@@ -18,8 +19,11 @@ FORMAT = 2  # 1 has no reason
 def library_versions() -> dict[str, str]:
     from mjquad import __version__
 
-    others = {name: importlib.metadata.version(name) for name in ("mujoco", "dm-control", "numba", "numpy")}
-    return {"mjquad": __version__, **others}
+    versions = {"mjquad": __version__}
+    for name in ("mujoco", "dm-control", "numba", "numpy"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # dm-control, on Python 3.13
+            versions[name] = importlib.metadata.version(name)
+    return versions
 
 
 @dataclasses.dataclass(eq=False, repr=False)
