@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
 import numpy as np
 
 from mjquad.errors import InputError, unknown
@@ -23,6 +24,7 @@ _CHECKOUT = _PACKAGE.parent
 # A wheel carries the data folders inside the package; a checkout has them beside it.
 DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _CHECKOUT
 MAX_TOML_BYTES = 1_000_000
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be"]
 
 
 def shipped(folder: Path) -> list[str]:
@@ -41,25 +43,41 @@ def locate(kind: str, name: Source, folder: Path, beside: Path = Path()) -> Path
     return path
 
 
-def read_text(path: Path, limit: int) -> str:
-    """A UTF-8 file of at most `limit` bytes."""
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file of at most `limit` bytes."""
     try:
         if (size := path.stat().st_size) > limit:
             raise InputError(f"{path}: {size:,} bytes is over the limit of {limit:,}")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A file of at most `limit` bytes whose format prescribes UTF-8, such as Python source or JSON."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
 
 
+def decode(content: bytes, path: Path) -> str:
+    """The text of a file that an editor or a spreadsheet saved as UTF-8, UTF-16 or Windows-1252. Lines end in \\n."""
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+    if (match := matches.best()) is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+    if match.encoding == "cp1252":  # which it ranks above valid UTF-8 when a table holds one "µ" or "−"
+        match = next((other for other in matches if other.encoding == "utf_8"), match)
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_toml(path: Path) -> Mapping[str, Any]:
     """A TOML file with its keys in lower case. Callers share the result, so they must not change it."""
-    return _parse_toml(read_text(path, MAX_TOML_BYTES), path)
+    return _parse_toml(read_bytes(path, MAX_TOML_BYTES), path)
 
 
 @functools.lru_cache(maxsize=64)
-def _parse_toml(text: str, path: Path) -> Mapping[str, Any]:
+def _parse_toml(content: bytes, path: Path) -> Mapping[str, Any]:
     def lower(table: dict[str, Any]) -> dict[str, Any]:
         lowered: dict[str, Any] = {}
         for key, value in table.items():
@@ -69,7 +87,7 @@ def _parse_toml(text: str, path: Path) -> Mapping[str, Any]:
         return lowered
 
     try:
-        return lower(tomllib.loads(text))
+        return lower(tomllib.loads(decode(content, path)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 

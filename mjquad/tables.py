@@ -3,11 +3,11 @@
 import array
 import csv
 import io
-import itertools
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,10 +39,64 @@ class Table(dict[str, np.ndarray]):
             raise self.error(row + 1, f"{name} = {values[row + 1]:.15g} should be more than {values[row]:.15g} above")
 
 
+class Row(NamedTuple):
+    """A line near the top of a file, split at one delimiter. Empty cells at its end are counted in `blanks`."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
+    blanks: int
+    comment: bool  # whether it begins with #
+
+
+class Sheet:
+    """A text file of at most MAX_BYTES, whose header and delimiter are yet to be found."""
+
+    def __init__(self, path: files.Source) -> None:
+        self.path = Path(path).expanduser()
+        self._lines = io.StringIO(files.decode(files.read_bytes(self.path, MAX_BYTES), self.path)).readlines()
+
+    def top_rows(self) -> Iterator[Row]:
+        """Each line that may be the header or the first row, split at each possible delimiter."""
+        for line, text in enumerate(self._lines[: MAX_TITLE_LINES + 1], start=1):
+            content = text.lstrip("# ")[: csv.field_size_limit()]
+            for delimiter in _DELIMITERS:
+                cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
+                cells = [cell.strip() for cell in cells]
+                if width := max((index + 1 for index, cell in enumerate(cells) if cell), default=0):
+                    yield Row(line, delimiter, cells[:width], len(cells) - width, text.lstrip().startswith("#"))
+
+    def read(self, header: Row, first: int, places: Mapping[str, int], gaps: Collection[str] = ()) -> Table:
+        """Columns of finite floats from line `first` on, in time linear in the file's size.
+
+        Args:
+            header: gives the delimiter and the number of cells in a row.
+            places: the index of each column to read, by the name that it gets.
+            gaps: columns in which an empty cell or NaN is allowed, and is read as NaN.
+        """
+        path, width = self.path, len(header.cells)
+        values, lines, numbers = {name: array.array("d") for name in places}, array.array("q"), _Numbers()
+        for line, cells in _rows(path, iter(self._lines[first - 1 :]), header.delimiter, first - 1):
+            try:
+                if len(cells) < width or any(cell.strip() for cell in cells[width + header.blanks :]):
+                    where = "line" if header.line == first else "the header on line"
+                    raise ValueError(f"{len(cells)} cells, where {where} {header.line} has {width}")
+                for name, place in places.items():
+                    values[name].append(numbers.read(cells[place], name, line, name in gaps))
+            except ValueError as error:
+                raise InputError(f"{path}, line {line}: {error}") from None
+            lines.append(line)
+        if not lines:
+            raise InputError(f"{path}, line {header.line}: there are no rows below the header")
+        if doubt := numbers.doubt:
+            raise InputError(f"{path}, {doubt} may have a decimal comma or a thousands mark; use decimal points")
+        return Table(path, {name: np.array(column) for name, column in values.items()}, np.array(lines))
+
+
 def read_table(
     path: files.Source, columns: Sequence[str], optional: Sequence[str] = (), gaps: Collection[str] = ()
 ) -> Table:
-    """The named columns of a UTF-8 file of at most MAX_BYTES, as finite floats, in time linear in its size.
+    """The named columns of a text file, as finite floats.
 
     The header is the first line that names every one of `columns`, in any order and letter case, and it decides the
     delimiter. Other columns, titles above it, blank rows and # comments are passed over. The decimal mark is a point
@@ -53,46 +107,35 @@ def read_table(
         optional: names that are read if they are there.
         gaps: columns in which an empty cell or NaN is allowed, and is read as NaN.
     """
-    path = Path(path).expanduser()
-    text = io.StringIO(files.read_text(path, MAX_BYTES))
-    header_line, delimiter, header = _find_header(path, text, columns)
-    places = {name: header.index(name) for name in (*columns, *optional) if name in header}
+    sheet = Sheet(path)
+    header, names = _find_header(sheet, columns)
+    places = {name: names.index(name) for name in (*columns, *optional) if name in names}
     for name in places:
-        if header.count(name) > 1:
-            raise InputError(f"{path}, line {header_line}: there are two columns named {name}")
-    width = max(index for index, name in enumerate(header) if name) + 1
-    values, lines, numbers = {name: array.array("d") for name in places}, array.array("q"), _Numbers()
-    for line, cells in _rows(path, text, delimiter, header_line):
-        try:
-            if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
-                raise ValueError(f"{len(cells)} cells, where the header on line {header_line} has {width}")
-            for name, place in places.items():
-                values[name].append(numbers.read(cells[place], name, line, name in gaps))
-        except ValueError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
-        lines.append(line)
-    if not lines:
-        raise InputError(f"{path}, line {header_line}: there are no rows below the header")
-    if numbers.doubt:
-        raise InputError(f"{path}, {numbers.doubt} may have a decimal comma or a thousands mark; use decimal points")
-    return Table(path, {name: np.array(column) for name, column in values.items()}, np.array(lines))
+        if names.count(name) > 1:
+            raise InputError(f"{sheet.path}, line {header.line}: there are two columns named {name}")
+    return sheet.read(header, header.line + 1, places, gaps)
 
 
-def _find_header(path: Path, text: Iterator[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Its line number, the delimiter and the names. `text` is left at the next line."""
+def number(cell: str) -> float:
+    """The value of a cell with either decimal mark, or NaN."""
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _find_header(sheet: Sheet, columns: Sequence[str]) -> tuple[Row, list[str]]:
+    """The first row that names all of `columns`, and its names."""
     nearest, missing = 1, list(columns)
-    for line, content in enumerate(itertools.islice(text, MAX_TITLE_LINES + 1), start=1):
-        content = content.lstrip("# ")[: csv.field_size_limit()]
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
-            names = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
-            absent = [name for name in columns if name not in names]
-            if not absent:
-                return line, delimiter, names
-            if len(absent) < len(missing):
-                nearest, missing = line, absent
+    for row in sheet.top_rows():
+        names = ["_".join(cell.lower().replace("-", " ").split()) for cell in row.cells]
+        absent = [name for name in columns if name not in names]
+        if not absent:
+            return row, names
+        if len(absent) < len(missing):
+            nearest, missing = row.line, absent
     cause = "no header was found" if len(missing) == len(columns) else f"the header lacks {', '.join(missing)}"
-    raise InputError(f"{path}, line {nearest}: {cause}; it should name {', '.join(columns)}")
+    raise InputError(f"{sheet.path}, line {nearest}: {cause}; it should name {', '.join(columns)}")
 
 
 def _rows(path: Path, text: Iterator[str], delimiter: str, above: int) -> Iterator[tuple[int, list[str]]]:
@@ -119,11 +162,7 @@ class _Numbers:
         cell = cell.strip()
         if gap_allowed and cell.lower() in _GAPS:
             return math.nan
-        try:
-            value = float(cell.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
+        if not math.isfinite(value := number(cell)):
             raise ValueError(f"{name} = {cell!r:.40} should be a finite number" if cell else f"{name} is empty")
         if mark := "," if "," in cell else "." if "." in cell else "":
             self._first.setdefault(mark, line)

@@ -1,10 +1,13 @@
 """Helpers that several test folders share."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 
 from mjquad import cli
+
+CASES = Path(__file__).parent / "cases"
 
 
 class Trim:

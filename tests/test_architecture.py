@@ -11,6 +11,7 @@ from mjquad.compiled.cache import LAYERS
 
 PACKAGE = Path(mjquad.__file__).parent
 ORDER = [*LAYERS, "benchmark", "viewer", "cli"]
+ORDER.insert(ORDER.index("tasks"), "logs")  # it has no compiled code
 PLUMBING = {"errors", "files", "machine", "tables"}
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path.name != "__main__.py")
 

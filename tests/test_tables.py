@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mjquad import tables
+from mjquad import files, tables
 from mjquad.errors import InputError
 from mjquad.tables import read_table
 
@@ -56,12 +56,21 @@ def test_files_as_people_save_them_give_the_clean_result(tmp_path, form):
         ("time;payload_x\n0,5;1\n1;1.234\n", "line 3: payload_x = '1.234' has another decimal mark than line 2"),
         ("time\tpayload_x\n0\t1,234\n", "line 2: payload_x = '1,234' may have a decimal comma or a thousands mark"),
         ('time,payload_x,note\n0,1,"open\n1,2,b\n', "line 2: .*quotation marks"),
-        (CLEAN.encode("utf-16"), "save the file as UTF-8"),
+        (b"\x81\xd8\xd8", "is not text"),
     ],
 )
 def test_a_fault_is_named_with_its_file_and_line(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"flight\.csv.*{message}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    ["0,0,1\n1,0,1\n", "t [µs];x;y;z;yaw [°]\n0;0;0;1;0\n", "# Vol d'été – Köln\n" + CLEAN, "mass = 1 # kg·m²\n"],
+)
+def test_short_text_is_decoded_as_it_was_saved(tmp_path, text, encoding):
+    assert files.decode(text.encode(encoding), tmp_path) == text
 
 
 def test_optional_columns_and_gaps(tmp_path):

@@ -8,11 +8,12 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.model.ground_effect import GroundEffect
-from mjquad.model.spec import LOWER, Positive, Spec
+from mjquad.model.spec import LOWER, Positive, Spec, milliseconds_over
 from mjquad.model.vehicle import GRAVITY, Payload, Vehicle
 
 # The ideal plant's limits: thrust in weights, either way, and angular acceleration in rad/s².
 IDEAL_THRUST, IDEAL_ANGULAR_ACCELERATION = 10.0, 5000.0
+Timestep = Annotated[Positive, milliseconds_over(0.1), Field(ge=1e-6, le=0.01)]
 
 
 class Scene(Spec):
@@ -22,7 +23,7 @@ class Scene(Spec):
     payload: Payload | None = None
     plant: Annotated[Literal["rotors", "ideal"], LOWER] = "rotors"
     ground_effect: GroundEffect = "learned"
-    timestep: Annotated[Positive, Field(ge=1e-6, le=0.01)] = 0.002
+    timestep: Timestep = 0.002
     integrator: Annotated[Literal["implicitfast", "rk4"], LOWER] = "implicitfast"
 
     @property
@@ -58,9 +59,16 @@ def compose(scene: Scene) -> mujoco.MjSpec:
     return spec
 
 
+def compilable_inertia(vehicle: Vehicle) -> tuple[float, ...]:
+    """The vehicle's moments, or the nearest that MuJoCo's compiler accepts: none over the other two summed."""
+    bound = sum(sorted(vehicle.inertia)[:2])
+    # The margin outlasts the rounding of MJCF to six digits.
+    return tuple(moment if moment <= bound else bound * (1 - 2e-5) for moment in vehicle.inertia)
+
+
 def _size_airframe(spec: mujoco.MjSpec, vehicle: Vehicle) -> None:
     body, reach, radius = spec.body("quadrotor"), vehicle.rotors.reach, vehicle.rotors.radius
-    body.mass, body.inertia = vehicle.mass, vehicle.inertia
+    body.mass, body.inertia = vehicle.mass, compilable_inertia(vehicle)
     spec.site("hook").pos = vehicle.hook
     for name in ("hull", "nose"):
         spec.geom(name).size *= reach

@@ -1,12 +1,13 @@
 """The base of everything that users declare, in a TOML file or as key=value: frozen, checked, and plainly refused."""
 
 import functools
+import math
 import typing
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from mjquad.errors import InputError, unknown
 
@@ -32,12 +33,38 @@ def _sized(count: int) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+def mistaken_for(unit: str, limit: float, right: str, factor: float) -> AfterValidator:
+    """Under `check_units`, takes a size over `limit` to be in `unit`, of which one is `factor` in the `right` unit."""
+
+    def check(value: float, info: ValidationInfo) -> float:
+        if info.context and abs(value) > limit:
+            raise ValueError(f"looks like {unit}; give it {right}: {value * factor:.6g}")
+        return value
+
+    return AfterValidator(check)
+
+
+def degrees_over(limit: float) -> AfterValidator:
+    return mistaken_for("degrees", limit, "in radians", math.pi / 180)
+
+
+def milliseconds_over(limit: float) -> AfterValidator:
+    return mistaken_for("milliseconds", limit, "in seconds", 1e-3)
+
+
 LISTED, TWO, THREE, FOUR = BeforeValidator(_listed), _sized(2), _sized(3), _sized(4)
 LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Number = Annotated[float, Field(ge=-1e9, le=1e9), BeforeValidator(_not_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Triple = Annotated[tuple[Number, Number, Number], THREE]
+RADIANS = degrees_over(6.3)
+Radians = Annotated[Number, RADIANS]
+Angles = Annotated[tuple[Radians, Radians, Radians], THREE]
+Tilt = Annotated[Number, degrees_over(math.pi), Field(ge=-1.5, le=1.5)]
+MAX_DURATION = 3600.0
+SECONDS = milliseconds_over(MAX_DURATION)
+Time = Annotated[NonNegative, SECONDS]
 ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -47,10 +74,14 @@ class Spec(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def parse(cls, data: Mapping[str, Any], source: object = None) -> Self:
-        """The spec that `data` declares. An error names the key, the value, the cause and `source`, its file."""
+    def parse(cls, data: Mapping[str, Any], source: object = None, check_units: bool = False) -> Self:
+        """The spec that `data` declares. An error names the key, the value, the cause and `source`, its file.
+
+        `check_units` also refuses values that are valid but most likely in another unit. It is for what a user
+        has typed, and not for a saved run, which must always open.
+        """
         try:
-            return cls.model_validate(data)
+            return cls.model_validate(data, context=check_units)
         except pydantic.ValidationError as error:
             raise InputError(f"{source}: " * (source is not None) + _describe(error.errors()[0])) from None
 
@@ -73,7 +104,8 @@ class Spec(pydantic.BaseModel):
         return frozenset(name for name, field in fields if type(None) in typing.get_args(field.annotation))
 
     def __hash__(self) -> int:
-        return hash(self.model_dump_json())
+        values = (getattr(self, name) for name in type(self).model_fields)
+        return hash(tuple(repr(value) if isinstance(value, dict | list) else value for value in values))
 
 
 class FileSpec(Spec):

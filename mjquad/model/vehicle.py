@@ -5,18 +5,32 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from mjquad import files
 from mjquad.compiled.records import Floats
-from mjquad.model.spec import FOUR, LOWER, ORIGIN, THREE, FileSpec, NonNegative, Positive, Spec, Triple
+from mjquad.model.spec import (
+    FOUR,
+    LOWER,
+    ORIGIN,
+    THREE,
+    FileSpec,
+    NonNegative,
+    Positive,
+    Spec,
+    Triple,
+    milliseconds_over,
+    mistaken_for,
+)
+from mjquad.model.unit_slips import check_vehicle_units
 
 GRAVITY = 9.81
 AIR_DENSITY = 1.225
+INERTIA_SLACK = 0.05  # by which a measured moment of a flat frame may exceed the other two summed
 VEHICLES = files.DATA / "assets" / "vehicles"
 
 # The least of each keeps MuJoCo's inertias above what it takes for zero.
-Mass = Annotated[Positive, Field(le=1e4), Field(ge=1e-5)]
+Mass = Annotated[Positive, mistaken_for("grams", 1e4, "in kg", 1e-3), Field(le=1e4), Field(ge=1e-5)]
 Length = Annotated[Positive, Field(le=1e3), Field(ge=1e-4)]
 Moment = Annotated[Positive, Field(ge=1e-12)]
 
@@ -42,7 +56,7 @@ class Rotors(Spec):
     thrust_coefficient: Positive  # N / (rad/s)²
     torque_coefficient: Positive  # N·m / (rad/s)²
     max_speed: Positive  # rad/s
-    time_constant: Annotated[Positive, Field(le=1)]  # of the first-order lag in speed
+    time_constant: Annotated[Positive, milliseconds_over(1.0), Field(le=1)]  # of the first-order lag in speed
     inertia: NonNegative = 0.0  # of one rotor about its shaft
 
     @property
@@ -140,10 +154,13 @@ class Vehicle(FileSpec):
             )
 
     @model_validator(mode="after")
-    def _can_exist(self) -> Self:
-        if 2 * max(self.inertia) > sum(self.inertia) * (1 + 1e-12):
+    def _can_exist(self, info: ValidationInfo) -> Self:
+        if info.context:
+            check_vehicle_units(self, self.max_lift / (self.mass * GRAVITY))
+        if max(self.inertia) > sum(sorted(self.inertia)[:2]) * (1 + INERTIA_SLACK + 1e-12):
             raise ValueError(
-                f"inertia = {list(self.inertia)} is impossible: no moment of a rigid body exceeds the other two summed"
+                f"inertia = {list(self.inertia)} is impossible: no moment of a rigid body exceeds the other two summed,"
+                f" and {INERTIA_SLACK:.0%} is allowed for errors of measurement"
             )
         if self.rotors.hubs[:, 2].min() <= -self.standing_height:
             raise ValueError(f"gear.height = {self.standing_height:.4g} leaves the rotors on the ground")
@@ -156,11 +173,11 @@ class Payload(Spec):
 
     mass: Mass
     cable_length: Annotated[Length, Field(ge=0.01)] = 1.0
-    radius: Length = 0.04
+    radius: Annotated[Length, mistaken_for("millimetres", 3.0, "in metres", 1e-3)] = 0.04
     drag_coefficient: NonNegative = 0.47  # a sphere's
 
 
 def load_vehicle(name: files.Source, beside: Path = Path()) -> Vehicle:
     """A shipped vehicle, or one from a TOML file."""
     path = files.locate("vehicle", name, VEHICLES, beside)
-    return Vehicle.parse({"name": path.stem, **files.read_toml(path)}, path)
+    return Vehicle.parse({"name": path.stem, **files.read_toml(path)}, path, check_units=True)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import mujoco
 
-from mjquad.model.scene import Scene, compose
+from mjquad.model.scene import Scene, compilable_inertia, compose
 from mjquad.physics.ground_effect import cushion_of
 from mjquad.physics.plugins import UserData, register_plugins
 from mjquad.physics.world import nominal_plant
@@ -41,7 +41,11 @@ def build_model(scene: Scene) -> mujoco.MjModel:
 
 @functools.lru_cache(maxsize=16)
 def _compiled(scene: Scene) -> mujoco.MjModel:
-    return build_spec(scene).compile()
+    model = build_spec(scene).compile()
+    if compilable_inertia(scene.vehicle) != scene.vehicle.inertia:
+        model.body("quadrotor").inertia = scene.vehicle.inertia
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+    return model
 
 
 def remove_plugins(document: ElementTree.Element) -> None:
@@ -65,5 +69,10 @@ def export_mjcf(scene: Scene, plugins: bool = True) -> str:
     if not plugins:
         note = f"This model needs no plugin. It leaves out {LEFT_OUT}."
         remove_plugins(document)
+    if compilable_inertia(scene.vehicle) != scene.vehicle.inertia:
+        note += (
+            f" MJCF cannot hold the inertia {list(scene.vehicle.inertia)}, so this has the nearest that it can. For"
+            " the exact one, set the quadrotor's body_inertia after loading and call mj_setConst."
+        )
     ElementTree.indent(document)
     return f"<!-- Written by mjquad export, format 1. {note} -->\n{ElementTree.tostring(document, 'unicode')}\n"

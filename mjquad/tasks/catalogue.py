@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,11 +13,14 @@ import numpy as np
 from mjquad import files
 from mjquad.errors import InputError, unknown
 from mjquad.model.ground_effect import resolve_ground_effect
-from mjquad.model.spec import means_none
+from mjquad.model.scene import Timestep
+from mjquad.model.spec import Positive, Spec, means_none
 from mjquad.model.vehicle import VEHICLES, Vehicle
 from mjquad.tasks.metrics import metrics_of
-from mjquad.tasks.references import PATH_FIELDS, read_samples
-from mjquad.tasks.spec import Task
+from mjquad.tasks.parts import Termination
+from mjquad.tasks.path_file import FILE_KEYS, path_file_changes
+from mjquad.tasks.references import PATH_FIELDS
+from mjquad.tasks.spec import Task, dividing_timestep
 
 TASKS = files.DATA / "tasks"
 Overrides = Mapping[str, Any]
@@ -44,11 +48,20 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
             declared[key] = read(changes.pop(key), Path())
         elif isinstance(declared.get(key), str):
             declared[key] = read(declared[key], folder)
+    given = frozenset(changes if source is None else [*changes, *dict(_dotted(files.read_toml(source)))])
+    if isinstance(task, Task):
+        given |= {"termination.distance"}  # nothing says who chose it
+    if "reference.file" in changes and "reference.yaw" not in changes:
+        given -= {"reference.yaw"}  # that heading was for another path
     if "reference.file" in changes or "reference.kind" in changes:
         declared, folder = _without_path(declared, changes), Path() if "reference.file" in changes else folder
     for key, value in changes.items():
         declared = _replaced(declared, key.split("."), value)
-    return _resolve(json.dumps(_with_samples(declared, folder), default=_plain), source)
+    if "timestep" not in changes and ("control_rate" in changes or "timestep" not in given):
+        declared["timestep"] = _timestep(declared, source)
+    for key, value in path_file_changes(declared, folder, given, source).items():
+        declared = _replaced(declared, key.split("."), value)
+    return _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -65,22 +78,25 @@ def _without_path(declared: dict[str, Any], changes: Overrides) -> dict[str, Any
     reference = declared.get("reference")
     reference = reference if isinstance(reference, Mapping) else {}
     kind = "samples" if "reference.file" in changes else str(changes["reference.kind"]).lower()
-    if kind in ("samples", "lissajous") and kind != reference.get("kind"):
+    if kind in ("samples", "polynomial", "lissajous") and kind != reference.get("kind"):
         declared = _replaced(declared, ["start", "position"], None)
     stale = {name for names in PATH_FIELDS.values() for name in names} - set(PATH_FIELDS.get(kind, ()))
-    stale |= {"kind", "file", *PATH_FIELDS["samples"]} if "reference.file" in changes else set()
+    if "reference.file" in changes:
+        stale |= {"kind", *PATH_FIELDS["samples"], *(FILE_KEYS if "file" in reference else ())}
     return declared | {"reference": {key: value for key, value in reference.items() if key not in stale}}
 
 
-def _with_samples(declared: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Puts the points of `reference.file` into the task, so that it is whole without the file."""
-    if not isinstance(declared.get("reference"), Mapping) or "file" not in declared["reference"]:
-        return declared
-    reference = dict(declared["reference"])
-    samples = read_samples(folder / Path(str(reference.pop("file"))).expanduser())
-    if {"points", "times"} & set(reference):
-        raise InputError("reference has both a file and points of its own; keep one")
-    return declared | {"reference": samples | reference}
+class _Clock(Spec):
+    control_rate: Positive = Task.model_fields["control_rate"].default
+    timestep: Timestep = Task.model_fields["timestep"].default
+
+
+def _timestep(declared: Mapping[str, Any], source: Path | None) -> float:
+    """The task's step, shortened to divide its control period."""
+    clock = _Clock.parse(
+        {key: declared[key] for key in _Clock.model_fields if key in declared}, source, check_units=True
+    )
+    return dividing_timestep(1 / clock.control_rate, clock.timestep)
 
 
 def _vehicle_table(vehicle: files.Source | Vehicle, folder: Path) -> dict[str, Any]:
@@ -97,7 +113,7 @@ def _vehicle_table(vehicle: files.Source | Vehicle, folder: Path) -> dict[str, A
 @functools.lru_cache(maxsize=64)
 def _check_vehicle(table: str, path: Path) -> None:
     """Blames the vehicle's own file for what is wrong in it."""
-    Vehicle.parse(json.loads(table), path)
+    Vehicle.parse(json.loads(table), path, check_units=True)
 
 
 def _replaced(table: Any, keys: list[str], value: Any) -> Any:
@@ -119,9 +135,9 @@ def _plain(value: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _resolve(declared: str, source: Path | None) -> Task:
+def _resolve(declared: str, source: Path | None, distance_given: bool) -> Task:
     """Checking a task costs as much as flying a short one, so it is done once for each content."""
-    task = Task.parse(json.loads(declared), source)
+    task = Task.parse(json.loads(declared), source, check_units=True)
     if task.metrics.main not in metrics_of(task):
         raise InputError(f"metrics.main: {unknown('metric', task.metrics.main, metrics_of(task))}")
     if task.payload and not task.needs_contact:  # a load that is dragged along the ground would seem not to swing
@@ -131,4 +147,20 @@ def _resolve(declared: str, source: Path | None) -> Task:
                 f"payload.cable_length = {task.payload.cable_length:g} leaves the load on the ground where the"
                 f" reference is {lowest:.3g} m high; raise it, or allow that with termination.ground=false"
             )
-    return task
+    return _within_reach(task, distance_given)
+
+
+def _within_reach(task: Task, distance_given: bool) -> Task:
+    """Widens a `termination.distance` that the user did not choose, so that a far goal is flown to."""
+    limit, gap = task.termination.distance, task.start_gap
+    if limit and distance_given and gap > limit:
+        raise InputError(
+            f"the flight starts {gap:.3g} m from its target, beyond termination.distance = {limit:g}, and would end at"
+            f" once; set termination.distance={math.ceil(2 * gap)} or none, or move start.position"
+        )
+    room = 2 * max(gap, task.randomize * 3**0.5 * task.start.spread.position)
+    if not limit or distance_given or room <= limit:
+        return task
+    return task.model_copy(
+        update={"termination": Termination.parse(dict(task.termination) | {"distance": max(room, 10.0)})}
+    )

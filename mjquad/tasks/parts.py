@@ -5,11 +5,33 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mjquad.model.spec import LOWER, ORIGIN, THREE, TWO, NonNegative, Number, Positive, Spec, Triple
+from mjquad.model.spec import (
+    LOWER,
+    ORIGIN,
+    RADIANS,
+    SECONDS,
+    THREE,
+    TWO,
+    Angles,
+    NonNegative,
+    Number,
+    Positive,
+    Radians,
+    Spec,
+    Tilt,
+    Time,
+    Triple,
+    degrees_over,
+    milliseconds_over,
+    mistaken_for,
+)
 
-Delay = Annotated[NonNegative, Field(le=1)]
-Fraction = Annotated[NonNegative, Field(lt=1)]
-Angle = Annotated[Number, Field(ge=-1.5, le=1.5)]
+_PERCENT = mistaken_for("a percentage", 1.0, "as a fraction", 0.01)
+_SPIN = mistaken_for("degrees a second", 80.0, "in rad/s", math.pi / 180)
+Delay = Annotated[NonNegative, milliseconds_over(1.0), Field(le=1)]
+Fraction = Annotated[NonNegative, _PERCENT, Field(lt=1)]
+Angle = Annotated[Positive, RADIANS]
+Spin = Annotated[Number, _SPIN]
 Place = Annotated[tuple[Number, Number], TWO]
 
 
@@ -18,9 +40,9 @@ class Spread(Spec):
 
     position: NonNegative = 0.0
     velocity: NonNegative = 0.0
-    attitude: NonNegative = 0.0
-    angular_velocity: NonNegative = 0.0
-    swing: Annotated[NonNegative, Field(le=1.5)] = 0.0
+    attitude: Annotated[NonNegative, RADIANS] = 0.0
+    angular_velocity: Annotated[NonNegative, _SPIN] = 0.0
+    swing: Annotated[Tilt, Field(ge=0)] = 0.0
 
 
 class Start(Spec):
@@ -28,9 +50,9 @@ class Start(Spec):
     velocity: Triple | None = None  # the reference's, if it starts on it
     standing: bool = False  # on its feet below `position`, with the rotors stopped
     payload_position: Place | None = None  # where the load lies on the ground; it hangs unless this is given
-    attitude: Triple = ORIGIN  # roll, pitch, yaw
-    angular_velocity: Triple = ORIGIN
-    swing: Annotated[tuple[Angle, Angle], TWO] = (0.0, 0.0)
+    attitude: Angles = ORIGIN  # roll, pitch, yaw
+    angular_velocity: Annotated[tuple[Spin, Spin, Spin], THREE] = ORIGIN
+    swing: Annotated[tuple[Tilt, Tilt], TWO] = (0.0, 0.0)
     payload_clearance: NonNegative = 0.5  # a longer cable raises the start, so that the load hangs this high
     spread: Spread = Spread.model_construct()
 
@@ -40,8 +62,8 @@ class Disturbance(Spec):
     acts_on: Annotated[Literal["wind", "vehicle", "payload", "torque"], LOWER]
     shape: Annotated[Literal["step", "sine", "random"], LOWER] = "step"
     amplitude: Triple  # the standard deviation, if random
-    onset: NonNegative = 0.0
-    duration: Positive | None = None  # to the end unless given
+    onset: Time = 0.0
+    duration: Annotated[Positive, SECONDS] | None = None  # to the end unless given
     period: Positive = 2 * math.pi  # of a sine
     time_constant: NonNegative = 1.0  # of a random one; zero is white noise, drawn anew each control step
     onset_spread: NonNegative = 0.0  # a seed moves the onset by up to this, either way
@@ -52,7 +74,7 @@ class Wind(Spec):
     """Steady wind and Dryden turbulence. Both act through airspeed, on the vehicle and on the payload."""
 
     speed: Annotated[NonNegative, Field(le=100)] = 0.0
-    direction: Number | None = None  # that it blows toward, from x; a seed draws it unless given
+    direction: Radians | None = None  # that it blows toward, from x; a seed draws it unless given
     turbulence: Annotated[NonNegative, Field(le=100)] = 0.0  # the standard deviation along and across the wind, m/s
     # Along, across and up. The defaults are those of MIL-F-8785C at 6 m (20 ft).
     vertical_ratio: NonNegative = 0.518
@@ -63,9 +85,9 @@ class Wind(Spec):
 class RotorFault(Spec):
     """One rotor loses part of its thrust, and of its reaction torque, for the rest of the flight."""
 
-    loss: Annotated[NonNegative, Field(le=1)] = 0.0
+    loss: Annotated[NonNegative, _PERCENT, Field(le=1)] = 0.0
     rotor: Annotated[int, Field(ge=1, le=4)] | None = None  # a seed draws it unless given; with randomize=false, 1
-    onset: NonNegative = 0.0
+    onset: Time = 0.0
     onset_spread: NonNegative = 0.0
 
 
@@ -74,13 +96,13 @@ class Errors(Spec):
 
     position: NonNegative = 0.0
     velocity: NonNegative = 0.0
-    orientation: Annotated[NonNegative, Field(le=1)] = 0.0
+    orientation: Annotated[NonNegative, degrees_over(1.0), Field(le=1)] = 0.0
     angular_velocity: NonNegative = 0.0
     rotor_speed: NonNegative = 0.0
     accelerometer: NonNegative = 0.0
     payload_position: NonNegative = 0.0
     payload_velocity: NonNegative = 0.0
-    swing: NonNegative = 0.0
+    swing: Annotated[NonNegative, degrees_over(1.0)] = 0.0
     swing_rate: NonNegative = 0.0
 
 
@@ -105,9 +127,9 @@ class Reward(Spec):
     """The size of each error that alone would halve the reward. `none` leaves an error out."""
 
     position: Positive | None = 0.25
-    yaw: Positive | None = 0.5
-    tilt: Positive | None = None
-    swing: Positive | None = 0.1
+    yaw: Angle | None = 0.5
+    tilt: Angle | None = None
+    swing: Angle | None = 0.1
     command_rate: Positive | None = 15.0  # RMS over the rotors, in command units a second
 
 
@@ -116,17 +138,17 @@ class Termination(Spec):
 
     ground: bool = True  # the vehicle touches it
     distance: Positive | None = 10.0  # from the target
-    tilt: Positive | None = None  # from upright
+    tilt: Angle | None = None  # from upright
 
 
 class Landing(Spec):
     """Touching the ground is a landing, or a crash if it is too hard. The rotors stop once the vehicle has settled."""
 
     max_speed: Positive = 0.5
-    max_tilt: Positive = 0.3
+    max_tilt: Angle = 0.3
     # The size of each that alone would halve the reward from then on.
     speed: Positive = 0.5
-    tilt: Positive = 0.2
+    tilt: Angle = 0.2
     bounce: Positive = 0.02
     airborne: Annotated[NonNegative, Field(le=1)] = 0.3  # the reward's factor in the air once the target is down
 
@@ -135,7 +157,7 @@ class Delivery(Spec):
     """The payload is to be set down on a mark. Dropping it is a crash."""
 
     mark: Place
-    by: NonNegative  # from this time the reward counts the load's distance from the mark
+    by: Time  # from this time the reward counts the load's distance from the mark
     max_speed: Positive = 1.0  # of the load as it meets the ground
     # The size of each that alone would halve the reward from then on.
     distance: Positive = 0.1
@@ -145,5 +167,5 @@ class Delivery(Spec):
 class Metrics(Spec):
     main: Annotated[str, LOWER] = "position_rmse"  # the one that tables lead with
     position_band: Positive = 0.02
-    swing_band: Positive = 0.02
-    attitude_band: Positive = 0.025
+    swing_band: Annotated[Positive, degrees_over(1.0)] = 0.02
+    attitude_band: Annotated[Positive, degrees_over(1.0)] = 0.025

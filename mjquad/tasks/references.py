@@ -9,39 +9,59 @@ from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from mjquad import files
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.vectors import Quat, Vec
-from mjquad.errors import InputError
-from mjquad.model.spec import LISTED, LOWER, ORIGIN, NonNegative, Number, Spec, Triple
+from mjquad.model.spec import LISTED, LOWER, ORIGIN, Angles, Number, Positive, Radians, Spec, Tilt, Time, Triple
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tables import read_table
 
 ORDERS = 5  # position, velocity, acceleration, jerk, snap
 MAX_POINTS = 500_000
-_KNOT_SPACING = 0.2  # s, of the curve through samples; finer would turn their rounding into acceleration
 _QUINTIC = Polynomial([0, 0, 0, 10, -15, 6])
+Coefficients = Annotated[tuple[float, ...], Field(min_length=1, max_length=16)]
+
+
+class Piece(Spec):
+    """Polynomials in the time since the piece began, lowest power first."""
+
+    duration: Positive
+    x: Coefficients
+    y: Coefficients
+    z: Coefficients
+    yaw: Coefficients | None = None  # the reference's own unless given
 
 
 class Reference(Spec):
-    kind: Annotated[Literal["waypoints", "minimum_snap", "samples", "lissajous"], LOWER] = "waypoints"
+    kind: Annotated[Literal["waypoints", "minimum_snap", "samples", "polynomial", "lissajous"], LOWER] = "waypoints"
     # Whose path this is. `feet` and `cable` judge the vehicle, by a point that far below it, whatever their length.
     # An attitude task asks for roll, pitch, yaw and height, and leaves x and y free.
     tracks: Annotated[Literal["vehicle", "feet", "cable", "payload", "attitude"], LOWER] = "vehicle"
-    roll: Annotated[Number, Field(ge=-1.5, le=1.5)] = 0.0
-    pitch: Annotated[Number, Field(ge=-1.5, le=1.5)] = 0.0
-    yaw: Number = 0.0
+    roll: Tilt = 0.0
+    pitch: Tilt = 0.0
+    yaw: Radians = 0.0  # unless `yaws` or `pieces` gives the heading
     # waypoints: from the start to each point by its time, at rest at each. A point at time 0 is a step.
-    # minimum_snap: through them without stopping, at rest at both ends. samples: a smooth curve fitted to them.
+    # minimum_snap: through them without stopping, at rest at both ends. samples: through them, near their chords.
     points: Annotated[tuple[Triple, ...], Field(max_length=MAX_POINTS)] = ()
-    times: Annotated[tuple[NonNegative, ...], LISTED] = ()
+    times: Annotated[tuple[Time, ...], LISTED] = ()
+    yaws: Annotated[tuple[Number, ...], LISTED] = ()  # the heading at each point, unwrapped
+    # polynomial: one piece after another.
+    pieces: Annotated[tuple[Piece, ...], Field(max_length=MAX_POINTS)] = ()
     # lissajous: centre + drift t + (amplitude + growth t) sin(frequency t + phase) on each axis; frequency in rad/s.
     centre: Triple = ORIGIN
     drift: Triple = ORIGIN
     amplitude: Triple = ORIGIN
     growth: Triple = ORIGIN
     frequency: Triple = ORIGIN
-    phase: Triple = ORIGIN
+    phase: Angles = ORIGIN
+
+    @property
+    def sets_start(self) -> bool:
+        """Whether the path has a point at time 0, and does not begin wherever the vehicle is."""
+        return self.kind in ("lissajous", "polynomial") or self.times[:1] == (0.0,)
+
+    @property
+    def turns(self) -> bool:
+        """Whether the path has headings of its own."""
+        return bool(self.yaws) or any(piece.yaw for piece in self.pieces)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -55,30 +75,24 @@ class Reference(Spec):
             raise ValueError(f"there are {len(self.points)} points and {len(self.times)} times; give a time for each")
         if self.kind in ("minimum_snap", "samples") and not any(self.times):
             raise ValueError(f"kind = {self.kind!r} needs points, with times after 0")
+        if self.yaws and (len(self.yaws) != len(self.times) or len(self.yaws) < 2):
+            raise ValueError(
+                f"there are {len(self.times)} times and {len(self.yaws)} yaws; give one for each of two or more"
+            )
+        if self.kind == "polynomial" and not self.pieces:
+            raise ValueError("kind = 'polynomial' needs pieces")
         if (np.diff(self.times) <= 0).any():
             raise ValueError(f"times must rise, and do not after {self.times[np.argmax(np.diff(self.times) <= 0)]}")
         return self
 
 
 PATH_FIELDS = {
-    "waypoints": ("points", "times"),
-    "minimum_snap": ("points", "times"),
-    "samples": ("points", "times"),
+    "waypoints": ("points", "times", "yaws"),
+    "minimum_snap": ("points", "times", "yaws"),
+    "samples": ("points", "times", "yaws"),
+    "polynomial": ("pieces",),
     "lissajous": ("centre", "drift", "amplitude", "growth", "frequency", "phase"),
 }
-
-
-def read_samples(path: files.Source) -> dict[str, Any]:
-    """The fields of a reference from a CSV file with columns t (or time), x, y and z. Time starts at its first row."""
-    table = read_table(path, ("x", "y", "z"), optional=("t", "time"))
-    name = "t" if "t" in table else "time"
-    if name not in table:
-        raise InputError(f"{path}: there is no column t (or time); a reference needs t, x, y and z")
-    if not 2 <= len(table[name]) <= MAX_POINTS:
-        raise InputError(f"{path}: a reference needs from 2 to {MAX_POINTS:,} rows; this has {len(table[name]):,}")
-    table.check_increasing(name)
-    points = np.column_stack([table[axis] for axis in "xyz"])
-    return {"kind": "samples", "times": (table[name] - table[name][0]).tolist(), "points": points.tolist()}
 
 
 class Target(Record):
@@ -102,7 +116,7 @@ class Setpoint(NamedTuple):
     jerk: Floats
     snap: Floats
     attitude: Floats
-    yaw: float
+    yaw: float | Floats
 
 
 class Path:
@@ -113,17 +127,14 @@ class Path:
 
     def __init__(self, reference: Reference, start: ArrayLike, shift: ArrayLike = ORIGIN) -> None:
         self.reference, self._shift = reference, np.array(shift)
-        self._times = np.array(reference.times or (0.0,))
-        self._points = np.array(reference.points or (start - self._shift,))
-        if self._times[0] > 0:
-            self._times, self._points = np.r_[0.0, self._times], np.vstack([start - self._shift, self._points])
+        self._first = None if reference.sets_start else tuple(start - self._shift)
 
     def __call__(self, time: ArrayLike) -> Setpoint:
         t = np.asarray(time, dtype=float)
         motion = {"lissajous": self._lissajous, "waypoints": self._waypoints}.get(self.reference.kind, self._curve)
         position, velocity, acceleration, jerk, snap = motion(t)
-        attitude = self._attitude(acceleration)
-        return Setpoint(position + self._shift, velocity, acceleration, jerk, snap, attitude, self.reference.yaw)
+        attitude = self._attitude(acceleration, yaw := self._yaw(t))
+        return Setpoint(position + self._shift, velocity, acceleration, jerk, snap, attitude, yaw)
 
     def table(self, dt: float, count: int) -> Floats:
         """`count` rows of `Target`, one a control step."""
@@ -139,7 +150,8 @@ class Path:
 
     def _waypoints(self, t: Floats) -> list[Floats]:
         """Quintic moves from rest to rest."""
-        knots, places = np.r_[self._times, math.inf], np.vstack([self._points, self._points[-1]])
+        times, points = self._points
+        knots, places = np.r_[times, math.inf], np.vstack([points, points[-1]])
         leg = np.searchsorted(knots, t.clip(0.0, 1e300), side="right") - 1
         span = (knots[leg + 1] - knots[leg])[..., np.newaxis]
         progress, move = (t.clip(0.0) - knots[leg])[..., np.newaxis] / span, places[leg + 1] - places[leg]
@@ -148,23 +160,30 @@ class Path:
 
     def _curve(self, t: Floats) -> list[Floats]:
         """The spline, and after its end the last point."""
-        within = t.clip(0.0, self._times[-1])
+        spline, end = self._spline
+        within = t.clip(0.0, end)
         moving = (t == within)[..., np.newaxis]
-        return [self._spline(within, order) * (moving if order else 1.0) for order in range(ORDERS)]
+        return [spline(within, order)[..., :3] * (moving if order else 1.0) for order in range(ORDERS)]
+
+    def _yaw(self, t: Floats) -> float | Floats:
+        if self._heading is None:
+            return self.reference.yaw
+        return self._heading(t.clip(self._heading.x[0], self._heading.x[-1]))[..., -1][()]
 
     @functools.cached_property
-    def _spline(self) -> Any:
-        from scipy import interpolate
+    def _points(self) -> tuple[Floats, Floats]:
+        return _timed_points(self.reference, self._first)
 
-        times, points = self._times, self._points
-        if self.reference.kind == "minimum_snap":  # the interpolating spline of degree 7 has the least ∫ snap²
-            rest = [(order, np.zeros(3)) for order in (1, 2, 3)]
-            return interpolate.make_interp_spline(times, points, k=7, bc_type=(rest, rest))
-        # A knot at the first sample of each spacing, so that every span has data, and a quintic can always be fitted.
-        firsts = np.unique(np.floor(times / _KNOT_SPACING + 1e-6), return_index=True)[1]
-        inner, degree = times[firsts[(firsts >= 3) & (firsts < len(times) - 3)]], min(5, len(times) - 1)
-        knots = np.r_[[0.0] * (degree + 1), inner, [times[-1]] * (degree + 1)]
-        return interpolate.make_lsq_spline(times, points, knots, k=degree)
+    @functools.cached_property
+    def _spline(self) -> tuple[Any, float]:
+        return _spline_of(self.reference, self._first)
+
+    @functools.cached_property
+    def _heading(self) -> Any:
+        """A piecewise polynomial whose last component is the yaw, or None if that is constant."""
+        if not self.reference.turns:
+            return None
+        return self._spline[0] if self.reference.pieces else _heading_of(self.reference)
 
     def _lissajous(self, t: Floats) -> list[Floats]:
         figure, t = self.reference, t[..., np.newaxis]
@@ -176,15 +195,49 @@ class Path:
             size, growth = 1j * frequency * size + growth, 1j * frequency * growth
         return [motion[0] + figure.centre + figure.drift * t, motion[1] + figure.drift, *motion[2:]]
 
-    def _attitude(self, acceleration: Floats) -> Floats:
+    def _attitude(self, acceleration: Floats, yaw: float | Floats) -> Floats:
         reference, attitude = self.reference, np.empty_like(acceleration)
-        attitude[...] = reference.roll, reference.pitch, reference.yaw
+        attitude[..., 0], attitude[..., 1], attitude[..., 2] = reference.roll, reference.pitch, yaw
         if reference.tracks != "attitude":
             x, y, up = acceleration[..., 0], acceleration[..., 1], acceleration[..., 2] + GRAVITY
-            cosine, sine = math.cos(reference.yaw), math.sin(reference.yaw)
+            cosine, sine = np.cos(yaw), np.sin(yaw)
             forward, left = cosine * x + sine * y, cosine * y - sine * x
             attitude[..., 0], attitude[..., 1] = np.arctan2(-left, np.hypot(forward, up)), np.arctan2(forward, up)
         return attitude
+
+
+def _timed_points(reference: Reference, first: tuple[float, ...] | None) -> tuple[Floats, Floats]:
+    """Times (n,) and points (n, 3), which begin with `first` at time 0 if the reference has no point there."""
+    if first is None or (reference.points and not reference.times):
+        return np.array(reference.times or (0.0,)), np.array(reference.points)
+    return np.array([0.0, *reference.times]), np.array([first, *reference.points])
+
+
+@functools.lru_cache(maxsize=8)
+def _spline_of(reference: Reference, first: tuple[float, ...] | None) -> tuple[Any, float]:
+    """The curve, called with a time and the order of a derivative, and the time at which it ends."""
+    from scipy import interpolate
+
+    from mjquad.tasks.spline import fit_samples
+
+    if pieces := reference.pieces:
+        axes = [(piece.x, piece.y, piece.z, piece.yaw or (reference.yaw,)) for piece in pieces]
+        size = max(len(axis) for piece in axes for axis in piece)
+        powers = np.array([[axis + (0.0,) * (size - len(axis)) for axis in piece] for piece in axes])
+        breaks = np.cumsum([0.0, *(piece.duration for piece in pieces)])
+        return interpolate.PPoly(powers.transpose(2, 0, 1)[::-1], breaks), breaks[-1]
+    times, points = _timed_points(reference, first)
+    if reference.kind == "minimum_snap":  # the interpolating spline of degree 7 has the least ∫ snap²
+        rest = [(order, np.zeros(3)) for order in (1, 2, 3)]
+        return interpolate.make_interp_spline(times, points, k=7, bc_type=(rest, rest)), times[-1]
+    return fit_samples(times, points), times[-1]
+
+
+@functools.lru_cache(maxsize=8)
+def _heading_of(reference: Reference) -> Any:
+    from mjquad.tasks.spline import fit_samples
+
+    return fit_samples(np.array(reference.times), np.array(reference.yaws)[:, np.newaxis])
 
 
 _BLENDS = [_QUINTIC.deriv(order) for order in range(ORDERS)]

@@ -4,10 +4,11 @@ import math
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from mjquad.model.scene import Scene
-from mjquad.model.spec import LOWER, ORIGIN, FileSpec, Positive, means_none
+from mjquad.model.spec import LOWER, MAX_DURATION, ORIGIN, SECONDS, FileSpec, Positive, means_none
+from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.parts import (
     Delay,
     Delivery,
@@ -24,10 +25,10 @@ from mjquad.tasks.parts import (
 )
 from mjquad.tasks.references import Path, Reference, Setpoint
 
-MAX_DURATION = 3600.0
 MAX_CONTROL_STEPS = 1_000_000
 MAX_PHYSICS_STEPS = 100_000_000
 MAX_DISTURBANCES = 8
+_START = (0.0, 0.0, 5.0)  # unless the task or its reference has one
 LEVELS = ("rotors", "wrench", "body_rates")
 
 
@@ -46,7 +47,7 @@ class Task(Scene, FileSpec):
     hard: bool = False  # whether it is in `suite.HARD`
     # Names the baselines' tuned gains; see `gains_family`.
     family: Annotated[Literal["position", "attitude", "slung", "landing", "agile", "cargo"], LOWER] | None = None
-    duration: Annotated[Positive, Field(le=MAX_DURATION)] = 10.0
+    duration: Annotated[Positive, SECONDS, Field(le=MAX_DURATION)] = 10.0
     control_rate: Positive = 100.0
     action: Annotated[Literal["rotors", "wrench", "body_rates"], LOWER] | None = None
     command_delay: Delay = 0.0
@@ -100,7 +101,7 @@ class Task(Scene, FileSpec):
 
     @property
     def start_position(self) -> tuple[float, float, float]:
-        x, y, z = self.start.position or ((0.0, 0.0, 5.0) if self._starts_anywhere else self._first.position.tolist())
+        x, y, z = self.start.position or (self._first.position.tolist() if self.reference.sets_start else _START)
         if self.start.standing:
             return x, y, self.vehicle.standing_height
         if self.payload and self.start.payload_position is None:
@@ -109,18 +110,20 @@ class Task(Scene, FileSpec):
 
     @property
     def start_velocity(self) -> tuple[float, ...]:
-        if self.start.position or self.start.standing or self._starts_anywhere:
+        if self.start.position or self.start.standing or not self.reference.sets_start:
             return self.start.velocity or ORIGIN
         return self.start.velocity or tuple(self._first.velocity.tolist())
 
     @property
-    def _starts_anywhere(self) -> bool:
-        """Whether the reference begins at the start, and not the other way round."""
-        return self.reference.kind != "lissajous" and self.reference.times[:1] != (0.0,)
-
-    @property
     def _first(self) -> Setpoint:
         return self._path(ORIGIN)(0.0)
+
+    @property
+    def start_gap(self) -> float:
+        """From the nominal start to the first target, on the axes that the task judges, m."""
+        x, y, z = self.path(0.0).position
+        gap = np.subtract((x, y, max(z, self.vehicle.standing_height)), self.start_position)
+        return float(abs(gap[2]) if self.reference.tracks == "attitude" else np.linalg.norm(gap))
 
     @property
     def hang(self) -> tuple[float, float, float]:
@@ -146,15 +149,43 @@ class Task(Scene, FileSpec):
         if self.dt > self.duration * (1 + 1e-9):
             raise ValueError(f"duration = {self.duration} is shorter than the control period of {self.dt:.6g} s")
         if self.substeps < 1 or not _whole(self.dt / self.timestep):
-            raise ValueError(f"timestep = {self.timestep} must divide the control period of {self.dt:.6g} s")
+            raise ValueError(
+                f"timestep = {self.timestep} must divide the control period of {self.dt:.6g} s; leave it out, or use"
+                f" {dividing_timestep(self.dt, self.timestep):.12g}"
+            )
         for name, delay in (("sensors.delay", self.sensors.delay), ("command_delay", self.command_delay)):
             if not _whole(delay / self.dt):
-                raise ValueError(f"{name} = {delay} must be a whole number of control periods of {self.dt:.6g} s")
+                fewer = math.floor(delay / self.dt) * self.dt
+                raise ValueError(
+                    f"{name} = {delay} must be a whole number of control periods of {self.dt:.6g} s; the nearest are"
+                    f" {fewer:.10g} and {fewer + self.dt:.10g}"
+                )
         if self.steps > MAX_CONTROL_STEPS or self.steps * self.substeps > MAX_PHYSICS_STEPS:
             raise ValueError(
                 f"duration = {self.duration} s takes {self.steps:,} control steps and {self.steps * self.substeps:,}"
                 f" physics steps; the limits are {MAX_CONTROL_STEPS:,} and {MAX_PHYSICS_STEPS:,}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _has_likely_units(self, info: ValidationInfo) -> Self:
+        if not info.context:
+            return self
+        if self.payload and self.plant == "rotors" and 3 < self.payload.mass * GRAVITY / self.vehicle.max_lift < 1000:
+            raise ValueError(
+                f"{self.vehicle.name} cannot lift {self.mass:.4g} kg; if payload.mass = {self.payload.mass:g} is in"
+                f" grams, give it in kg: {self.payload.mass / 1000:g}"
+            )
+        events = {f"disturbances.{name}.onset": each.onset for name, each in self.disturbances.items()}
+        events["rotor_fault.onset"] = self.rotor_fault.onset
+        if self.reference.kind in ("waypoints", "minimum_snap"):
+            events["reference.times"] = next(filter(None, self.reference.times), 0.0)
+        for name, time in events.items():
+            if time >= max(500.0, 20 * self.duration):
+                raise ValueError(
+                    f"{name} = {time:g} looks like milliseconds, as the flight lasts {self.duration:g} s; give it in"
+                    f" seconds: {time / 1000:g}"
+                )
         return self
 
     @model_validator(mode="after")
@@ -198,6 +229,12 @@ class Task(Scene, FileSpec):
             for name, value in spec:
                 if value and name.startswith(("payload", "swing", "cable")):
                     raise ValueError(f"{table}.{name} = {value} needs a payload, and there is none")
+
+
+def dividing_timestep(period: float, longest: float) -> float:
+    """The longest step that divides `period` and is no longer than `longest`, s."""
+    ratio = period / longest
+    return longest if ratio > 0.5 and _whole(ratio) else period / math.ceil(ratio)
 
 
 def _whole(ratio: float) -> bool:

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+from flying import CASES
+from scipy.integrate import cumulative_trapezoid
 from scipy.linalg import null_space
 from scipy.spatial.transform import Rotation
 
-from mjquad import InputError, load_task
+import mjquad
+from mjquad import load_task
+from mjquad.tasks import spline
 from mjquad.tasks.catalogue import task_names
 from mjquad.tasks.references import Target
 
@@ -79,15 +83,100 @@ def test_a_few_sparse_samples_are_met_exactly(tmp_path, count):
     np.testing.assert_allclose(path(rows[:, 0]).position, rows[:, 1:], atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("t,x,y,z\n0,0,0,1\n1,0,0,1\n1,0,0,1\n", "line 4: t = 1"),
-        ("x,y,z\n0,0,1\n0,0,1\n", "no column t"),
-        ("t,x,y,z\n0,0,0,1\n", "needs from 2"),
-    ],
-)
-def test_a_bad_csv_is_refused_with_the_cause(tmp_path, text, message):
-    (tmp_path / "path.csv").write_text(text)
-    with pytest.raises(InputError, match=f"path.csv.*{message}"):
-        load_task("hover", {"reference.file": tmp_path / "path.csv"})
+def through(times, points):
+    """The path of samples, and a fine grid of times over it."""
+    reference = {"kind": "samples", "times": times, "points": points}
+    task = load_task("gust", {"reference": reference, "start.position": "none"})
+    return task.path, np.linspace(0, times[-1], 20001)
+
+
+def off_chords(path, grid, times, points):
+    """The target's distance at each time from the segment between the rows before and after."""
+    row = np.searchsorted(times, grid, side="right").clip(max=len(times) - 1) - 1
+    chord, offset = points[row + 1] - points[row], path(grid).position - points[row]
+    share = np.sum(chord * offset, axis=1) / np.maximum(np.sum(chord**2, axis=1), 1e-30)
+    return size(offset - share.clip(0, 1)[:, None] * chord)
+
+
+def size(vectors):
+    return np.linalg.norm(vectors, axis=-1)
+
+
+def circle(t):
+    return np.column_stack([np.cos(t), np.sin(t), 3 + 0 * t])
+
+
+def case(name):
+    rows = np.loadtxt(CASES / name, delimiter=",", skiprows=1)
+    return rows[:, 0], rows[:, 1:4]
+
+
+def test_a_square_and_a_hold_stay_on_their_chords():
+    times, points = case("square_then_hold.csv")
+    path, grid = through(times, points)
+    np.testing.assert_allclose(path(times).position, points, atol=1e-12)
+    assert off_chords(path, grid, times, points).max() < 1e-12
+    assert size(path(grid).velocity).max() == pytest.approx(15 / 8)  # a minimum-jerk move of 2 m in 2 s
+    assert not path(grid[grid > 8]).velocity.any()
+
+
+def test_a_hard_start_begins_at_rest_and_asks_for_the_acceleration_of_its_rows():
+    times, points = case("hard_start.csv")
+    path, grid = through(times, points)
+    differences = np.diff(points, 2, axis=0) / 0.01**2
+    assert size(path(0.0).velocity) < 0.02 and size(path(times).position - points).max() < 1e-4
+    assert size(path(grid).acceleration).max() == pytest.approx(size(differences).max(), rel=0.02)
+    assert np.sqrt(np.mean(size(path(times[1:-1]).acceleration - differences) ** 2)) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_scattered_rows_are_met_and_their_chords_kept_to(seed):
+    rng = np.random.default_rng(seed)
+    times, points = np.r_[0, rng.uniform(0.3, 8, 30).cumsum()], rng.uniform(1, 4, (31, 3))
+    path, grid = through(times, points)
+    chords = size(np.diff(points, axis=0))
+    np.testing.assert_allclose(path(times).position, points, atol=1e-9)
+    assert off_chords(path, grid, times, points).max() < 0.1 * chords.max()
+    assert size(path(grid).velocity).max() < 2 * (chords / np.diff(times)).max()
+
+
+@pytest.mark.parametrize("gap", [0.3, 2.0, 2 * np.pi, 12.0])
+def test_a_gap_in_a_log_is_crossed_near_its_chord_with_continuous_motion(gap):
+    times = np.r_[np.arange(0, 4, 0.01), np.arange(4 + gap, 20, 0.01)]
+    path, grid = through(times, points := circle(times).round(3))
+    target = path(grid)
+    assert size(path(times).position - points).max() < 1e-3 and off_chords(path, grid, times, points).max() < 0.17
+    assert size(target.velocity).max() < 1.1
+    for value, rate in ((target.position, target.velocity), (target.velocity, target.acceleration)):
+        np.testing.assert_allclose(value[0] + cumulative_trapezoid(rate, grid, axis=0), value[1:], atol=1e-3)
+
+
+@pytest.mark.parametrize(("step", "noise", "error"), [(0.01, 1e-3, 0.05), (0.004, 5e-3, 0.15), (0.5, 0.0, 0.03)])
+def test_noisy_or_coarse_samples_of_a_circle_give_its_acceleration(step, noise, error):
+    times = np.arange(0, 20, step)
+    path, grid = through(times, circle(times) + np.random.default_rng(0).normal(0, noise, (len(times), 3)))
+    assert np.sqrt(np.mean(size(path(grid).acceleration + circle(grid) - [0, 0, 3]) ** 2)) < error
+
+
+def test_a_glitch_of_motion_capture_is_not_flown():
+    times = np.arange(0, 10, 0.01)
+    points = circle(times) + np.random.default_rng(0).normal(0, 3e-4, (len(times), 3))
+    points[400, 0] += 0.005  # 100 m/s² by finite differences
+    path, grid = through(times, points)
+    assert size(path(grid).acceleration).max() < 5
+
+
+def test_a_log_of_stepped_setpoints_does_not_ring():
+    times = np.arange(0, 4, 0.01)
+    path, grid = through(times, np.column_stack([times > 2, 0 * times, 3 + 0 * times]))
+    beside = grid[np.abs(grid - 2.005) > 0.005]
+    np.testing.assert_allclose(path(beside).position[:, 0], beside > 2.005, atol=0.005)  # a spline: 0.13
+
+
+def test_a_long_file_is_fitted_in_one_pass_for_the_whole_run(tmp_path, monkeypatch):
+    times, passes, solve = np.arange(100_000) * 0.001, [], spline._least_squares
+    np.savetxt(tmp_path / "long.csv", np.c_[times, circle(times)], "%.4f", ",", header="t,x,y,z", comments="")
+    monkeypatch.setattr(spline, "_least_squares", lambda *data: passes.append(len(data[0])) or solve(*data))
+    run = mjquad.run("hover", "geometric", engine="kane", overrides={"reference.file": tmp_path / "long.csv"})
+    np.testing.assert_allclose(run.signals["target_position"][:-1], circle(run.time[:-1]), atol=1e-4)
+    assert passes == [100_000]

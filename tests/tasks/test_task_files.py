@@ -28,11 +28,11 @@ def test_a_shipped_task_survives_being_stored(name):
         ({"payload.mass": 1.5, "mismatch.thrust": 0.2}, "at the worst of the mismatch"),
         ({"vehicle": "crazyflie"}, "crazyflie cannot lift 0.127 kg"),
         ({"vehicle": "carier"}, "unknown vehicle 'carier'. Did you mean 'carrier'?"),
-        ({"vehicle.inertia": [1, 1, 3]}, "inertia = [1.0, 1.0, 3.0] is impossible"),
+        ({"vehicle.inertia": [0.01, 0.01, 0.03]}, "inertia = [0.01, 0.01, 0.03] is impossible"),
         ({"vehicle.inertia": [1, 1]}, "vehicle.inertia = [1, 1]: should be a list of 3 values"),
-        ({"duration": 1e9}, "duration = 1000000000.0: should be less than or equal to 3600"),
+        ({"duration": 1e9}, "duration = 1000000000.0: looks like milliseconds"),
         ({"timestep": 1e-6, "duration": 3600}, "the limits are"),
-        ({"control_rate": 200}, "timestep = 0.002 must divide the control period of 0.005 s"),
+        ({"control_rate": 200, "timestep": 0.002}, "timestep = 0.002 must divide the control period of 0.005 s"),
         ({"sensors.delay": 0.004}, "sensors.delay = 0.004 must be a whole number of control periods"),
         ({"action": "torque"}, "action = 'torque': should be 'rotors', 'wrench' or 'body_rates'"),
         ({"payload": "none"}, "disturbances.gust acts on a payload, and there is none"),
@@ -80,6 +80,14 @@ def test_a_vehicle_file_as_people_save_it_is_the_clean_one(tmp_path, saved):
     )
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_vehicle_file_is_read_in_the_encoding_that_an_editor_saved(tmp_path, encoding):
+    text = f'description = "Drône léger"\n{vehicle_text(2.0)}# inertia in kg·m²\n'
+    (tmp_path / "mine.toml").write_text(text, encoding, newline="\r\n")
+    vehicle = load_task("hover", {"vehicle": tmp_path / "mine.toml"}).vehicle
+    assert (vehicle.description, vehicle.mass) == ("Drône léger", 2.0)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -87,10 +95,9 @@ def test_a_vehicle_file_as_people_save_it_is_the_clean_one(tmp_path, saved):
         (vehicle_text().replace("mass = 1.2", "mass = nan").encode(), "mass = nan"),
         (vehicle_text().replace("radius", "# radius").encode(), "rotors.radius is missing"),
         (("MASS = 1\n" + vehicle_text()).encode(), "given twice"),
-        (vehicle_text().encode("utf-16"), "not UTF-8"),
         (b"#" * 1_000_001, "over the limit"),
     ],
-    ids=["decimal comma", "nan", "missing", "twice", "utf-16", "huge"],
+    ids=["decimal comma", "nan", "missing", "twice", "huge"],
 )
 def test_a_bad_vehicle_file_is_named(tmp_path, content, message):
     (tmp_path / "mine.toml").write_bytes(content)
@@ -119,6 +126,50 @@ def test_none_switches_a_table_off_and_another_kind_of_path_replaces_the_tasks()
 def test_a_long_cable_raises_the_start_so_that_the_load_hangs_clear():
     run = mjquad.run("slung_load", "swing_pid", overrides={"payload.cable_length": 4, "duration": 5})
     assert run.status == "ok" and run.signals["payload_position"][:, 2].min() > 0.3
+
+
+@pytest.mark.parametrize(("rate", "substeps"), [(30, 17), (48, 11), (50, 10), (240, 3), (1000, 1), ("62.5", 8)])
+def test_a_control_rate_picks_the_longest_step_that_divides_its_period(tmp_path, rate, substeps):
+    (tmp_path / "job.toml").write_text(f'vehicle = "tracker"\ncontrol_rate = {rate}\n')
+    for task in (load_task(tmp_path / "job.toml"), load_task(load_task("hover"), {"control_rate": rate})):
+        assert task.timestep == pytest.approx(1 / float(rate) / substeps, rel=1e-12)
+    run = mjquad.run("hover", "pid", overrides={"control_rate": rate})
+    np.testing.assert_allclose([run.time[-1], *run.signals["position"][-1]], [10, 0.5, 0.5, 5.8], atol=0.01)
+
+
+def test_a_files_step_yields_to_another_rate_but_not_to_its_own(tmp_path):
+    (tmp_path / "job.toml").write_text('vehicle = "tracker"\ncontrol_rate = 240\ntimestep = 0.001\n')
+    assert load_task(tmp_path / "job.toml", {"control_rate": 30}).substeps == 34
+    with pytest.raises(InputError, match=r"timestep = 0.001 must divide"):
+        load_task(tmp_path / "job.toml")
+
+
+def test_a_delay_that_a_rate_does_not_divide_is_refused_with_values_that_it_does():
+    with pytest.raises(InputError, match=r"sensors.delay = 0.01") as refusal:
+        load_task("rotor_fault", {"control_rate": 240})
+    nearest = re.search(r"nearest are (\S+) and (\S+)", str(refusal.value)).groups()
+    delays = [load_task("rotor_fault", {"control_rate": 240, "sensors.delay": text}).sensors.delay for text in nearest]
+    assert delays == pytest.approx([2 / 240, 3 / 240])
+
+
+def test_a_far_goal_is_flown_to_unless_the_user_set_a_limit_that_it_is_beyond(tmp_path):
+    far = {"reference.points": [[30, 0, 5]], "duration": 25}
+    run = mjquad.run("hover", "geometric", overrides=far)
+    assert (run.status, run.task.termination.distance) == ("ok", 60)
+    np.testing.assert_allclose(run.signals["position"][-1], [30, 0, 5], atol=0.05)
+    assert load_task("hover", {"reference.points": [[4, 0, 5]]}).termination.distance == 10
+    assert load_task("hover", {"reference.points": [[4, 0, 5]], "termination.distance": 5}).termination.distance == 5
+    (tmp_path / "job.toml").write_text('vehicle = "tracker"\n[termination]\ndistance = 4\n')
+    for task, limit in ((tmp_path / "job.toml", {}), ("hover", {"termination.distance": 4})):
+        with pytest.raises(InputError, match=r"starts 30 m from its target.*set termination.distance=60"):
+            load_task(task, far | limit)
+
+
+@pytest.mark.parametrize("name", task_names())
+def test_a_shipped_task_is_what_its_file_says(name):
+    declared, task = tomllib.loads((TASKS / f"{name}.toml").read_text()), load_task(name)
+    assert task.termination.distance == declared["termination"]["distance"]
+    assert (task.timestep, task.duration) == (declared.get("timestep", 0.002), declared["duration"])
 
 
 SETTINGS = {

@@ -1,0 +1,1 @@
+"""Readers of the files in which planners and motion capture store paths."""
