@@ -84,13 +84,15 @@ def read_columns(path: files.Source, names: Sequence[str] = ()) -> Columns:
     for place in places.values():
         if [_split(name)[0] for name in names].count(_split(names[place])[0]) > 1:
             raise InputError(f"{where}: there are two columns named {names[place]}; {_CURE}")
+    if "yaw" not in places and 0 < len(absent := set(QUATERNION) - set(places)) < 4:
+        raise InputError(f"{where}: the quaternion lacks {', '.join(sorted(absent))}; {_CURE}")
     if first > header.line and not {"t", "duration"} & set(places):
         for place, name in enumerate(names):
             if place not in places.values() and _split(name)[0] not in _LABELS:
                 raise InputError(f"{where}: there is no column t, and {name!r:.40} may be the time; {_CURE}")
     units = {role: _split(names[place])[1] for role, place in places.items()}
     below = next((row for row in rows if row.line >= first and row.delimiter == header.delimiter), None)
-    if below and (stated := _units_row(below, places)):
+    if below and (stated := _units_row(below, places)) is not None:
         units, first = units | stated, below.line + 1
     gaps = (*POSITION, *NED, "yaw", *QUATERNION)
     return Columns(sheet.read(header, first, places, gaps), {role: unit for role, unit in units.items() if unit})
@@ -130,33 +132,38 @@ def _is_path(places: dict[str, int]) -> bool:
     return any(set(needed) <= set(places) for needed in (POSITION, NED, ("duration", "x^0", "y^0", "z^0")))
 
 
-def _units_row(row: Row, places: dict[str, int]) -> dict[str, str]:
-    """The units that a row states, if it holds nothing else."""
+def _units_row(row: Row, places: dict[str, int]) -> dict[str, str] | None:
+    """The units that a row states, or None if it holds anything else."""
     cells = {role: row.cells[place].lower().strip("[]()- ") for role, place in places.items() if place < len(row.cells)}
     units = {role: _UNITS.get(cell, cell) for role, cell in cells.items() if cell and role not in QUATERNION}
-    return units if set(units.values()) <= set(_SPELLINGS) else {}
+    return units if set(units.values()) <= set(_SPELLINGS) and not _numeric(row) else None
+
+
+def _numeric(row: Row) -> set[int]:
+    """The places of the cells that hold numbers."""
+    return {place for place, cell in enumerate(row.cells) if not row.comment and not math.isnan(number(cell))}
 
 
 def _without_header(sheet: Sheet, rows: list[Row], names: Sequence[str]) -> tuple[Row, Sequence[str]]:
     """The first row of numbers, and the names of its columns."""
     if names and not _is_path(_roles(names)):
         raise InputError(f"reference.columns = {','.join(names)}: should name x, y and z")
-    wanted = [place for place, name in enumerate(names) if name != "_"]
+    wanted = {place for place, name in enumerate(names) if name != "_"}
     for row in rows:
-        numeric = {place for place, cell in enumerate(row.cells) if not math.isnan(number(cell))}
-        if not row.comment and len(numeric) >= 3 and numeric >= set(wanted or range(len(row.cells))):
+        if len(numeric := _numeric(row)) >= 3 and numeric >= (wanted or set(range(len(row.cells)))):
             break
     else:
         cause = f"no row has numbers in the {len(names)} columns named" if names else "no header names x, y and z"
         raise InputError(f"{sheet.path}: {cause}; {_CURE}")
-    count = len(row.cells)
+    count, titles = len(row.cells), [each for each in rows if each.line < row.line and each.delimiter == row.delimiter]
+    for title in titles:
+        if len(_numeric(title)) > count / 2:  # the first row, with a bad cell
+            raise InputError(f"{sheet.path}, line {title.line}: there should be {count} numbers, as on line {row.line}")
+        remark = title.comment and title.delimiter == " " and not _roles(title.cells)
+        if not names and len(_joined(title).cells) == count and not remark:
+            raise InputError(f"{sheet.path}, line {title.line}: the header does not name x, y and z; {_CURE}")
     if names:
         return row, names
-    for above in rows:
-        alike = above.line < row.line and above.delimiter == row.delimiter and len(_joined(above).cells) == count
-        remark = above.comment and above.delimiter == " " and not _roles(above.cells)
-        if alike and not remark:
-            raise InputError(f"{sheet.path}, line {above.line}: the header does not name x, y and z; {_CURE}")
     # TUM's files are in seconds. Those in nanoseconds come with either order of the quaternion.
     if count not in _BY_COUNT or (count == 8 and number(row.cells[0]) > 1e17):
         raise InputError(f"{sheet.path}, line {row.line}: there are {count} columns and no header; {_CURE}")

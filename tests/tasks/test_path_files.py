@@ -47,6 +47,7 @@ FORMS = {
     "units and spaces": (table("t [µs] x [m] y [m] z [m] yaw", 1e6 * T, POINTS, YAW, delimiter=" "), {}),
     "units as suffixes": (table("time_us,x_cm,y_cm,z_cm,yaw_deg", 1e6 * T, 100 * POINTS, np.degrees(WRAPPED)), {}),
     "units row": (table("t,x,y,z,yaw\nms,ft,ft,ft,deg", 1e3 * T, POINTS / 0.3048, np.degrees(YAW)), {}),
+    "a row of no units": (table("t,x,y,z,yaw\n-,-,-,-,-", T, POINTS, YAW), {}),
     "units as keys": (
         table("t,x,y,z,yaw", 1e3 * T, 1e3 * POINTS, np.degrees(YAW)),
         {"time_unit": "ms", "length_unit": "mm", "angle_unit": "deg"},
@@ -177,6 +178,8 @@ def test_a_path_near_the_floor_crashes_on_no_seed(tmp_path, heights):
         ("t,x,y,z\n0,0,0,1\n", "needs from 2"),
         ("t,x,y,z\n0,,,\n", "needs from 2"),
         ("duration,x^0,y^0,z^0\n1,0,0,1\n1,2,0,1\n", "line 3: this piece begins 2 m from the end of the last"),
+        ("0,0,\n1,0,1\n1,1,1\n", "line 1: there should be 3 numbers"),
+        (table("t,x,y,z,qx,qy,qz", T, POINTS, XYZW[:, :3]), "the quaternion lacks qw"),
         ("", "no header names x, y and z"),
     ],
     ids=lambda value: value[:30],
