@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from mjquad.benchmark.formats import with_overrides
 from mjquad.benchmark.plotting import COLOURS, style, wrap
 from mjquad.compiled.records import Floats
-from mjquad.tasks.metrics import euler_angles
 from mjquad.tasks.run import Run
 
 _DISTURBANCES = {
@@ -40,7 +39,7 @@ def _panels(run: Run) -> list[_Panel]:
         place = _Panel("Position of the load (m)", signals["payload_position"], axes, target - run.task.hang)
     else:
         place = _Panel("Position (m)", position, axes, target)
-    angles = euler_angles(signals["orientation"])
+    angles = signals["target_attitude"] + run.trace.attitude_error  # unwrapped as the target is
     panels = [
         place,
         _Panel("Distance from the target (m)", run.trace.distance, band=(0.0, bands.position_band)),

@@ -81,7 +81,7 @@ def _check_torque(vehicle: "Vehicle") -> None:
             f"{found}; give it in N·m/(rad/s)². If it is that ratio itself, multiply it by thrust_coefficient:"
             f" {torque * rotors.thrust_coefficient:.4g}"
         )
-    if ratio < 0.015 * rotors.radius:
+    if 1e-4 * rotors.radius < ratio < 0.015 * rotors.radius:  # still less is meant as none
         raise ValueError(f"{found}; if it is per rpm², give it in N·m/(rad/s)²: {torque / _RPM**2:.4g}")
 
 

@@ -17,6 +17,8 @@ _SHORTEST_SPAN, _JUMP = 0.065, 0.025  # a shorter span (s) is halved only for a 
 _TOLERANCES = (5e-5, 0.1)  # the least and the most by which a dense sample may be missed, m
 _GLITCH = 1e-3  # the least, where the samples are noisy
 _STRAY = 0.1  # how far a piece may leave its chord, in chord lengths
+_RUNAWAY = (0.1, 0.5)  # m beyond twice that, between dense samples and in a gap, at which the fit is overruled
+_WITHIN = np.linspace(0.1, 0.9, 9)  # where a piece is checked
 _SHORTEST_BLEND = 0.4  # s, from the end of a dense stretch onto the chord of a gap
 # From (p, h v, h² a) at both ends of a piece of duration h to its coefficients in t / h, lowest power first.
 _HERMITE = np.linalg.inv(
@@ -26,13 +28,29 @@ _HERMITE = np.linalg.inv(
 
 def fit_samples(times: Floats, values: Floats) -> PPoly:
     """The curve through `values` (n, d) at rising `times` (n,), in time linear in n."""
-    nodes = np.zeros((len(times), 3, values.shape[1]))  # position, velocity, acceleration
+    curve = fitted = _curve(*_nodes(times, values))
+    # Bursts of samples can mislead the fit. Where it runs away, each sample is made a corner, until it does not.
+    pinned = np.zeros(len(times), bool)
+    while (runaway := _ends(_runs_away(curve, times, values)) & ~pinned).any():
+        pinned |= runaway
+        changed = pinned[:-1] | pinned[1:]
+        inside = changed[np.searchsorted(times, fitted.x[:-1], side="right") - 1]
+        breaks = np.union1d(np.r_[fitted.x[:-1][~inside], times[-1]], times[_ends(changed)])
+        nodes, at = _motion(fitted, breaks), np.searchsorted(breaks, times[pinned])
+        nodes[at, 0], nodes[at, 1], nodes[at, 2] = values[pinned], _corner_velocities(times, values)[pinned], 0.0
+        curve = _curve(breaks, nodes)
+    return curve
+
+
+def _nodes(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The times (m,) of the nodes, and their positions, velocities and accelerations, (m, 3, d)."""
+    nodes = np.zeros((len(times), 3, values.shape[1]))
     nodes[:, 0] = values
     dense, kept = np.zeros(len(times), bool), np.ones(len(times), bool)
     for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(times) > _DENSE_STEP) + 1):
         if len(rows) >= _DENSE_SAMPLES:
             spline, kept[rows] = _smooth(times[rows], values[rows])
-            nodes[rows], dense[rows] = np.stack([spline(times[rows], order) for order in range(3)], axis=1), True
+            nodes[rows], dense[rows] = _motion(spline, times[rows]), True
     times, nodes, dense = times[kept], nodes[kept], dense[kept]
     cubic = CubicSpline(times, nodes[:, 0])
     nodes[~dense, 1], nodes[~dense, 2] = cubic(times[~dense], 1), cubic(times[~dense], 2)
@@ -43,7 +61,14 @@ def fit_samples(times: Floats, values: Floats) -> PPoly:
     strays = empty & _strays(times, nodes)
     corner = (_ends(strays) & ~dense) | _ends(strays & ~gap)
     nodes[corner, 1], nodes[corner, 2] = _corner_velocities(times, nodes[:, 0])[corner], 0.0
-    times, nodes = _rejoin_chords(times, nodes, gap & _strays(times, nodes), dense)
+    return _rejoin_chords(times, nodes, gap & _strays(times, nodes), dense)
+
+
+def _motion(curve: BSpline | PPoly, times: Floats) -> Floats:
+    return np.stack([curve(times, order) for order in range(3)], axis=1)
+
+
+def _curve(times: Floats, nodes: Floats) -> PPoly:
     powers = np.diff(times)[:, None, None] ** np.arange(6)[:, None]
     return PPoly((_pieces(times, nodes) / powers).swapaxes(0, 1)[::-1], times)
 
@@ -108,13 +133,27 @@ def _pieces(times: Floats, nodes: Floats) -> Floats:
     return pieces
 
 
+def _off_chords(offsets: Floats, chords: Floats) -> tuple[Floats, Floats]:
+    """Each chord's greatest distance from the points at `offsets` (n, k, d) from its start, and its length."""
+    lengths, chords = np.linalg.norm(chords, axis=1), chords[:, None]
+    along = ((offsets * chords).sum(axis=2) / (lengths[:, None] ** 2 + 1e-300)).clip(0, 1)
+    return np.linalg.norm(offsets - along[..., None] * chords, axis=2).max(axis=1), lengths
+
+
+def _runs_away(curve: PPoly, times: Floats, values: Floats) -> np.ndarray:
+    """Whether the curve is far from the chord between each two samples."""
+    breaks = np.union1d(times, curve.x)
+    row = np.searchsorted(times, breaks[:-1], side="right") - 1
+    offsets = curve(breaks[:-1, None] + np.outer(np.diff(breaks), _WITHIN)) - values[row, None]
+    distance, lengths = _off_chords(offsets, np.diff(values, axis=0)[row])
+    allowed = 2 * _STRAY * lengths + np.where(np.diff(times)[row] > _DENSE_STEP, _RUNAWAY[1], _RUNAWAY[0])
+    return np.bincount(row, distance > allowed) > 0
+
+
 def _strays(times: Floats, nodes: Floats) -> np.ndarray:
     """Whether each piece leaves its chord by more than is allowed."""
-    offsets = np.linspace(0.1, 0.9, 9)[:, None] ** np.arange(1, 6) @ _pieces(times, nodes)[:, 1:]
-    chords = np.diff(nodes[:, 0], axis=0)[:, None]
-    lengths = np.linalg.norm(chords[:, 0], axis=1)
-    along = ((offsets * chords).sum(axis=2) / (lengths[:, None] ** 2 + 1e-300)).clip(0, 1)
-    distance = np.linalg.norm(offsets - along[..., None] * chords, axis=2).max(axis=1)
+    offsets = _WITHIN[:, None] ** np.arange(1, 6) @ _pieces(times, nodes)[:, 1:]
+    distance, lengths = _off_chords(offsets, np.diff(nodes[:, 0], axis=0))
     # A smooth turn back overshoots its short chord by up to an eighth of the chords beside it. A hold does not.
     beside = np.minimum(np.r_[0.0, lengths[:-1]], np.r_[lengths[1:], 0.0])
     return distance > _STRAY * np.maximum(lengths, 1.5 * beside - lengths) * (lengths > _TOLERANCES[0]) + 1e-9

@@ -158,6 +158,14 @@ def test_noisy_or_coarse_samples_of_a_circle_give_its_acceleration(step, noise, 
     assert np.sqrt(np.mean(size(path(grid).acceleration + circle(grid) - [0, 0, 3]) ** 2)) < error
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_bursts_of_noisy_rows_do_not_throw_the_target_away(seed):
+    rng = np.random.default_rng(seed)
+    times = np.r_[0, rng.choice([1e-4, 0.01, 0.14, 10.0], 300, p=[0.8, 0.05, 0.13, 0.02]).cumsum()]
+    path, grid = through(times, points := circle(times) + rng.normal(0, 1e-3, (len(times), 3)))
+    assert off_chords(path, grid, times, points).max() < 0.5 + 0.2 * size(np.diff(points, axis=0)).max()
+
+
 def test_a_glitch_of_motion_capture_is_not_flown():
     times = np.arange(0, 10, 0.01)
     points = circle(times) + np.random.default_rng(0).normal(0, 3e-4, (len(times), 3))
