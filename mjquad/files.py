@@ -139,7 +139,7 @@ def write_arrays(path: Path, kind: str, version: int, header: Mapping[str, Any],
     """Writes a NumPy archive whose `header` entry is JSON that names the file's kind and format version."""
     entries = {"header": np.array(json.dumps({"kind": kind, "format": version, **header})), **arrays}
     with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **entries)
+        np.savez(file, **entries)
 
 
 def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

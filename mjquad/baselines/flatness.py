@@ -20,6 +20,8 @@ class Motion(NamedTuple):
     acceleration: Vec
     jerk: Vec
     snap: Vec
+    yaw: float
+    yaw_rate: float
 
 
 class Flat(NamedTuple):
@@ -42,6 +44,8 @@ def ahead(preview: Preview, nominal: Nominal, observation: Observation, seconds:
         a.acceleration + share * (b.acceleration - a.acceleration),
         a.jerk + share * (b.jerk - a.jerk),
         a.snap + share * (b.snap - a.snap),
+        a.attitude.z + share * (b.attitude.z - a.attitude.z) - preview.targets[0].attitude.z + observation.target_yaw,
+        a.yaw_rate + share * (b.yaw_rate - a.yaw_rate),
     )
 
 
@@ -59,8 +63,9 @@ def body_motion(motion: Motion, orientation: Quat) -> tuple[Vec, Vec]:
     """The angular velocity and acceleration, in the frame of `orientation`, that keep the thrust along a + g."""
     b, turning, second = direction(motion.acceleration + GRAVITY * UP, motion.jerk, motion.snap)
     p, q, _ = to_body(orientation, cross(b, turning))
-    up = to_body(orientation, UP)  # a steady heading needs r = −q tan(roll)
-    return Vec(p, q, -q * up.y / max(up.z, 0.3)), to_body(orientation, cross(b, second))
+    up = to_body(orientation, UP)  # r = (yaw rate) cos(pitch) / cos(roll) − q tan(roll)
+    r = (motion.yaw_rate * (1.0 - up.x * up.x) - q * up.y) / max(up.z, 0.3)
+    return Vec(p, q, r), to_body(orientation, cross(b, second))
 
 
 @inline

@@ -96,8 +96,8 @@ def law(gains: Gains, memory: pid.Memory, nominal: Nominal, observation: Observa
     motion = ahead(preview, nominal, observation, gains.lead)
     if load_hangs(nominal, observation) and not nominal.tracks_attitude:
         force, rate = slung_thrust(gains, memory, nominal, observation, preview)
-        position, velocity, acceleration, jerk, snap = motion
-        motion = Motion(position, velocity, acceleration, jerk + rate / total_mass(nominal), snap)
+        position, velocity, acceleration, jerk, snap, yaw, yaw_rate = motion
+        motion = Motion(position, velocity, acceleration, jerk + rate / total_mass(nominal), snap, yaw, yaw_rate)
     else:
         force = free_thrust(gains, memory, nominal, observation, motion)
     thrust, turning = turning_for(gains, memory, nominal, observation, force, motion)

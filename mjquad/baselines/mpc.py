@@ -109,11 +109,7 @@ def _set_aims(gains: Gains, memory: Memory, nominal: Nominal, observation: Obser
         target = flat(nominal, motion, load, stage.payload_force, follow)
         force = target.thrust - memory.force_estimate
         lift = feasible_lift(nominal, force / total_mass(nominal) - GRAVITY * UP)
-        wanted = (
-            from_euler(observation.target_attitude)
-            if nominal.tracks_attitude
-            else pointing(lift, observation.target_yaw)
-        )
+        wanted = from_euler(observation.target_attitude) if nominal.tracks_attitude else pointing(lift, motion.yaw)
         rate, turning = body_motion(motion, wanted)
         thrust = force.z / body_up(wanted).z if nominal.tracks_attitude else dot(force, body_up(wanted))
         x, y, z = nominal.inertia * turning - memory.torque_estimate

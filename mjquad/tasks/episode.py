@@ -54,7 +54,8 @@ def begin(setup: Setup, targets: Floats, episode: Episode, pipeline: Floats) -> 
     """Draws the episode that its seed and number name, with the rotors at trim. Nothing earlier survives."""
     key, world = stream(stream(0, episode.seed), episode.number), episode.world
     episode.step, episode.status, episode.reward, world.fault = 0, FLYING, 0.0, 0
-    episode.cause, episode.chatter.sizes, episode.chatter.squares = NO_CAUSE, 0.0, 0.0
+    episode.cause = NO_CAUSE
+    episode.chatter.sizes = episode.chatter.squares = episode.chatter.latest_squares = 0.0
     episode.sensor_key = stream(key, _SENSORS)
     assign(world.plant, setup.plant)
     episode.strength = draw_plant(setup.mismatches, world.plant, stream(key, _PLANT))

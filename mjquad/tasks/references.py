@@ -105,6 +105,7 @@ class Target(Record):
     snap: Vec
     attitude: Vec  # roll, pitch, yaw: the task's own, or the tilt that the acceleration needs
     orientation: Quat  # the same
+    yaw_rate: float
 
 
 class Setpoint(NamedTuple):
@@ -146,7 +147,7 @@ class Path:
             cr * sp * cy + sr * cp * sy,
             cr * cp * sy - sr * sp * cy,
         )
-        return np.column_stack([*motion, attitude, *orientation])
+        return np.column_stack([*motion, attitude, *orientation, np.gradient(attitude[:, 2], dt)])
 
     def _waypoints(self, t: Floats) -> list[Floats]:
         """Quintic moves from rest to rest."""

@@ -10,7 +10,7 @@ from mjquad.physics.world import State
 from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
 
-CHATTER_WINDOW = 0.1  # s
+_CHATTER_WINDOW, _JUMP_MEMORY = 0.25, 0.1  # s
 
 
 class Rules(Record):
@@ -24,7 +24,8 @@ class Rules(Record):
     tilt: float
     swing: float
     command_change: float
-    chatter_memory: float  # the share of the window's sums that a step keeps
+    window_memory: float  # the share of a sum that a step keeps
+    jump_memory: float
     # The limits.
     ground_is_crash: int
     max_distance: float
@@ -36,6 +37,7 @@ class Chatter(Record):
 
     sizes: float
     squares: float
+    latest_squares: float
     charged: float  # a squared change
 
 
@@ -48,7 +50,8 @@ def rules_of(task: Task) -> Rules:
         hang=task.hang,
         lowest=task.vehicle.standing_height,
         command_change=weights.pop("command_rate") / task.dt**2 / 4,
-        chatter_memory=math.exp(-task.dt / CHATTER_WINDOW),
+        window_memory=math.exp(-task.dt / _CHATTER_WINDOW),
+        jump_memory=math.exp(-task.dt / _JUMP_MEMORY),
         **weights,
         ground_is_crash=limits.ground and not task.landing and not task.start.standing,
         max_distance=limits.distance or math.inf,
@@ -73,14 +76,15 @@ def chatter_factor(rules: Rules, squared_change: float) -> float:
 def follow_chatter(rules: Rules, chatter: Chatter, command_change: Four) -> None:
     """Takes in this step's change of the rotor commands, and sets the change that is charged for.
 
-    With c the length of each step's change, and sums that forget over CHATTER_WINDOW, that is Σc² / Σc: the mean
-    change, with each weighted by its own size. So a step in which the command is held does not lower it. It is at
-    most √Σc², so that a lone jump is forgotten too.
+    With c the length of each step's change, and sums that forget over the window, that is Σc² / Σc: the mean change,
+    with each weighted by its own size. So a step in which the command is held does not lower it. It is at most √Σc²
+    over a shorter memory, so that a lone jump is soon forgotten.
     """
     squared = total(command_change * command_change) + 1e-30
-    chatter.squares = rules.chatter_memory * chatter.squares + squared
-    chatter.sizes = rules.chatter_memory * chatter.sizes + math.sqrt(squared)
-    chatter.charged = chatter.squares * chatter.squares / max(chatter.sizes * chatter.sizes, chatter.squares)
+    chatter.sizes = rules.window_memory * chatter.sizes + math.sqrt(squared)
+    chatter.squares = rules.window_memory * chatter.squares + squared
+    chatter.latest_squares = rules.jump_memory * chatter.latest_squares + squared
+    chatter.charged = min((chatter.squares / chatter.sizes) ** 2, chatter.latest_squares)
 
 
 @inline

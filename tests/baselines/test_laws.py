@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from flying import CASES
 from scipy import optimize
 from scipy.spatial.transform import Rotation
 
@@ -147,7 +148,7 @@ def test_the_flat_state_satisfies_kanes_equations():
     nominal, model, h = nominal_of(task), mjquad.Dynamics(task.vehicle, task.payload), 1e-5
 
     def state(t):
-        flat = flatness.flat(nominal, flatness.Motion(*(Vec(*v) for v in task.path(t)[:5])), 0.3, ZERO, 1.0)
+        flat = flatness.flat(nominal, flatness.Motion(*(Vec(*v) for v in task.path(t)[:5])), 0.3, ZERO, 1.0, 0.0, 0.0)
         return flat, np.array([np.arctan2(flat.cable.x, -flat.cable.z), np.arcsin(flat.cable.y)])
 
     (before, early), (now, swing), (after, late) = (state(5.1 + shift) for shift in (-h, 0, h))
@@ -195,3 +196,10 @@ def test_disturbance_estimates_find_the_true_loads_and_leave_no_offset(name, for
     np.testing.assert_allclose(run.signals[f"controller.{force}"][-1], [1.5, -0.75, 0.6], atol=0.01)
     np.testing.assert_allclose(run.signals[f"controller.{torque}"][-1], [0.05, -0.03, 0.01], atol=1e-3)
     assert run.metrics["final_error"] < 2e-3
+
+
+@pytest.mark.parametrize("name", ["geometric", "indi", "lqr", "mpc"])
+def test_a_turning_heading_is_fed_forward(name):
+    overrides = {"reference.file": CASES / "turning_yaw.csv", "randomize": False, "vehicle.drag.angular": 0}
+    run = mjquad.run("hover", name, 0, "kane", overrides=overrides | {"start.angular_velocity": [0, 0, 0.6]})
+    assert abs(run.trace.attitude_error[500:900, 2]).max() < 0.02

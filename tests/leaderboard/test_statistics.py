@@ -27,7 +27,7 @@ def test_intervals_hold_their_level_at_every_count(seeds):
 @pytest.mark.parametrize("seeds", [6, 20, 100])
 def test_intervals_hold_their_level_on_skewed_scores_and_on_ratios(seeds):
     random = np.random.default_rng(seeds)
-    assert covered(map(mean_estimate, 1000 - random.exponential(50, (TRIALS, seeds))), 950) > LEVEL
+    assert covered(map(mean_estimate, 1000 - random.exponential(50, (5 * TRIALS, seeds))), 950) > LEVEL
     shared, top, bottom = random.normal(0, 1, (3, TRIALS, seeds))
     assert covered(map(ratio_estimate, 6 + shared + top, 10 + shared + bottom), 0.6) > LEVEL
 

@@ -17,7 +17,7 @@ def test_a_hook_above_the_centre_gives_kanes_tension_and_no_slack(hook, timestep
 
 @pytest.mark.parametrize("overrides", [{}, {"timestep": 0.01}, {"vehicle": "crazyflie", "payload.mass": 0.004}])
 def test_a_standing_vehicles_accelerometer_reads_gravity_from_the_start(overrides):
-    overrides = overrides | {"duration": 0.02}
+    overrides = overrides | {"duration": 0.02, "sensors": "none"}
     first = mjquad.run("slung_pickup", "pid", overrides=overrides).signals["accelerometer"][0]
     np.testing.assert_allclose(first, [0, 0, 9.81], atol=0.005)
     batch = mjquad.load_batch("slung_pickup", 1, overrides=overrides)

@@ -79,7 +79,8 @@ def test_chatter_costs_the_same_on_both_plants(plant):
             self.sign = -getattr(self, "sign", 1)
             return [self.thrust + self.sign * 0.075 * 2 * 9.196, 0, 0, 0]  # 0.15 a step on each 9.196 N rotor
 
-    run = mjquad.run("gust", Chatter, overrides={"randomize": False, "duration": 0.5, "plant": plant})
+    overrides = {"randomize": False, "duration": 0.5, "plant": plant, "reward.position": "none"}
+    run = mjquad.run("gust", Chatter, overrides=overrides)
     assert run.signals["reward"][40] == pytest.approx(0.5, abs=0.01)
     assert run.metrics["command_rate"] == pytest.approx(15, rel=0.05)
 
@@ -214,7 +215,7 @@ def test_a_payload_task_measures_the_payload():
     ("engine", "overrides", "status", "reason"),
     [
         ("mujoco", {"termination.tilt": 0.2, "start.angular_velocity": [5, 0, 0]}, "crashed", "termination.tilt = 0.2"),
-        ("kane", {"start.velocity": [0, 0, -9]}, "contact", "ground"),
+        ("kane", {"start.velocity": [0, 0, -9], "termination.distance": "none"}, "contact", "ground"),
         (
             "kane",
             {"payload.mass": 0.1, "start.swing": [1.5, 0], "wind.speed": 60, "wind.direction": 3.1},
