@@ -148,7 +148,7 @@ def test_the_flat_state_satisfies_kanes_equations():
     nominal, model, h = nominal_of(task), mjquad.Dynamics(task.vehicle, task.payload), 1e-5
 
     def state(t):
-        flat = flatness.flat(nominal, flatness.Motion(*(Vec(*v) for v in task.path(t)[:5])), 0.3, ZERO, 1.0, 0.0, 0.0)
+        flat = flatness.flat(nominal, flatness.Motion(*(Vec(*v) for v in task.path(t)[:5]), 0.0, 0.0), 0.3, ZERO, 1.0)
         return flat, np.array([np.arctan2(flat.cable.x, -flat.cable.z), np.arcsin(flat.cable.y)])
 
     (before, early), (now, swing), (after, late) = (state(5.1 + shift) for shift in (-h, 0, h))
