@@ -115,7 +115,9 @@ def _tolerance(times: Floats, values: Floats) -> Floats:
     weights = np.array([1 / np.delete(windows - windows[:, [k]], k, axis=1).prod(axis=1) for k in range(7)])
     weights /= np.linalg.norm(weights, axis=0)
     noise = np.abs(sum(weights[k, :, None] * values[k : k + len(windows)] for k in range(7))) / 0.6745
-    nearby = np.column_stack([ndimage.median_filter(column, 41, mode="reflect") for column in noise.T])
+    nearby = np.column_stack(
+        [ndimage.median_filter(column, min(41, len(column)), mode="reflect") for column in noise.T]
+    )
     deviation = np.pad(np.maximum(nearby, np.median(noise, axis=0)), ((3, 3), (0, 0)), mode="edge")
     moves = np.diff(values, axis=0)
     decimals = next((n for n in range(1, 5) if np.abs(moves - moves.round(n)).max() < 1e-9), None)
