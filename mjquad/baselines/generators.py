@@ -29,6 +29,15 @@ class GlobalGenerators:
     def __init__(self, seed: int) -> None:
         self._seed, self._inside, self._outside = seed, dict[str, Any](), dict[str, Any]()
 
+    def begin(self, build: Callable[[], Any]) -> Any:
+        """`build()` in this context. If that is what first imports torch, it is done again with torch seeded."""
+        with self:
+            built = build()
+        if len(self._inside) == len(_generators()):
+            return built
+        self._inside.clear()
+        return self.begin(build)
+
     def __enter__(self) -> None:
         for name, (get_state, set_state, seed) in _generators().items():
             self._outside[name] = get_state()

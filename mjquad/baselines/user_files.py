@@ -1,5 +1,6 @@
 """Loading file.py:Class. Each load runs the file as it is now, with its own copies of the modules beside it."""
 
+import contextlib
 import importlib.machinery
 import os
 import sys
@@ -10,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from mjquad.baselines.generators import GlobalGenerators
 from mjquad.errors import InputError, unknown
 
@@ -18,52 +21,66 @@ _MODULE_PREFIX = "mjquad_user_"
 
 
 class Imports:
-    """A context in which `import` finds the modules in `folder` first. They leave `sys.modules` on exit.
+    """A context in which `import` looks in `folder` first, and in what the user's code adds to `sys.path`.
 
-    So two controllers may each have a util.py, and one that is imported late or unpickled is still the right one. A
-    module that the calling script has imported from the same folder is shared with it.
+    The modules that it finds there leave `sys.modules` on exit. So two controllers may each have a util.py, and one
+    that is imported late or unpickled is still the right one. A module that the calling script has imported from
+    the same folder is shared with it.
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._modules = str(folder), dict[str, types.ModuleType]()
+        self._folder, self._paths, self._modules = str(folder), [str(folder)], dict[str, types.ModuleType]()
         with os.scandir(folder) as entries:
             stems = {entry.name.partition(".")[0] for entry in entries if _is_importable(entry)}
         self._names = stems - sys.stdlib_module_names - {"mjquad", "__main__"}
-        sys.path_importer_cache.pop(self._folder, None)  # it lists the files that there were
+        for place in [place for place in sys.path_importer_cache if place.startswith(self._folder)]:
+            del sys.path_importer_cache[place]  # it lists the files that there were
 
     def add(self, module: types.ModuleType) -> None:
         self._modules[module.__name__] = module
 
     def __enter__(self) -> None:
         own = {name.partition(".")[0] for name in self._modules}
-        clashing = {name for name in self._names if name in sys.modules and (name in own or self._is_foreign(name))}
-        self._hidden = {name: sys.modules.pop(name) for name in _within(clashing)}
-        self._shared = {name for name in self._names if name in sys.modules}
+        foreign = {name for name in self._names - own if name in sys.modules and self._is_foreign(name)}
+        self._hidden = {name: sys.modules.pop(name) for name in _within(foreign | (own & sys.modules.keys()))}
         sys.modules.update(self._modules)
-        sys.path.insert(0, self._folder)
-        self._count, self._no_bytecode = len(sys.modules), sys.dont_write_bytecode
+        self._outside = sys.path.copy(), len(sys.modules), sys.dont_write_bytecode
+        sys.path[:0] = self._paths
         sys.dont_write_bytecode = True  # bytecode can outlive a quick edit
 
     def __exit__(self, *error: object) -> None:
-        sys.dont_write_bytecode = self._no_bytecode
-        if self._folder in sys.path:
-            sys.path.remove(self._folder)
-        if len(sys.modules) != self._count:
-            found = {name for name in self._names - self._shared if name in sys.modules and self._is_here(name)}
-            self._modules |= {name: sys.modules[name] for name in _within(found)}
+        path, count, sys.dont_write_bytecode = self._outside
+        if len(sys.path) != len(path) + len(self._paths):
+            added = (entry for entry in map(str, sys.path) if entry not in path or entry in self._paths)
+            self._paths = list(dict.fromkeys(added))
+        sys.path[:] = path
+        if len(sys.modules) > count:
+            new = list(sys.modules)[count:]
+            found = {name for name in new if "." not in name and name != "mjquad" and self._is_here(name)}
+            self._modules |= {name: sys.modules[name] for name in _within(found | set(self._modules))}
         for name in self._modules:
             sys.modules.pop(name, None)
         sys.modules.update(self._hidden)
 
     def _is_here(self, name: str) -> bool:
-        return any(place.startswith(os.path.join(self._folder, name)) for place in _places(name))  # noqa: PTH118
+        stems = tuple(str(Path(entry, name).resolve()) for entry in self._paths if not _is_installed(entry))
+        return any(place.startswith(stems) for place in _places(name))
 
     def _is_foreign(self, name: str) -> bool:
         """Whether the module of this name is another folder's. An installed library is never put aside."""
         return not self._is_here(name) and not any(map(_is_installed, _places(name)))
 
+    def dumps(self, value: object) -> bytes:
+        """A pickle that holds the code of these modules, as nothing can import them by name."""
+        with self, contextlib.ExitStack() as stack:
+            for module in self._modules.values():
+                if str(getattr(module, "__file__", "")).endswith(".py"):
+                    cloudpickle.register_pickle_by_value(module)
+                    stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            return cloudpickle.dumps(value)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy imports its neighbours anew, if the folder is there."""
+        """A copy imports any further neighbours anew, if the folder is there."""
         return _imports_if_any, (Path(self._folder),)
 
 
@@ -95,6 +112,8 @@ def _is_installed(place: str) -> bool:
 def split_name(text: str) -> tuple[Path, str]:
     """The file and the class that `file.py:Class` names."""
     file, colon, name = text.rpartition(":")
+    if "@" in name and name.partition("@")[0].isidentifier():
+        raise InputError(f"controller = {text!r}: here, give its gains as gains={name.partition('@')[2]}")
     if not colon or not name.isidentifier():
         raise InputError(f"controller = {text!r}: name the class too, as in {text.rstrip(':')}:MyController")
     path = Path(file).expanduser()
@@ -118,8 +137,8 @@ def load_class(text: str) -> tuple[Callable[..., Any], Imports]:
     module, imports = types.ModuleType(_MODULE_PREFIX + uuid.uuid4().hex), Imports(path.parent)
     module.__file__ = str(path)
     imports.add(module)
-    with imports, GlobalGenerators(0):
-        exec(code, vars(module))
+    with imports:
+        GlobalGenerators(0).begin(lambda: exec(code, vars(module)))
     if not callable(getattr(module, name, None)):
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
         raise InputError(f"{path}: {unknown('class', name, own)}")

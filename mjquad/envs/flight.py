@@ -111,8 +111,8 @@ class Flight:
         self.done = bool(_fly(*self._arguments, _NOTHING, 0))
         self._instance, self._generators = None, GlobalGenerators(self.seed)
         if not isinstance(source, Baseline):
-            with self.controller.scope, self._generators:
-                self._instance = self.controller.instance()
+            with self.controller.scope:
+                self._instance = self._generators.begin(self.controller.instance)
 
     def advance(self, steps: int | None = None) -> None:
         """Flies `steps` more control steps, or to the end."""

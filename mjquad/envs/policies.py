@@ -13,6 +13,7 @@ from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
 from mjquad.compiled.vectors import IDLE, four, norm
+from mjquad.envs.simulation import LIVE
 from mjquad.errors import InputError
 from mjquad.physics.world import FLYING
 from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
@@ -23,6 +24,7 @@ from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import LEVELS
 
 _MOMENT = [Episode.fields[name].start for name in ("seed", "number", "step")]
+_BOUND = ("vehicle", "payload", "plant", "control_rate", "level", "reference", "start_position", "duration")
 _CURE = "make a policy for each environment, with mjquad.policy(controller, env)"
 
 
@@ -66,8 +68,8 @@ def _shows(seen: Floats, row: Floats, may_be_moved: bool) -> bool:
 class Policy:
     """Call it once for each time step. It starts afresh at the first of an episode.
 
-    It keeps time by the environment that it was made for. In any other it counts its calls, and refuses targets that
-    are not those of its own task.
+    It keeps time by the environment that it was made for. It follows into another only if that has the
+    same vehicle, rate, action and reference.
     """
 
     def __init__(self, controller: Controller, episode: Episode) -> None:
@@ -88,7 +90,7 @@ class Policy:
         self._step, self._counts = 0, False  # the next step, and whether the caller marks the start of episodes
 
     def reset(self) -> None:
-        """Starts an episode. Only `act`, in another environment than its own, needs this."""
+        """Starts an episode. This is needed only in an environment that it cannot see, as in another process."""
         self._moment, self._counts = _moment_of(self._episode), True
         self._start(0)
 
@@ -100,7 +102,7 @@ class Policy:
 
     def __call__(self, time_step: Any) -> Floats:
         if time_step.first():
-            self.reset()
+            self._calls = -1
         return self.act(time_step.observation)
 
     def act(self, observation: Mapping[str, Floats] | Floats) -> Floats:
@@ -130,27 +132,49 @@ class Policy:
         return values
 
     def _keep_time(self, seen: Floats) -> bool:
-        """Finds the step of this observation, and starts afresh if need be. False if it is of another environment."""
+        """Finds the step of this observation, and starts afresh if need be. False if its environment is not known."""
         before, self._moment = self._moment, _moment_of(self._episode)
-        step, index = self._moment[2], self._course.flat_index
         moved = self._moment != before and self._episode.status == FLYING
-        if moved or np.allclose(seen[index], self._episode.observation.buffer[index], 1e-6, 1e-9):
-            if self._calls < 0 or self._moment[:2] != before[:2] or step < before[2] or step == 0 < self._calls:
-                self._start(step)
-            self._step = step
-            return True
+        if not moved and not self._is_of(seen, self._episode):
+            if not self._follow(seen):
+                self._count()
+                return False
+            self._moment = _moment_of(self._episode)
+            before = (*self._moment[:2], 0) if self._moment[2] == self._step else ()
+        step = self._moment[2]
+        if self._calls < 0 or self._moment[:2] != before[:2] or step < before[2] or step == 0 < self._calls:
+            self._start(step)
+        self._step = step
+        return True
+
+    def _is_of(self, seen: Floats, episode: Episode) -> bool:
+        index = self._course.flat_index
+        return np.allclose(seen[index], episode.observation.buffer[index], 1e-6, 1e-9)
+
+    def _follow(self, seen: Floats) -> bool:
+        """Turns to the environment of this process that shows `seen`, if there is one."""
+        own, others = self._course.task, [each for each in list(LIVE) if self._is_of(seen, each.episode)]
+        for other in others:
+            if not (differing := [name for name in _BOUND if getattr(other.task, name) != getattr(own, name)]):
+                self._episode = other.episode
+                return True
+        if others:
+            raise InputError(f"this policy was made for an environment with another {differing[0]}; {_CURE}")
+        return False
+
+    def _count(self) -> None:
         if self._calls < 0 or self._step >= self._course.task.steps:
             self._start(0)
         elif not self._counts:
             raise InputError(
-                f"this observation is from another environment, whose resets the policy cannot see; {_CURE}, or call"
-                " policy.reset() at the start of each episode"
+                f"this observation is from an environment that the policy cannot see; {_CURE}, or call policy.reset()"
+                " at the start of each episode"
             )
-        return False
 
     def __getstate__(self) -> dict[str, Any]:
         """A user's class goes by value, as another process cannot import it."""
-        own = {"controller": cloudpickle.dumps((self.controller, self._instance)), "_instance": None}
+        dumps = self.controller.imports.dumps if self.controller.imports else cloudpickle.dumps
+        own = {"controller": dumps((self.controller, self._instance)), "_instance": None}
         return vars(self) | own | {"_law": 0, "_counts": True, "_moment": _moment_of(self._episode)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """One episode's state on one engine: what a flight and an environment are both made of."""
 
 import functools
+import weakref
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,7 @@ class Simulation:
 
     def reset(self, seed: int, number: int = 0) -> None:
         """Starts episode `number` of `seed`."""
+        LIVE.add(self)
         self.episode.seed, self.episode.number = seed, number
         _begin(*self.arrays)
         self.engine.start(self.episode.world)
@@ -104,3 +106,6 @@ class Simulation:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "arrays"}
+
+
+LIVE: weakref.WeakSet[Simulation] = weakref.WeakSet()  # lets a policy tell which environment an observation is from

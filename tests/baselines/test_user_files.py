@@ -1,9 +1,12 @@
 """A controller's file is run as it is now, with its own neighbours and its own random numbers."""
 
+import copy
 import importlib
 import pickle
 import random
+import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -55,11 +58,15 @@ def thrust(controller):
     [
         ("import util", "util.THRUST"),
         ("", "importlib.import_module('util').THRUST"),
+        ("import sys\nsys.path.insert(0, __file__[:-7] + 'lib')\nimport inner", "inner.THRUST"),
         ("import util", "pickle.loads(pickle.dumps(util.Part())).thrust()"),
     ],
 )
 def test_two_controllers_flown_in_turn_each_have_their_own_util(tmp_path, head, expression):
     util = "THRUST = {}\nclass Part:\n    def thrust(self): return THRUST"
+    for n in (10, 20):
+        (tmp_path / str(n) / "lib").mkdir(parents=True)
+        (tmp_path / str(n) / "lib/inner.py").write_text(util.format(n))
     flights = [flight(write(tmp_path / str(n), expression, head, util=util.format(n))) for n in (10, 20)]
     for _ in range(5):
         for each in flights:
@@ -108,3 +115,24 @@ def test_random_draws_follow_the_seed_alone_and_leave_the_callers_be(tmp_path):
     for seed, each in zip((3, 4), flights, strict=True):
         plain, legacy = random.Random(seed), np.random.RandomState(seed)
         np.testing.assert_allclose(thrusts(each.result()), [10 + plain.random() + legacy.normal() for _ in range(5)])
+
+
+def test_a_copied_policy_keeps_its_own_util(tmp_path, monkeypatch):
+    env = mjquad.load("hover", 0, SHORT)
+    policy, step = mjquad.policy(write(tmp_path, "util.THRUST", "import util", util="THRUST = 10"), env), env.reset()
+    expected = policy(step)
+    monkeypatch.setitem(sys.modules, "util", types.SimpleNamespace(THRUST=99))
+    np.testing.assert_array_equal([copy.deepcopy(policy)(step), policy(step)], [expected] * 2)
+
+
+def test_torch_is_seeded_though_the_controller_is_the_first_to_import_it(tmp_path):
+    torch = pytest.importorskip("torch")
+    mine = write(tmp_path, "10 + torch.rand(1).item()", "import torch")
+    script = f"import mjquad\nprint(mjquad.run('hover', {mine!r}, 3, overrides={SHORT}).signals['command'][1, 0])"
+    (tmp_path / "mine.py").write_text(
+        (tmp_path / "mine.py").read_text().replace("import torch", "").replace("pass", "global torch; import torch")
+    )
+    command = float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert command * 10 * 9.81 * 1.5 == pytest.approx(
+        10 + torch.rand(1, generator=torch.Generator().manual_seed(3)).item()
+    )

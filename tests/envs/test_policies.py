@@ -38,25 +38,37 @@ def test_one_that_takes_over_in_mid_flight_reads_the_reference_from_there():
     assert np.abs(stacked(steps, "position") - stacked(steps, "target_position"))[200:].max() < 0.2
 
 
-@pytest.mark.parametrize("overrides", [{"reference.amplitude": [2, 2, 0]}, {"control_rate": 50}, {"reference.yaw": 0}])
-def test_another_environments_reference_is_refused(overrides):
-    policy = mjquad.policy("geometric", mjquad.load("spiral", 0, SHORT))
-    with pytest.raises(mjquad.InputError, match="observed target is not that of spiral"):
-        fly(mjquad.load("spiral", 0, SHORT | overrides), policy)
+@pytest.mark.parametrize(
+    "overrides", [{"reference.points": [[1, 1, 5]]}, {"control_rate": 500}, {"action": "wrench"}, {"vehicle": "scout"}]
+)
+def test_an_environment_with_another_reference_rate_action_or_vehicle_is_refused(overrides):
+    own = mjquad.load("hover", 0, SHORT)
+    with pytest.raises(mjquad.InputError, match="made for an environment with another"):
+        fly(mjquad.load("hover", 0, SHORT | overrides), mjquad.policy("geometric", own))
 
 
-def test_another_environment_of_its_task_is_flown_once_its_resets_are_known():
-    policy = mjquad.policy("geometric", mjquad.load("spiral", 5, SHORT))
-    assert [0, *(step.reward for step in fly(mjquad.load("spiral", 0, SHORT), policy)[1:])] == rewards_of(
-        "spiral", "geometric"
-    )
-    own, other = make(), make()
-    own.reset(seed=5)
-    policy = mjquad.policy("geometric", own)
-    with pytest.raises(mjquad.InputError, match="another environment"):
-        episode(other, policy)
+def test_it_follows_into_another_environment_of_its_task_and_through_early_resets():
+    policy, expected = mjquad.policy("geometric", mjquad.load("spiral", 0, SHORT)), rewards_of("spiral", "geometric")
+    assert [0, *(step.reward for step in fly(mjquad.load("spiral", 0, SHORT), policy)[1:])] == expected
+    other = make()
+    observation, _ = other.reset(seed=9)
+    for _ in range(7):
+        observation, *_ = other.step(policy.act(observation))
+    assert episode(other, policy) == expected
+
+
+def test_an_environment_that_it_cannot_see_needs_its_resets_marked_and_its_own_targets():
+    def unseen(task):
+        return gymnasium.wrappers.TransformObservation(make(task), lambda seen: seen + 1e-4 * (seen == seen[0]), None)
+
+    policy = mjquad.policy("geometric", make())
+    with pytest.raises(mjquad.InputError, match="cannot see"):
+        episode(unseen("spiral"), policy)
     policy.reset()
-    assert episode(other, policy) == rewards_of("spiral", "geometric")
+    assert sum(episode(unseen("spiral"), policy)) == pytest.approx(sum(episode(make(), policy)), rel=0.01)
+    policy.reset()
+    with pytest.raises(mjquad.InputError, match="observed target is not that of spiral"):
+        episode(unseen("hover"), policy)
 
 
 def test_a_wrapper_may_change_the_observations_of_its_own_environment():
