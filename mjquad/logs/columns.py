@@ -24,11 +24,11 @@ _NAMES = {
         )
         for axis in POSITION
     },
-    **{name: (name,) for name in (*NED, "duration")},
-    "yaw": ("yaw", "psi", "heading", "yawref", "yawdes"),
+    **{name: (name,) for name in (*NED, "duration", "nanosec")},
+    "yaw": tuple(name + suffix for suffix in ("", "angle", "ref", "des", "d") for name in ("yaw", "psi", "heading")),
     **{
-        name: tuple(prefix + name[1] for prefix in ("q", "quat", "q_RS_", *(f"{ros}orientation." for ros in _ROS)))
-        for name in QUATERNION
+        name: (*(prefix + name[1] for prefix in ("q", "quat", "q_RS_", *(f"{ros}orientation." for ros in _ROS))), index)
+        for name, index in zip(QUATERNION, ("q1", "q2", "q3", "q0"), strict=True)
     },
 }
 _NAMES["z"] += ("height", "altitude", "alt")
@@ -48,7 +48,7 @@ _SPELLINGS = {
     "ns": ("nsec", "nanoseconds"),
     "min": ("minutes",),
     "m": ("metre", "metres", "meter", "meters"),
-    "cm": (),
+    "cm": ("centimetres", "centimeters"),
     "mm": ("millimetres", "millimeters"),
     "ft": ("feet",),
     "in": ("inch", "inches"),
@@ -58,12 +58,16 @@ _SPELLINGS = {
 _UNITS = {spelling: unit for unit, others in _SPELLINGS.items() for spelling in (unit, *others)}
 _BRACKETED = re.compile(r"(.*?)\s*[\[(]\s*(?:in )?(.*?)\s*[\])]")
 _SUFFIXED = re.compile(rf"(.+?)(?: in |[\s_/]+)({'|'.join(_UNITS)})")
+_NANOSECONDS = re.compile(r"(.*?)n(?:ano)?(sec|secs|seconds)")
+_HEADING = re.compile(r"yaw|psi(?!lon)|heading|hdg|azimuth|quat|orient|q[w\d]$|^theta|^(r|rot|rotation|euler|att)[wz]")
+_NOT_AN_ANGLE = re.compile(r"rate|dot|vel|speed|acc|err|cov")
 _CURE = "name the columns in order, as in reference.columns=t,x,y,z,_,yaw"
 
 
 class Columns(NamedTuple):
     table: Table  # by the names in _NAMES, or as x^0 for a polynomial's coefficient
     units: dict[str, str]  # of the columns that state one
+    remarked: set[str]  # the units that titles and comments mention
 
 
 def read_columns(path: files.Source, names: Sequence[str] = ()) -> Columns:
@@ -79,23 +83,47 @@ def read_columns(path: files.Source, names: Sequence[str] = ()) -> Columns:
         first = header.line
     else:
         header = _joined(header)
-        names, first = header.cells, header.line + 1
+        names, first = _with_stamp(header.cells), header.line + 1
     where, places = f"{sheet.path}, line {header.line}", _roles(names)
     for place in places.values():
         if [_split(name)[0] for name in names].count(_split(names[place])[0]) > 1:
             raise InputError(f"{where}: there are two columns named {names[place]}; {_CURE}")
     if "yaw" not in places and 0 < len(absent := set(QUATERNION) - set(places)) < 4:
         raise InputError(f"{where}: the quaternion lacks {', '.join(sorted(absent))}; {_CURE}")
-    if first > header.line and not {"t", "duration"} & set(places):
-        for place, name in enumerate(names):
-            if place not in places.values() and _split(name)[0] not in _LABELS:
-                raise InputError(f"{where}: there is no column t, and {name!r:.40} may be the time; {_CURE}")
+    unread = [name for place, name in enumerate(names) if place not in places.values() and first > header.line]
+    for name in unread:
+        if not {"t", "duration"} & set(places) and _split(name)[0] not in _LABELS:
+            raise InputError(f"{where}: there is no column t, and {name!r:.40} may be the time; {_CURE}")
+        bare = _bare(name[:80])
+        if not {"yaw", "qw", "yaw^0"} & set(places) and _HEADING.search(bare) and not _NOT_AN_ANGLE.search(bare):
+            raise InputError(f"{where}: {name!r:.40} may be a heading or part of a quaternion; {_CURE}")
     units = {role: _split(names[place])[1] for role, place in places.items()}
     below = next((row for row in rows if row.line >= first and row.delimiter == header.delimiter), None)
     if below and (stated := _units_row(below, places)) is not None:
         units, first = units | stated, below.line + 1
     gaps = (*POSITION, *NED, "yaw", *QUATERNION)
-    return Columns(sheet.read(header, first, places, gaps), {role: unit for role, unit in units.items() if unit})
+    remarks = [row for row in rows if row.line < header.line or (row.comment and row.line > header.line)]
+    units = {role: unit for role, unit in units.items() if unit}
+    return Columns(sheet.read(header, first, places, gaps), units, _mentioned_units(remarks))
+
+
+def _with_stamp(cells: list[str]) -> list[str]:
+    """Renames the two columns of a ROS time stamp, such as header.stamp.secs and .nsecs, to sec and nanosec."""
+    bare = [_bare(cell[:80]) for cell in cells]
+    for place, name in enumerate(bare):
+        if (match := _NANOSECONDS.fullmatch(name)) and (whole := match[1] + match[2]) in bare:
+            renamed = {bare.index(whole): "sec", place: "nanosec"}
+            if _roles(cells).get("t", place) in renamed:
+                return [renamed.get(index, cell) for index, cell in enumerate(cells)]
+            return [*cells[:place], "_", *cells[place + 1 :]]  # another column has the whole time
+    return cells
+
+
+def _mentioned_units(rows: list[Row]) -> set[str]:
+    """Leaves out quantities, as in "every 10 ms", and the everyday senses of "in" and "min"."""
+    text = "\n".join(" ".join(row.cells) for row in rows if row.delimiter == " ").lower()
+    words = re.findall(r"[^\W\d_]+|°", re.sub(r"\d ?([a-zµ]+|°)|\bin |min(?!utes)", " ", text))
+    return {_UNITS[word] for word in words if word in _UNITS}
 
 
 def _bare(name: str) -> str:

@@ -18,6 +18,8 @@ _SCALES = {
     "angle_unit": {"rad": 1.0, "deg": math.pi / 180},
 }
 FLOOR_MARGIN = 0.1  # m; a height within this of the floor is on it, as the origin of motion capture is seldom exact
+DENSE_STEP = 0.15  # s; rows no further apart are samples of a motion, and not waypoints
+_HIGH = 20.0  # a height in no stated unit may be in centimetres from here up
 
 
 class PathOptions(Spec):
@@ -52,12 +54,23 @@ def read_path(path: files.Source, options: PathOptions) -> Samples | Pieces:
     return _pieces(columns, options) if "duration" in columns.table else _samples(columns, options)
 
 
+def find_steps(times: Floats, values: Floats) -> np.ndarray:
+    """Whether each move between `values` (n, d) is a step: too sudden to fly, and with 0.2 s of rest on both sides."""
+    periods, moves = np.diff(times), np.linalg.norm(np.diff(values, axis=0), axis=1)
+    travel = np.r_[0.0, moves.cumsum()]
+    around = np.interp(times[1:] + 0.2, times, travel) - np.interp(times[:-1] - 0.2, times, travel) - moves
+    sudden = (periods <= DENSE_STEP) | (5.774 * moves / periods**2 > 50)  # m/s², at the peak of a quintic
+    return sudden & (moves > 0.025) & (around < 1e-4)  # a smaller move may be a last decimal changing
+
+
 def _scale(columns: Columns, name: str, options: PathOptions, key: str) -> float | None:
     """From a column's unit to SI, or None if nothing states it."""
     unit = getattr(options, key) or columns.units.get(name)
     if unit and unit not in _SCALES[key]:
         known = ", ".join(_SCALES[key])
         raise InputError(f"{columns.table.path}: {name} is in {unit!r:.40}; set reference.{key} to one of {known}")
+    if not unit and (others := [each for each in columns.remarked if _SCALES[key].get(each, 1.0) != 1.0]):
+        raise _doubt(columns.table, f"{name} has no unit, and a title or comment mentions {min(others)}", key)
     return _SCALES[key].get(unit or "")
 
 
@@ -71,21 +84,27 @@ def _samples(columns: Columns, options: PathOptions) -> Samples:
     table = columns.table
     axes = POSITION if set(POSITION) <= set(table) else NED
     scales = [_scale(columns, axis, options, "length_unit") for axis in axes]
+    if None in scales and set(scales) - {None, 1.0}:
+        raise _doubt(table, f"{axes[scales.index(None)]} has no unit, and another axis is not in metres", "length_unit")
     points = np.column_stack([table[axis] * (scale or 1.0) for axis, scale in zip(axes, scales, strict=True)])
     missing = np.isnan(points)
     for row, axis in np.argwhere(missing & ~missing.all(axis=1, keepdims=True))[:1]:
         raise table.error(row, f"{axes[axis]} is missing")
     rows = np.flatnonzero(~missing[:, 0])  # motion capture leaves a row empty when it loses the vehicle
     if "t" in table:
+        table["t"] = _clock(table)
         rows = _one_row_a_time(table, rows, points)
     if len(rows) < 2:
         raise InputError(f"{table.path}: a reference needs from 2 rows up, and this has {len(rows)}")
     points = points[rows]
-    if None in scales and (points[:, 2].max() >= 100 or points[:, 2].min() <= -100):
-        raise _doubt(table, f"z reaches {np.abs(points[:, 2]).max():g}, which may not be metres", "length_unit")
-    times = _times(columns, options, rows, points) if "t" in table else None
-    if None in scales and times is not None and (speed := _usual_speed(times, points)) > 60:
-        raise _doubt(table, f"the path moves at {speed:.3g} a second, which may not be metres", "length_unit")
+    height = np.abs(points[:, 2]).max() if None in scales else 0.0
+    if height >= 100:
+        raise _doubt(table, f"z reaches {height:g}, which may not be metres", "length_unit")
+    times = _times(columns, options, rows, points, 2.0 if height >= _HIGH else 0.05) if "t" in table else None
+    if times is not None:
+        if None in scales and (speed := _usual_speed(times, points)) > (15 if height >= _HIGH else 60):
+            raise _doubt(table, f"the path moves at {speed:.3g} a second, which may not be metres", "length_unit")
+        _check_jumps(table, rows, times, points)
     sign = -1.0 if (options.frame or ("ned" if axes == NED else "enu")) == "ned" else 1.0
     points = points * (1.0, sign, sign) + options.offset
     _check_heights(table, points[:, 2], options)
@@ -93,8 +112,22 @@ def _samples(columns: Columns, options: PathOptions) -> Samples:
     return Samples(times, points, None if yaws is None else sign * yaws)
 
 
+def _clock(table: Table) -> Floats:
+    """Each row's time, with any nanoseconds. Rows logged at a steady rate on a coarser clock are timed by that rate."""
+    t = table["t"] + 1e-9 * table.get("nanosec", 0.0)
+    ticks = np.diff(t) != 0
+    if len(t) <= 20 or ticks.sum() < 3 or ticks.mean() > 0.9:
+        return t
+    changes = np.any([np.diff(np.nan_to_num(table[name])) != 0 for name in table.keys() - {"t", "nanosec"}], axis=0)
+    rarer, commoner = sorted([changes[ticks].mean(), changes[~ticks].mean()])  # unlike, if rows are written twice
+    firsts = np.flatnonzero(ticks) + 1
+    period = np.polyfit(firsts, t[firsts] - t[0], 1)[0]
+    steady = rarer > commoner / 2 and np.ptp(t[firsts] - period * firsts) < 2 * period
+    return t[0] + period * np.arange(len(t)) if steady else t
+
+
 def _one_row_a_time(table: Table, rows: np.ndarray, points: Floats) -> np.ndarray:
-    """Of rows with one time, the last. They may lie no further apart than a coarse clock explains."""
+    """Of rows with one time, the last. The others may lie no further from it than a late time stamp explains."""
     t = table["t"][rows]
     steps, moves = np.diff(t), np.linalg.norm(np.diff(points[rows], axis=0), axis=1)
     for row in np.flatnonzero(steps < 0)[:1]:
@@ -102,23 +135,41 @@ def _one_row_a_time(table: Table, rows: np.ndarray, points: Floats) -> np.ndarra
         raise table.error(rows[row + 1], f"t = {t[row + 1]:.15g} is less than {t[row]:.15g} above; {cure}")
     # Two rows of travel in a log, and next to nothing between waypoints.
     allowed = max(0.01, 2 * np.percentile(moves, 90)) if len(rows) > 20 else 0.01
-    for row in np.flatnonzero((steps == 0) & (moves > allowed))[:1]:
-        raise table.error(rows[row + 1], f"t = {t[row]:.15g} is given twice, at places {moves[row]:.3g} m apart")
+    spreads = np.linalg.norm(points[rows] - points[rows[np.searchsorted(t, t, side="right") - 1]], axis=1)
+    for row in np.flatnonzero(spreads > allowed)[:1]:
+        found = f"t = {t[row]:.15g} is given twice, at places {spreads[row]:.3g} m apart"
+        raise table.error(rows[row + 1], f"{found}; give each row a time of its own")
     return rows[np.diff(t, append=math.inf) > 0]
 
 
+def _check_jumps(table: Table, rows: np.ndarray, times: Floats, points: Floats) -> None:
+    """Refuses a move that is no step, is far longer and faster than those around it, and takes over 100 m/s²."""
+    from scipy.ndimage import median_filter
+
+    periods, moves = np.diff(times), np.linalg.norm(np.diff(points, axis=0), axis=1)
+    speeds, usual = moves / periods, np.zeros(len(moves))
+    if (moving := moves > 0).any():  # a log may repeat a slower sensor's last position
+        usual[moving] = median_filter(moves[moving], min(9, moving.sum()))
+    fast = speeds - 3 * median_filter(speeds, min(9, len(speeds))) > 100 * periods
+    for row in np.flatnonzero(fast & (moves > np.minimum(0.1 + 3 * usual, 0.5)) & ~find_steps(times, points))[:1]:
+        cure = "if the vehicle was lost there, delete those rows or leave their positions empty"
+        raise table.error(rows[row + 1], f"the path jumps {moves[row]:.3g} m at {speeds[row]:.3g} m/s; {cure}")
+
+
 def _usual_speed(times: Floats, values: Floats) -> float:
-    """The speed that nine steps in ten stay under."""
-    return float(np.percentile(np.linalg.norm(np.diff(values, axis=0), axis=1) / np.diff(times), 90))
+    """The speed that nine moves in ten stay under. A step has none."""
+    speeds = np.linalg.norm(np.diff(values, axis=0), axis=1) / np.diff(times)
+    return float(np.percentile(speeds * ~find_steps(times, values), 90))
 
 
-def _times(columns: Columns, options: PathOptions, rows: np.ndarray, points: Floats) -> Floats:
-    table, stated = columns.table, _scale(columns, "t", options, "time_unit")
-    t = table["t"][rows]
+def _times(columns: Columns, options: PathOptions, rows: np.ndarray, points: Floats, crawl: float) -> Floats:
+    """Seconds from the first row. A long path that is slower than `crawl` may be in milliseconds."""
+    table, t = columns.table, columns.table["t"][rows]
     # The size of a Unix time, from the years 2001 to 2096, gives its unit.
     epoch = next((scale for scale in (1e-3, 1e-6, 1e-9) if 1e9 <= t[0] * scale < 4e9), 1.0)
+    stated = _scale(columns if epoch == 1 else columns._replace(remarked=set()), "t", options, "time_unit")
     times = (t - t[0]) * (stated or epoch)
-    duration, crawls = times[-1], _usual_speed(times, points) < 0.05 and np.median(np.diff(times)) >= 0.5
+    duration, crawls = times[-1], _usual_speed(times, points) < crawl and np.median(np.diff(times)) >= 0.5
     if not stated and (duration > MAX_DURATION or (duration >= 100 and crawls)):
         raise _doubt(table, f"t spans {t[-1] - t[0]:g} in {len(t):,} rows, which may not be seconds", "time_unit")
     if duration > MAX_DURATION:
@@ -138,7 +189,7 @@ def _check_heights(table: Table, heights: Floats, options: PathOptions) -> None:
 
 
 def _yaws(columns: Columns, options: PathOptions, rows: np.ndarray, times: Floats | None) -> Floats | None:
-    """Unwrapped, and interpolated over the rows that have none."""
+    """Unwrapped where they were wrapped, and interpolated over the rows that have none."""
     table, stated = columns.table, None
     if "yaw" in table:
         stated = _scale(columns, "yaw", options, "angle_unit")
@@ -154,7 +205,15 @@ def _yaws(columns: Columns, options: PathOptions, rows: np.ndarray, times: Float
         rate = np.abs(np.diff(yaws[known])) / np.diff(clock[known]).clip(max=1.0)
         if largest >= 30 or abs(yaws[known][0]) > 6.3 or rate.max() > math.pi:
             raise _doubt(table, f"yaw reaches {largest:g}, which may not be radians", "angle_unit")
-    return np.interp(clock, clock[known], np.unwrap(yaws[known]))
+    return np.interp(clock, clock[known], _unwrapped(clock[known], yaws[known]))
+
+
+def _unwrapped(clock: Floats, yaws: Floats) -> Floats:
+    """Goes the short way between close rows, and all through angles within ±π or a log within one turn."""
+    periods, turns, half = np.diff(clock), np.diff(yaws), math.pi + 0.01  # π, however it was rounded
+    logged = len(yaws) > 20 and np.median(periods) <= 1.1 and np.ptp(yaws) < 2 * half
+    wraps = (np.abs(turns) > half) & ((periods <= DENSE_STEP) | logged | (np.abs(yaws).max() < half))
+    return yaws - math.tau * np.r_[0.0, (wraps * np.round(turns / math.tau)).cumsum()]
 
 
 def _headings(table: Table, rows: np.ndarray) -> Floats:

@@ -59,6 +59,8 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
         declared = _replaced(declared, key.split("."), value)
     if "timestep" not in changes and ("control_rate" in changes or "timestep" not in given):
         declared["timestep"] = _timestep(declared, source)
+    if "control_rate" in changes:
+        declared = _with_whole_delays(declared, given, source)
     for key, value in path_file_changes(declared, folder, given, source).items():
         declared = _replaced(declared, key.split("."), value)
     return _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
@@ -91,12 +93,24 @@ class _Clock(Spec):
     timestep: Timestep = Task.model_fields["timestep"].default
 
 
-def _timestep(declared: Mapping[str, Any], source: Path | None) -> float:
-    """The task's step, shortened to divide its control period."""
-    clock = _Clock.parse(
+def _clock(declared: Mapping[str, Any], source: Path | None) -> _Clock:
+    return _Clock.parse(
         {key: declared[key] for key in _Clock.model_fields if key in declared}, source, check_units=True
     )
+
+
+def _timestep(declared: Mapping[str, Any], source: Path | None) -> float:
+    """The task's step, shortened to divide its control period."""
+    clock = _clock(declared, source)
     return dividing_timestep(1 / clock.control_rate, clock.timestep)
+
+
+def _with_whole_delays(declared: dict[str, Any], given: frozenset[str], source: Path | None) -> dict[str, Any]:
+    """Rounds each delay that the user did not give to the nearest whole control period, and a half up."""
+    rate, values = _clock(declared, source).control_rate, dict(_dotted(declared))
+    for key in {"command_delay", "sensors.delay"} & values.keys() - given:
+        declared = _replaced(declared, key.split("."), math.floor(values[key] * rate + 0.5 + 1e-9) / rate)
+    return declared
 
 
 def _vehicle_table(vehicle: files.Source | Vehicle, folder: Path) -> dict[str, Any]:
@@ -146,6 +160,14 @@ def _resolve(declared: str, source: Path | None, distance_given: bool) -> Task:
             raise InputError(
                 f"payload.cable_length = {task.payload.cable_length:g} leaves the load on the ground where the"
                 f" reference is {lowest:.3g} m high; raise it, or allow that with termination.ground=false"
+            )
+    if task.payload and (lying := task.start.payload_position):
+        gap = math.dist((*lying, task.payload.radius), task.path(0.0).position + task.vehicle.hook)
+        if gap > task.payload.cable_length:
+            raise InputError(
+                f"the first target is {gap:.3g} m from the load at start.payload_position, so the vehicle would snatch"
+                f" its cable of {task.payload.cable_length:g} m; begin the reference within reach, or start in the air"
+                " with start.payload_position=none start.standing=false"
             )
     return _within_reach(task, distance_given)
 

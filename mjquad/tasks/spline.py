@@ -2,16 +2,19 @@
 
 The curve is a quintic between nodes, each with a position, a velocity and an acceleration, so all three are continuous.
 Densely sampled stretches get their nodes from a least-squares spline, which keeps rounding and noise out of the
-derivatives. Every other sample is a node, and is met exactly.
+derivatives. Every other sample is a node, and is met exactly. Only at a step between two rests does the position jump.
 """
+
+import math
 
 import numpy as np
 from scipy import linalg, ndimage
 from scipy.interpolate import BSpline, CubicSpline, PPoly
 
 from mjquad.compiled.records import Floats
+from mjquad.logs.paths import DENSE_STEP, find_steps
 
-_DENSE_STEP, _DENSE_SAMPLES = 0.15, 12  # a dense stretch has steps no longer (s), and at least so many samples
+_DENSE_SAMPLES = 12  # the fewest in a dense stretch
 _KNOT_SPACING = 0.4  # s, before any refinement
 _SHORTEST_SPAN, _JUMP = 0.065, 0.025  # a shorter span (s) is halved only for a larger miss (m)
 _TOLERANCES = (5e-5, 0.1)  # the least and the most by which a dense sample may be missed, m
@@ -28,6 +31,18 @@ _HERMITE = np.linalg.inv(
 
 def fit_samples(times: Floats, values: Floats) -> PPoly:
     """The curve through `values` (n, d) at rising `times` (n,), in time linear in n."""
+    if not (steps := find_steps(times, values)).any():
+        return _continuous(times, values)
+    # The steps are taken out for the fit and put back into the position alone, so that none is fed forward.
+    offsets = (np.diff(values, axis=0, prepend=values[:1]) * np.r_[False, steps][:, None]).cumsum(axis=0)
+    curve = _continuous(times, values - offsets)
+    starts = np.union1d(curve.x, times[1:][steps])
+    powers = np.array([curve(starts, order) / math.factorial(order) for order in range(6)])
+    powers[0] += offsets[np.searchsorted(times, starts, side="right") - 1]
+    return PPoly(powers[::-1], np.r_[starts, times[-1] + 1e-9])
+
+
+def _continuous(times: Floats, values: Floats) -> PPoly:
     curve = fitted = _curve(*_nodes(times, values))
     # Bursts of samples can mislead the fit. Where it runs away, each sample is made a corner, until it does not.
     pinned = np.zeros(len(times), bool)
@@ -47,7 +62,7 @@ def _nodes(times: Floats, values: Floats) -> tuple[Floats, Floats]:
     nodes = np.zeros((len(times), 3, values.shape[1]))
     nodes[:, 0] = values
     dense, kept = np.zeros(len(times), bool), np.ones(len(times), bool)
-    for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(times) > _DENSE_STEP) + 1):
+    for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(times) > DENSE_STEP) + 1):
         if len(rows) >= _DENSE_SAMPLES:
             spline, kept[rows] = _smooth(times[rows], values[rows])
             nodes[rows], dense[rows] = _motion(spline, times[rows]), True
@@ -57,7 +72,7 @@ def _nodes(times: Floats, values: Floats) -> tuple[Floats, Floats]:
 
     # A piece with samples inside it follows them. One without has only its chord to go by.
     empty = np.diff(np.flatnonzero(kept)) == 1
-    gap = empty & (np.diff(times) > _DENSE_STEP)
+    gap = empty & (np.diff(times) > DENSE_STEP)
     strays = empty & _strays(times, nodes)
     corner = (_ends(strays) & ~dense) | _ends(strays & ~gap)
     nodes[corner, 1], nodes[corner, 2] = _corner_velocities(times, nodes[:, 0])[corner], 0.0
@@ -148,7 +163,7 @@ def _runs_away(curve: PPoly, times: Floats, values: Floats) -> np.ndarray:
     row = np.searchsorted(times, breaks[:-1], side="right") - 1
     offsets = curve(breaks[:-1, None] + np.outer(np.diff(breaks), _WITHIN)) - values[row, None]
     distance, lengths = _off_chords(offsets, np.diff(values, axis=0)[row])
-    allowed = 2 * _STRAY * lengths + np.where(np.diff(times)[row] > _DENSE_STEP, _RUNAWAY[1], _RUNAWAY[0])
+    allowed = 2 * _STRAY * lengths + np.where(np.diff(times)[row] > DENSE_STEP, _RUNAWAY[1], _RUNAWAY[0])
     return np.bincount(row, distance > allowed) > 0
 
 

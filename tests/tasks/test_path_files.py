@@ -19,6 +19,9 @@ EUROC = "#timestamp [ns], p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q
 ROS = ",".join(
     ["%time", *(f"field.pose.position.{a}" for a in "xyz"), *(f"field.pose.orientation.{a}" for a in "xyzw")]
 )
+STAMP = np.column_stack(np.divmod(1_700_000_000 * 10**9 + 50_000_000 * np.arange(7, 208), 10**9))
+COARSE = np.arange(201) // 5 * 0.25
+LOST = (np.arange(201)[:, None] // 5) == 20
 
 
 def table(header, *columns, delimiter=","):
@@ -57,6 +60,21 @@ FORMS = {
     "offset": (table("t,x,y,z,yaw", T, POINTS - [1, 0, 5], YAW), {"offset": "1,0,5"}),
     "columns": (table("a,b,c,d,e,f", YAW, T**2, POINTS, T), {"columns": "yaw,_,x,y,z,t"}),
     "repeated times": (table("t,x,y,z,yaw", *(np.repeat(column, 2, axis=0) for column in (T, POINTS, YAW))), {}),
+    **{
+        names: (table(f"{names},x,y,z,yaw", STAMP, POINTS, YAW), {})
+        for names in ("sec,nanosec", "secs,nsecs", "header.stamp.sec,header.stamp.nanosec", "stamp_sec,stamp_nsec")
+    },
+    "a stamp by key": (table("", STAMP, POINTS, YAW), {"columns": "sec,nanosec,x,y,z,yaw"}),
+    "a stamp beside the time": (table("t,sec,nanosec,x,y,z,yaw", T, STAMP, POINTS, YAW), {}),
+    "a coarse clock": (table("t,x,y,z,yaw", COARSE, POINTS, YAW), {}),
+    "a coarse clock, begun late": (table("t,x,y,z,yaw", STAMP[:, 0], POINTS, YAW), {}),
+    **{
+        names: (table(f"t,{names}", T, POINTS, YAW), {})
+        for names in ("x_d,y_d,z_d,yaw_d", "x,y,z,psi_ref", "x,y,z,psi_des", "x,y,z,yaw_angle", "x,y,z,Yaw Angle (rad)")
+    },
+    "numbered quaternion": (table("t,x,y,z,q0,q1,q2,q3", T, POINTS, WXYZ), {}),
+    "a remark and a key": (table("# units: cm\nt,x,y,z,yaw", T, 100 * POINTS, YAW), {"length_unit": "cm"}),
+    "idle remarks": (table("# min snap in a hall, every 50 ms; units: m, s\nt,x,y,z,yaw", T, POINTS, YAW), {}),
     "lost rows": (table("t,x,y,z,yaw", T, np.where(np.arange(201)[:, None] % 20 == 9, np.nan, POINTS), YAW), {}),
 }
 
@@ -98,6 +116,57 @@ def test_the_heading_of_a_sensor_on_its_side_is_counted_from_its_first_row(tmp_p
     turns = Rotation.from_euler("z", YAW[:, None]) * Rotation.from_euler("y", -1.9)
     task = load(tmp_path, table("", T, POINTS, turns.as_quat()))
     np.testing.assert_allclose(task.path(T).yaw, YAW - 2, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("written", "flown"),
+    [
+        ([0, 270], [0, 270]),
+        ([0, 360], [0, 360]),
+        ([90, -630, 0], [90, -630, 0]),
+        ([0, 180.0004], [0, 180.0004]),
+        ([170, -170], [170, 190]),
+        (np.arange(300, 450, 5) % 360, np.arange(300, 450, 5)),
+    ],
+)
+def test_only_a_wrapped_heading_is_unwrapped(tmp_path, written, flown):
+    t = np.linspace(0, 20, len(written))
+    task = load(tmp_path, table("t,x,y,z,yaw [deg]", t, np.ones((len(t), 3)), written))
+    np.testing.assert_allclose(np.degrees(task.path(t).yaw), flown, atol=1e-3)
+
+
+def test_rates_are_not_taken_for_a_heading(tmp_path):
+    assert not load(tmp_path, table("t,x,y,z,yaw_rate,q,w,epsilon", T, POINTS, XYZW)).reference.turns
+
+
+@pytest.mark.parametrize("period", [0.01, 0.1, 0.25])
+def test_a_log_of_step_setpoints_is_flown_with_nothing_fed_forward(tmp_path, period):
+    t = np.arange(0, 8, period)
+    task = load(tmp_path, table("t,x,y,z", t, t > 4, 0 * t, 2 + (t == t[-1])))
+    np.testing.assert_allclose(task.path(t.round(6)).position, np.c_[t > 4, 0 * t, 2 + (t == t[-1])], atol=1e-9)
+    np.testing.assert_allclose(task.path(np.arange(0, 8, 0.001))[1:5], 0, atol=1e-9)
+    run = mjquad.run(task, "geometric")
+    assert run.status == "ok" and run.signals["position"][-1, 0] == pytest.approx(1, abs=0.02)
+
+
+def test_a_step_written_in_four_rows_is_a_step(tmp_path):
+    target = load(tmp_path, "t,x,y,z\n0,0,0,2\n4,0,0,2\n4.01,1,0,2\n8,1,0,2\n").path([2, 4.005, 4.01, 6])
+    assert target.position[:, 0].tolist() == [0, 0, 1, 1] and not target.velocity.any()
+
+
+def test_a_slow_sensors_repeated_positions_are_neither_steps_nor_jumps(tmp_path):
+    t = np.arange(800) * 0.01
+    task = load(tmp_path, table("t,x,y,z", t, np.arange(800) // 5 * 0.15, np.ones((800, 2))))
+    np.testing.assert_allclose(task.path(t[100:-100]).velocity[:, 0], 3, atol=0.1)
+
+
+def test_a_path_that_would_snatch_a_lying_load_is_refused_with_a_cure_that_flies():
+    keys = {"reference.file": CASES / "square_then_hold.csv"}
+    with pytest.raises(InputError, match=r"first target is 3.02 m from the load") as refusal:
+        load_task("slung_pickup", keys)
+    cure = dict(word.split("=") for word in str(refusal.value).split() if "=" in word)
+    run = mjquad.run("slung_pickup", "pid", overrides=keys | cure)
+    assert run.status == "ok" and run.metrics["peak_tension"] < 2 * 0.3 * 9.81
 
 
 def test_what_the_user_gives_outranks_the_file(tmp_path):
@@ -180,6 +249,18 @@ def test_a_path_near_the_floor_crashes_on_no_seed(tmp_path, heights):
         ("duration,x^0,y^0,z^0\n1,0,0,1\n1,2,0,1\n", "line 3: this piece begins 2 m from the end of the last"),
         ("0,0,\n1,0,1\n1,1,1\n", "line 1: there should be 3 numbers"),
         (table("t,x,y,z,qx,qy,qz", T, POINTS, XYZW[:, :3]), "the quaternion lacks qw"),
+        (table("t,x,y,z", COARSE + (T > 5) * 3, POINTS), "line 3: t = 0 is given twice, at places 0.12 m apart"),
+        (table("t,x,y,z,cmd_yaw", T, POINTS, YAW), "'cmd_yaw' may be a heading.*reference.columns="),
+        (table("t,x,y,z,q[0],q[1],q[2],q[3]", T, POINTS, WXYZ), "may be a heading.*reference.columns="),
+        (table("t,x,y,z,q1,q2,q3,q4", T, POINTS, XYZW), "the quaternion lacks qw.*reference.columns="),
+        (table("t,x,y,z", T, POINTS * ~LOST), "line 102: the path jumps 1.89 m"),
+        (table("t,x,y,z", T, np.ones((201, 3)) + (T == 1)[:, None]), "line 22: the path jumps"),
+        (table("# units: cm\nt,x,y,z", T, 10 * POINTS), "mentions cm.*reference.length_unit="),
+        (table("t,x,y,z\n# time in ms", T, POINTS), "mentions ms.*reference.time_unit="),
+        (table("Angles in degrees\nt,x,y,z,yaw", T, POINTS, T / 2), "mentions deg.*reference.angle_unit="),
+        (table("t,x [cm],y,z", T, POINTS), "y has no unit.*reference.length_unit="),
+        (table("t,x,y,z", 20 * np.arange(150), 50 * POINTS[:150]), "t spans 2980.*reference.time_unit="),
+        (table("t [ms],x,y,z", 20 * np.arange(150), 20 * POINTS[:150]), "moves at 30.*reference.length_unit="),
         ("", "no header names x, y and z"),
     ],
     ids=lambda value: value[:30],
@@ -201,3 +282,8 @@ def test_a_bad_or_doubtful_file_is_refused_with_the_cure(tmp_path, text, message
 def test_a_bad_key_for_the_file_is_named(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, FORMS["yaw"][0], **keys)
+
+
+def test_naming_the_columns_does_not_drop_the_headers_units_unseen(tmp_path):
+    with pytest.raises(InputError, match=r"mentions cm.*reference.length_unit="):
+        load(tmp_path, table("t,a_cm,b_cm,c_cm", T, 10 * POINTS), columns="t,x,y,z")

@@ -146,10 +146,25 @@ def test_a_files_step_yields_to_another_rate_but_not_to_its_own(tmp_path):
 
 def test_a_delay_that_a_rate_does_not_divide_is_refused_with_values_that_it_does():
     with pytest.raises(InputError, match=r"sensors.delay = 0.01") as refusal:
-        load_task("rotor_fault", {"control_rate": 240})
+        load_task("rotor_fault", {"control_rate": 240, "sensors.delay": 0.01})
     nearest = re.search(r"nearest are (\S+) and (\S+)", str(refusal.value)).groups()
     delays = [load_task("rotor_fault", {"control_rate": 240, "sensors.delay": text}).sensors.delay for text in nearest]
     assert delays == pytest.approx([2 / 240, 3 / 240])
+
+
+@pytest.mark.parametrize("name", ["figure_eight", "rotor_fault", "slung_pickup", "slung_tracking"])
+@pytest.mark.parametrize(("rate", "periods"), [(30, 0), (48, 0), (50, 1), (100, 1), (240, 2)])
+def test_a_shipped_delay_is_rounded_to_the_period_of_another_rate(name, rate, periods):
+    shipped = load_task(name)
+    for task in (load_task(name, {"control_rate": rate}), load_task(shipped, {"control_rate": rate})):
+        assert task.sensors.delay == periods / rate
+        assert task.command_delay == (periods / rate if shipped.command_delay else 0)
+
+
+def test_a_delay_in_the_users_own_file_is_not_rounded(tmp_path):
+    (tmp_path / "job.toml").write_text('vehicle = "tracker"\ncommand_delay = 0.01\n')
+    with pytest.raises(InputError, match=r"command_delay = 0.01 must be a whole number"):
+        load_task(tmp_path / "job.toml", {"control_rate": 240})
 
 
 def test_a_far_goal_is_flown_to_unless_the_user_set_a_limit_that_it_is_beyond(tmp_path):
