@@ -9,6 +9,7 @@ import pytest
 from flying import command
 
 import mjquad
+from mjquad.baselines.controller import load_controller
 
 OLD = Path(__file__).parent / "release_1"
 POSITIONS = json.loads((OLD / "positions.json").read_text())
@@ -56,7 +57,11 @@ def test_a_task_and_its_vehicle_fly_as_they_did():
     ],
 )
 def test_weights_fly_as_they_did(name, task):
-    run = mjquad.run(task, name, gains=OLD / f"{name}.npz", overrides={"duration": 0.5})
+    task = mjquad.load_task(task, {"duration": 0.5})
+    controller = load_controller(name, task, OLD / f"{name}.npz")
+    if name == "super_twisting_dnn":  # a compensator's file has no gains, so those of its release go with it
+        controller = controller.with_gains(load_controller(name, task, OLD / f"{name}.toml").gains)
+    run = mjquad.run(task, controller)
     np.testing.assert_allclose(run.signals["position"][-1], POSITIONS[name], atol=1e-6)
 
 
