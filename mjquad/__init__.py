@@ -11,20 +11,20 @@ import gymnasium
 from mjquad import files
 
 if TYPE_CHECKING:
-    from mjquad.baselines.user import Info
     from mjquad.benchmark.leaderboard.board import leaderboard
     from mjquad.benchmark.sweep import sweep
+    from mjquad.control.user import Info
     from mjquad.envs.batch import load_batch
     from mjquad.envs.control_suite import load
-    from mjquad.envs.flight import run
     from mjquad.envs.gain_tuning import load_gain_tuning
     from mjquad.envs.gain_tuning_gymnasium import GainTuningEnv
     from mjquad.envs.policies import policy
     from mjquad.errors import InputError
-    from mjquad.kane.model import Dynamics
-    from mjquad.physics.plugins import register_plugins
+    from mjquad.kane.dynamics import Dynamics
+    from mjquad.physics.mujoco.plugins import register_plugins
+    from mjquad.sim.flight import run
+    from mjquad.sim.run import Run, load_run
     from mjquad.tasks.catalogue import load_task
-    from mjquad.tasks.run import Run, load_run
 
 __version__ = "0.2.0"
 __all__ = [
@@ -46,20 +46,20 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Dynamics": "kane.model",
+    "Dynamics": "kane.dynamics",
     "GainTuningEnv": "envs.gain_tuning_gymnasium",
-    "Info": "baselines.user",
+    "Info": "control.user",
     "InputError": "errors",
-    "Run": "tasks.run",
+    "Run": "sim.run",
     "leaderboard": "benchmark.leaderboard.board",
     "load": "envs.control_suite",
     "load_batch": "envs.batch",
     "load_gain_tuning": "envs.gain_tuning",
-    "load_run": "tasks.run",
+    "load_run": "sim.run",
     "load_task": "tasks.catalogue",
     "policy": "envs.policies",
-    "register_plugins": "physics.plugins",
-    "run": "envs.flight",
+    "register_plugins": "physics.mujoco.plugins",
+    "run": "sim.flight",
     "sweep": "benchmark.sweep",
 }
 

@@ -10,8 +10,7 @@ import mjquad
 from mjquad.compiled.cache import LAYERS
 
 PACKAGE = Path(mjquad.__file__).parent
-ORDER = [*LAYERS, "benchmark", "viewer", "cli"]
-ORDER.insert(ORDER.index("tasks"), "logs")  # it has no compiled code
+ORDER = [*LAYERS, "reporting", "benchmark", "viewer", "cli"]
 PLUMBING = {"errors", "files", "machine", "tables"}
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path.name != "__main__.py")
 
@@ -37,7 +36,7 @@ def test_imports_run_one_way():
 def test_all_compiled_code_lies_where_the_cache_key_looks():
     for path in SOURCES:
         if "mjquad.compiled.jit import" in (text := path.read_text(encoding="utf-8")) and "\n@kernel" in text:
-            assert path.parent.name in LAYERS and path.parent.parent == PACKAGE, path
+            assert path.relative_to(PACKAGE).parts[0] in LAYERS, path
 
 
 @pytest.mark.parametrize("name", mjquad.__all__)

@@ -14,15 +14,15 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.formats import markdown
-from mjquad.benchmark.reproduction import figures, tables
-from mjquad.benchmark.reproduction.constants import SEARCHES, best_constants
-from mjquad.benchmark.reproduction.papers import SEEDS, Reproduction, reproduce, studies_of
-from mjquad.benchmark.reproduction.study import Study
+from mjquad.benchmark.papers import figures, tables
+from mjquad.benchmark.papers.constants import SEARCHES, best_constants
+from mjquad.benchmark.papers.reproduce import SEEDS, Reproduction, reproduce, studies_of
+from mjquad.benchmark.papers.study import Study
 from mjquad.cli import evaluating, options, output
 from mjquad.cli.reproduce import Papers
 from mjquad.errors import InputError
 from mjquad.model.spec import Spec
+from mjquad.reporting.formats import markdown
 
 ROOT = Path(__file__).parents[1]
 PAGE = "docs/papers.md"

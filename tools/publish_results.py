@@ -15,19 +15,19 @@ from typing import Annotated
 from pydantic import Field
 
 from mjquad import files
-from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Entry, cells_of
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Results, evaluate
 from mjquad.benchmark.evaluation.store import Store
-from mjquad.benchmark.formats import markdown
 from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.published import Published
 from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import rankings_markdown, tasks_markdown
 from mjquad.cli import evaluating, options
+from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError, unknown
 from mjquad.model.spec import LISTED, Spec, means_none
+from mjquad.reporting.formats import markdown
 from mjquad.tasks.catalogue import load_task, task_names
 from mjquad.tasks.spec import Task
 

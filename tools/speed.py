@@ -24,10 +24,10 @@ from timing import best_time, process
 
 import mjquad
 from mjquad import files
-from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.physics.mujoco_engine import Handle
+from mjquad.control.registry import baseline_names, load_baseline
+from mjquad.physics.mujoco.engine import Handle
 
 Rows = Iterable[Sequence[str]]
 STILL = {"randomize": False}  # so that a constant trim command flies on without crashing

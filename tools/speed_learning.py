@@ -12,12 +12,12 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import mjquad
-from mjquad.baselines.controller import learned_controller
-from mjquad.baselines.weights import Weights
+from mjquad.control.controller import learned_controller
+from mjquad.control.weights import Weights
 from mjquad.envs.gymnasium_env import QuadrotorEnv
-from mjquad.learning.learner import Plan
-from mjquad.learning.settings import RECIPES, DdpgSettings
-from mjquad.learning.training import make_learner, one_thread
+from mjquad.learning.rl.learner import Plan
+from mjquad.learning.rl.settings import RECIPES, DdpgSettings
+from mjquad.learning.rl.training import make_learner, one_thread
 from mjquad.tasks.seeds import TUNING, VALIDATION
 
 Row = tuple[str, float, float, str]  # work, ours, the peer's, unit

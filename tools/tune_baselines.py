@@ -6,9 +6,9 @@ python tools/tune_baselines.py [BASELINE or PRESET ...]
 import sys
 
 from mjquad import files
-from mjquad.baselines.gains import PRESETS, GainsFile
-from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.cli import main
+from mjquad.control.gains import PRESETS, GainsFile
+from mjquad.control.registry import baseline_names, load_baseline
 from mjquad.tasks.catalogue import load_task, task_names
 
 # Episodes are cut short where nothing more happens in them. Those that need MuJoCo take it in longer steps.

@@ -11,15 +11,15 @@ from typing import Annotated
 
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.pid import HorizontalGains, PositionMemory, horizontal_loop
 from mjquad.baselines.steering import steer_by_angles, total_mass, wrench_inertia
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Four, Vec
+from mjquad.control.actions import WRENCH, Nominal, to_action, to_command, wrench_of
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import WRENCH, Nominal, to_action, to_command, wrench_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

@@ -4,15 +4,15 @@ The actor sees (e, ė, φ, φ̇) of roll. One with 16 inputs sees the same of pi
 """
 
 from mjquad.baselines import adrc
-from mjquad.baselines.baseline import Baseline, Learned
-from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Four
-from mjquad.tasks.actions import Nominal
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Learned
+from mjquad.control.scheduling import GainRange, Schedule, act, schedule_of
+from mjquad.control.weights import Trained, refusal_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -22,7 +22,7 @@ _OTHER_REACH = 0.75  # of each channel's own β₁, as 30 is of the weak roll ga
 _GAINS = adrc.Gains.size
 
 
-class Seen(Record):
+class Features(Record):
     """Each is the error, its rate, the value and its rate."""
 
     roll: Four
@@ -40,17 +40,17 @@ class Memory(adrc.Memory):
     schedule: Schedule
 
 
-def dials(gains: adrc.Gains) -> list[Dial]:
+def dials(gains: adrc.Gains) -> list[GainRange]:
     """β₁ of roll, pitch, yaw and height."""
     reaches = {1: _ROLL_REACH} | {channel: _OTHER_REACH * gains.beta1[channel] for channel in (2, 3, 0)}
     return [
-        Dial("beta1", channel, max(gains.beta1[channel] - reach, 0.0), gains.beta1[channel] + reach)
+        GainRange("beta1", channel, max(gains.beta1[channel] - reach, 0.0), gains.beta1[channel] + reach)
         for channel, reach in reaches.items()
     ]
 
 
 @inline
-def observe(memory: adrc.Memory, observation: Observation, seen: Seen) -> None:
+def observe(memory: adrc.Memory, observation: Observation, seen: Features) -> None:
     angles, wanted = to_euler(observation.orientation), observation.target_attitude
     rates, height, climb = (
         euler_rates(angles, observation.angular_velocity),
@@ -65,7 +65,7 @@ def observe(memory: adrc.Memory, observation: Observation, seen: Seen) -> None:
 
 def law(gains: adrc.Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     signals, tuned = local(Signals), local(adrc.Gains)
-    observe(memory, observation, view(signals, Seen))
+    observe(memory, observation, view(signals, Features))
     assign(tuned, gains)
     act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
     memory.beta1 = tuned.beta1

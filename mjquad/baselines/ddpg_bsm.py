@@ -5,15 +5,15 @@ dynamic integral weights and hybrid prioritised replay. They differ only in thei
 """
 
 from mjquad.baselines import pid_bsm
-from mjquad.baselines.baseline import Baseline, Learned, needs_position
-from mjquad.baselines.scheduling import Dial, Schedule, act, schedule_of
-from mjquad.baselines.weights import Trained, refusal_of
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import ZERO, Four, Vec
-from mjquad.tasks.actions import Nominal
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Learned, needs_position
+from mjquad.control.scheduling import GainRange, Schedule, act, schedule_of
+from mjquad.control.weights import Trained, refusal_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -21,12 +21,12 @@ from mjquad.tasks.spec import Task
 # The paper gives the order of the action but no ranges. These surround gains that fly its three tasks well.
 _POSITION_RANGES = {"kp": (1.0, 10.0), "ki": (0.0, 2.0), "kd": (2.0, 6.0)}
 _ATTITUDE_RANGES = {"c": (2.0, 12.0), "rho": (0.0, 3.0), "epsilon": (2.0, 12.0)}
-DIALS = [Dial(gain, axis, *span) for axis in range(3) for gain, span in _POSITION_RANGES.items()]
-DIALS += [Dial(gain, axis, *span) for gain, span in _ATTITUDE_RANGES.items() for axis in range(3)]
+GAIN_RANGES = [GainRange(gain, axis, *span) for axis in range(3) for gain, span in _POSITION_RANGES.items()]
+GAIN_RANGES += [GainRange(gain, axis, *span) for gain, span in _ATTITUDE_RANGES.items() for axis in range(3)]
 _GAINS = pid_bsm.Gains.size
 
 
-class Seen(Record):
+class Features(Record):
     """Errors, each as wanted less actual."""
 
     position: Vec
@@ -51,7 +51,7 @@ class Memory(pid_bsm.Memory):
 
 
 @inline
-def observe(memory: pid_bsm.Memory, observation: Observation, seen: Seen) -> None:
+def observe(memory: pid_bsm.Memory, observation: Observation, seen: Features) -> None:
     """The wanted attitude and the integral are those of the controller's latest step."""
     angles = to_euler(observation.orientation)
     offset = memory.wanted_attitude - angles if memory.started else ZERO
@@ -64,7 +64,7 @@ def observe(memory: pid_bsm.Memory, observation: Observation, seen: Seen) -> Non
 
 def law(gains: pid_bsm.Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     signals, tuned = local(Signals), local(pid_bsm.Gains)
-    observe(memory, observation, view(signals, Seen))
+    observe(memory, observation, view(signals, Features))
     assign(tuned, gains)
     act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
     memory.kp, memory.ki, memory.kd = tuned.kp, tuned.ki, tuned.kd
@@ -73,14 +73,14 @@ def law(gains: pid_bsm.Gains, memory: Memory, nominal: Nominal, observation: Obs
 
 
 def _prepare(gains: pid_bsm.Gains, memory: Memory, task: Task) -> None:
-    memory.schedule = schedule_of(pid_bsm.Gains, DIALS)
+    memory.schedule = schedule_of(pid_bsm.Gains, GAIN_RANGES)
 
 
 def _preset(task: Task) -> str | None:
     return None if task.payload else "position"
 
 
-_LEARNED = Learned(((Seen.size, len(DIALS)),), _preset, needs_position)
+_LEARNED = Learned(((Features.size, len(GAIN_RANGES)),), _preset, needs_position)
 
 
 def _baseline(name: str, description: str) -> Baseline:

@@ -6,8 +6,8 @@ from mjquad.baselines.steering import load_hangs
 from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, clip, cross, dot, norm
+from mjquad.control.actions import Nominal
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview, preview_steps
 from mjquad.tasks.sensors import Observation
 

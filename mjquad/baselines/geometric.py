@@ -8,14 +8,14 @@ The attitude loop follows the thrust's direction with the reference's angular ve
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import Motion, ahead, body_motion, carried_mass, drag, flat
 from mjquad.baselines.steering import attitude_error, load_hangs, steer, total_mass, wrench_for
 from mjquad.compiled.jit import inline
 from mjquad.compiled.vectors import UP, ZERO, Four, Vec, clip_axes, dot, norm
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

@@ -9,14 +9,14 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import geometric, pid
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, carried_mass, drag
 from mjquad.baselines.steering import acting_wrench, wrench_for
 from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import UP, Four, Vec, clip_axes
+from mjquad.control.actions import WRENCH, Nominal, hover_wrench, to_action
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import WRENCH, Nominal, hover_wrench, to_action
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

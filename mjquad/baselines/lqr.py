@@ -10,7 +10,6 @@ from typing import Annotated
 
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, body_motion, carried_mass, flat
 from mjquad.baselines.steering import (
     acting_wrench,
@@ -25,13 +24,13 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, elements, local
 from mjquad.compiled.rotations import body_up, compose, to_body
 from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Pair, Quat, Vec, clip_four, dot, norm
+from mjquad.control.actions import Nominal, nominal_of
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.errors import InputError
-from mjquad.kane.model import Dynamics
+from mjquad.kane.dynamics import Dynamics
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.tasks.actions import Nominal
-from mjquad.tasks.course import course_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -195,7 +194,7 @@ def design(gains: Gains, memory: Memory, task: Task) -> None:
 
     attitude, scene = task.reference.tracks == "attitude", task.scene()
     q, r = weights(gains, attitude)
-    r[1:] /= course_of(task).setup.nominal.agility ** 4  # slow rotors would saturate, which a linear model cannot know
+    r[1:] /= nominal_of(task).agility ** 4  # slow rotors would saturate, which a linear model cannot know
     if min(q.min(), r.min()) < 0 or not (r.all() and q[Error.fields["integral"].span].all()):
         raise InputError("lqr's weights must not be negative, and those on position, torque and integrals not zero")
     for slot in range(2 if task.payload else 1):

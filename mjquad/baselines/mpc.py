@@ -10,7 +10,6 @@ from typing import Annotated
 import numpy as np
 
 from mjquad.baselines import mpc_model, mpc_solver
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, body_motion, flat
 from mjquad.baselines.mpc_model import STATES, Point, Residual, States
 from mjquad.baselines.mpc_solver import NODES, Problem
@@ -19,10 +18,11 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record, assign, local, view
 from mjquad.compiled.rotations import body_up, from_euler
 from mjquad.compiled.vectors import UP, ZERO, Four, Pair, Vec, clip_axes, dot, norm
+from mjquad.control.actions import WRENCH, Nominal, command_of_speeds, hover_command, to_action, to_command, wrench_of
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.physics.world import nominal_plant
-from mjquad.tasks.actions import WRENCH, Nominal, command_of_speeds, hover_command, to_action, to_command, wrench_of
+from mjquad.physics.state import nominal_plant
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -81,7 +81,7 @@ def _measure(memory: Memory, nominal: Nominal, observation: Observation, point: 
 def _estimate(gains: Gains, memory: Memory, nominal: Nominal, now: Point) -> None:
     """Moves each disturbance toward what would have made the last step's prediction right."""
     model, expected, dt = memory.problem.model, local(Point), nominal.dt
-    model.world.surroundings.payload_force = memory.load_force_estimate
+    model.world.external.payload_force = memory.load_force_estimate
     acted = now.acting if nominal.ideal else 0.5 * (now.acting + memory.last.acting)
     mpc_model.coast(model, memory.last, wrench_of(nominal, acted), dt, expected)
     surprise = clip_axes((now.velocity - expected.velocity) / dt, _MOST_SURPRISE)
@@ -160,7 +160,7 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
         memory.force_estimate = Vec(memory.force_estimate.x, memory.force_estimate.y, 0.0)
     assign(memory.last, now)
     world.plant.payload_mass, problem.model.rotor_speed = load, observation.rotor_speed
-    world.surroundings.force, world.surroundings.torque = memory.force_estimate, memory.torque_estimate
+    world.external.force, world.external.torque = memory.force_estimate, memory.torque_estimate
     mpc_model.predict(problem.model, nominal, now, memory.command, max(gains.latency, 1e-9), start)
     _set_aims(gains, memory, nominal, observation, preview)
 

@@ -9,10 +9,10 @@ from mjquad.compiled.jit import inline, subroutine
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.rotations import normalised
 from mjquad.compiled.vectors import Four, Pair, Quat, Vec
+from mjquad.control.actions import Nominal, wrench_of
 from mjquad.kane.engine import Motion, moved, rates
 from mjquad.physics.geometry import cable_motion
-from mjquad.physics.world import World
-from mjquad.tasks.actions import Nominal, wrench_of
+from mjquad.physics.state import World
 
 
 class Point(Record):

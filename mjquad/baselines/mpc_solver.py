@@ -8,7 +8,7 @@ from mjquad.baselines.mpc_model import RESIDUALS, RIGID, STATES, Aim, Model, Poi
 from mjquad.compiled.jit import inline, subroutine
 from mjquad.compiled.records import Floats, Record, assign, local, view
 from mjquad.compiled.vectors import IDLE, Four, Vec, clip, clip_four, four
-from mjquad.tasks.actions import Nominal, wrench_of
+from mjquad.control.actions import Nominal, wrench_of
 
 NODES = 18
 BOTH = STATES + 4  # the state and then the input
@@ -74,7 +74,7 @@ class BoxStep(Record):
 def advance(problem: Problem, nominal: Nominal, plan: Plan, k: int) -> None:
     """Predicts node k + 1 of `plan` from node k."""
     stage, node = problem.stages[k], plan.nodes[k]
-    problem.model.world.surroundings.payload_force = stage.payload_force
+    problem.model.world.external.payload_force = stage.payload_force
     mpc_model.predict(problem.model, nominal, node.point, node.command, stage.h, plan.nodes[k + 1].point)
 
 
@@ -112,7 +112,7 @@ def roll_out(problem: Problem, nominal: Nominal, start: Point, share: float) -> 
 def _linearise(problem: Problem, nominal: Nominal, k: int, jacobian: Floats) -> None:
     """[A B] by forward differences. Position only carries over, and the lag is linear, so neither needs them."""
     model, stage, node = problem.model, problem.stages[k], problem.plan.nodes[k]
-    model.world.surroundings.payload_force = stage.payload_force
+    model.world.external.payload_force = stage.payload_force
     mean, left = mpc_model.lag_shares(model, stage.h)
     drive, base = node.command + mean * (node.point.acting - node.command), view(problem.plan.nodes[k + 1], States)
     nudged, end = local(States), local(States)

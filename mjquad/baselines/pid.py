@@ -6,12 +6,12 @@ Gains are in units of acceleration and are multiplied by the vehicle's mass and 
 import math
 from typing import Annotated
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.steering import attitude_error, steer, wrench_for
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import ZERO, Four, Vec, clip_axes
-from mjquad.tasks.actions import Nominal
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

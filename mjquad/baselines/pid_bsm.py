@@ -7,13 +7,13 @@ There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch
 import math
 from typing import Annotated
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.steering import hook_torque, steer_by_angles
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Four, Vec, clip_axes, total
-from mjquad.tasks.actions import Nominal
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

@@ -6,17 +6,17 @@ roll, pitch and yaw, which a fixed linear map spreads over the rotors.
 
 import math
 
-from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
-from mjquad.baselines.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, local, view
 from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Vec, clip_axes, clip_four, dot, four, smallest
+from mjquad.control.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
+from mjquad.control.baseline import Baseline, Learned
+from mjquad.control.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.model.mixer import shares, wrench_of_thrusts
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
@@ -37,7 +37,7 @@ class Memory(Record):
     output: Four  # the network's latest
 
 
-class Seen(Record):
+class Features(Record):
     """The network's inputs."""
 
     position_error: Vec
@@ -71,7 +71,7 @@ def _unit(nominal: Nominal) -> Four:
 
 
 @inline
-def observe(memory: Memory, nominal: Nominal, observation: Observation, preview: Preview, seen: Seen) -> None:
+def observe(memory: Memory, nominal: Nominal, observation: Observation, preview: Preview, seen: Features) -> None:
     """Fills `seen`, and moves the integral on by a step."""
     q, target = observation.orientation, preview.targets[0]
     offset, speed = (
@@ -117,7 +117,7 @@ def respond(memory: Memory, nominal: Nominal, level: int, output: Four) -> Four:
 
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
     signals, trained = local(Signals), view(gains, Trained)
-    observe(memory, nominal, observation, preview, view(signals, Seen))
+    observe(memory, nominal, observation, preview, view(signals, Features))
     run_network(trained, signals)
     return respond(memory, nominal, trained.level, four(signals.values))
 
@@ -137,7 +137,7 @@ def _preset(task: Task) -> str | None:
     return None
 
 
-_LEARNED = Learned(((Seen.size, 4),), _preset)
+_LEARNED = Learned(((Features.size, 4),), _preset)
 PPO = Baseline(
     "A network that commands the rotors, trained by PPO",
     law,

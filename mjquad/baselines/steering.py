@@ -5,8 +5,8 @@ import math
 from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body, to_euler
 from mjquad.compiled.vectors import UP, Four, Quat, Vec, cross, dot, norm
+from mjquad.control.actions import Nominal, command_of_speeds, wrench_of
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal, command_of_speeds, wrench_of
 from mjquad.tasks.sensors import Observation
 
 _LEAST_LIFT = 0.2 * GRAVITY  # m/s²: never point the thrust at the ground, and keep some to steer with

@@ -13,16 +13,16 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.baseline import Baseline, Gain, needs_position
 from mjquad.baselines.steering import total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import body_up, to_world
 from mjquad.compiled.vectors import UP, Four, Vec, clip_axes
+from mjquad.control.actions import Nominal, hover_command, nominal_of
+from mjquad.control.baseline import Baseline, Gain, needs_position
 from mjquad.model.mixer import mix, unmix
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.ground_effect import cheeseman_bennett
-from mjquad.tasks.actions import Nominal, hover_command, nominal_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task

@@ -7,16 +7,16 @@ upward force in weights. It is learned from flights in the simulator, and never 
 import dataclasses
 import math
 
-from mjquad.baselines.baseline import Learned
 from mjquad.baselines.steering import total_mass
 from mjquad.baselines.super_twisting import SUPER_TWISTING, Gains, Memory, compensated, rotor_height
-from mjquad.baselines.weights import Trained, run_network
 from mjquad.compiled import mlp
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import local, view
 from mjquad.compiled.vectors import Four, clip, clip_four
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Learned
+from mjquad.control.weights import Trained, run_network
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

@@ -13,11 +13,11 @@ from typing import Annotated
 import numpy as np
 
 from mjquad.baselines import pid, swing_pid
-from mjquad.baselines.baseline import Baseline, Gain, needs_payload
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, local, view
 from mjquad.compiled.vectors import Four, Pair, Vec, dot
-from mjquad.tasks.actions import Nominal
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain, needs_payload
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task

@@ -8,12 +8,12 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.baseline import Baseline, Gain, needs_payload
 from mjquad.baselines.steering import load_hangs, total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.vectors import Four, Pair, Vec, clip_axes
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain, needs_payload
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

@@ -11,20 +11,20 @@ import numpy as np
 import tomli_w
 
 from mjquad import files
-from mjquad.baselines.controller import ControllerLike, default_controller
 from mjquad.benchmark.evaluation.cells import Entry, cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
 from mjquad.benchmark.evaluation.store import Store
-from mjquad.benchmark.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent, write_csv
-from mjquad.benchmark.latex import latex
 from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.notes import caption
 from mjquad.benchmark.leaderboard.standings import Document, about, summary
 from mjquad.benchmark.leaderboard.tables import score_of
 from mjquad.benchmark.leaderboard.writing import estimate_cells, estimate_headings
 from mjquad.benchmark.reports import check_folder, write_reports
+from mjquad.control.controller import ControllerLike, default_controller
 from mjquad.errors import InputError
+from mjquad.reporting.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent, write_csv
+from mjquad.reporting.latex import latex
 from mjquad.tasks.catalogue import Overrides, load_task
 
 MAX_VALUES = 200
@@ -154,8 +154,8 @@ def crash_notes(document: Document) -> list[str]:
 
 
 def _write(folder: Path, document: Document) -> None:
-    from mjquad.benchmark.plotting import save_figure
-    from mjquad.benchmark.sweep_figure import sweep_figure
+    from mjquad.reporting.plotting import save_figure
+    from mjquad.reporting.sweep_figure import sweep_figure
 
     both = points_table(document), limits_table(document)
     notes = [markdown_text(line.strip()) + "\n" for line in (caption(document), *crash_notes(document))]

@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # whatever was reading, such as head, has seen enough
         return 141
     except Exception as error:
-        from mjquad.baselines.user_files import blame
+        from mjquad.control.user_files import blame
 
         message = blame(error) or (error if isinstance(error, InputError | OSError) else None)
         if message is None:

@@ -9,9 +9,9 @@ from rich.console import RenderableType
 
 from mjquad.benchmark.evaluation.pool import MAX_WORKERS
 from mjquad.benchmark.evaluation.results import MAX_SEEDS, Progress
-from mjquad.benchmark.formats import Table, printable
 from mjquad.cli import output
 from mjquad.cli.options import Location
+from mjquad.reporting.formats import Table, printable
 
 Seeds = Annotated[int, Field(ge=1, le=MAX_SEEDS, description="how many; every controller flies the same, from 0 up")]
 Workers = Annotated[int | None, Field(ge=1, le=MAX_WORKERS, description="processes (default: one for each core)")]

@@ -7,7 +7,7 @@ from pydantic import Field
 from mjquad import files
 from mjquad.cli.options import Location, Overwrite, TaskOptions
 from mjquad.cli.output import Outcome
-from mjquad.physics.build import LEFT_OUT, export_mjcf
+from mjquad.physics.mujoco.build import LEFT_OUT, export_mjcf
 
 EXAMPLE = "mjquad export task=slung_load out=slung.xml"
 

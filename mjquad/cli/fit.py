@@ -8,7 +8,7 @@ from pydantic import Field
 from mjquad.cli.options import Location, Overwrite, archive_and_figure
 from mjquad.cli.output import Outcome, table
 from mjquad.compiled.mlp import lipschitz_bound
-from mjquad.learning.flight_logs import LogFormat, find_logs
+from mjquad.logs.flight_logs import LogFormat, find_logs
 from mjquad.model.spec import LISTED, Positive, Spec
 from mjquad.model.vehicle import Length, load_vehicle
 
@@ -33,9 +33,9 @@ class Options(LogFormat, _Job):
 
 
 def main(options: Options) -> Outcome:
-    from mjquad.benchmark.ground_figures import fit_figure
-    from mjquad.benchmark.plotting import save_figure
-    from mjquad.learning.ground_fit import NEAR, fit_ground_effect, survey
+    from mjquad.learning.identification.ground_fit import NEAR, fit_ground_effect, survey
+    from mjquad.reporting.ground_figures import fit_figure
+    from mjquad.reporting.plotting import save_figure
 
     weights, picture = archive_and_figure(options.out, "ground_effect", options.overwrite)
     vehicle = load_vehicle(options.vehicle)

@@ -7,7 +7,6 @@ from rich.console import RenderableType
 
 from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
-from mjquad.benchmark.formats import printable
 from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.board import leaderboard
 from mjquad.benchmark.leaderboard.crashes import crash_lines
@@ -17,6 +16,7 @@ from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Tim
 from mjquad.cli.options import WithOverrides
 from mjquad.cli.output import Outcome
 from mjquad.model.spec import LISTED, LOWER, means_none
+from mjquad.reporting.formats import printable
 
 EXAMPLE = "mjquad leaderboard controller=mine.py:Mine out=results"
 

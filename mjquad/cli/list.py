@@ -1,10 +1,10 @@
 """`mjquad list`"""
 
 from mjquad import files
-from mjquad.baselines.gains import preset_names
-from mjquad.baselines.registry import baseline_names, load_baseline
-from mjquad.baselines.weights import shipped_weights
 from mjquad.cli.output import Outcome, table
+from mjquad.control.gains import preset_names
+from mjquad.control.registry import baseline_names, load_baseline
+from mjquad.control.weights import shipped_weights
 from mjquad.model.spec import Spec
 from mjquad.model.vehicle import GRAVITY, VEHICLES, load_vehicle
 from mjquad.tasks.catalogue import load_task, task_names

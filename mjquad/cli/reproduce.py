@@ -9,15 +9,15 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.reproduction import tables
-from mjquad.benchmark.reproduction.papers import PAPERS, SEEDS, Reproduction, reproduce, studies_of
-from mjquad.benchmark.reproduction.study import Study
+from mjquad.benchmark.papers import tables
+from mjquad.benchmark.papers.reproduce import PAPERS, SEEDS, Reproduction, reproduce, studies_of
+from mjquad.benchmark.papers.study import Study
 from mjquad.cli import evaluating
 from mjquad.cli.options import EngineName, Location, Overwrite
 from mjquad.cli.output import Outcome
-from mjquad.envs.engines import ENGINES
 from mjquad.errors import unknown
 from mjquad.model.spec import LISTED, LOWER, Spec
+from mjquad.sim.engines import ENGINES
 
 EXAMPLE = "mjquad reproduce paper=slung out=results/papers"
 Papers = Annotated[
@@ -55,14 +55,14 @@ def main(options: Options) -> Outcome:
 
 
 def _paths(out: Path, studies: Mapping[str, Study]) -> list[Path]:
-    from mjquad.benchmark.reproduction.figures import figure_names
+    from mjquad.benchmark.papers.figures import figure_names
 
     names = ([f"{name}.md", f"{name}.json", *figure_names(name, study)] for name, study in studies.items())
     return [out / file for own in names for file in own]
 
 
 def _write(out: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
-    from mjquad.benchmark.reproduction.figures import save_figures
+    from mjquad.benchmark.papers.figures import save_figures
 
     for name, paper in found.document["papers"].items():
         pictures = save_figures(name, studies[name], found.flights[name], out)

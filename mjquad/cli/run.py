@@ -4,7 +4,6 @@ from typing import Any
 
 from pydantic import Field
 
-from mjquad.baselines.controller import default_controller, load_controller
 from mjquad.cli.options import (
     ControllerName,
     EngineName,
@@ -16,7 +15,8 @@ from mjquad.cli.options import (
     archive_and_figure,
 )
 from mjquad.cli.output import Outcome, number, table
-from mjquad.envs.flight import run
+from mjquad.control.controller import default_controller, load_controller
+from mjquad.sim.flight import run
 from mjquad.tasks.metrics import METRICS
 
 EXAMPLE = "mjquad run task=slung_load controller=swing_pid payload.mass=0.3 out=results/heavy"
@@ -47,8 +47,8 @@ def main(options: Options) -> Outcome:
     if flown.reason:
         shown.insert(1, f"It ended at {flown.time[-1]:.2f} s. {flown.reason}")
     if paths:
-        from mjquad.benchmark.flight_figure import flight_figure
-        from mjquad.benchmark.plotting import save_figure
+        from mjquad.reporting.flight_figure import flight_figure
+        from mjquad.reporting.plotting import save_figure
 
         flown.save(paths[0])
         save_figure(flight_figure(flown, options.overrides), paths[1])

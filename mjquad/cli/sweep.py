@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Field
 
 from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
-from mjquad.benchmark.formats import printable
 from mjquad.benchmark.leaderboard import notes
 from mjquad.benchmark.sweep import MAX_VALUES, crash_notes, limits_table, points_table, sweep
 from mjquad.cli import evaluating
@@ -17,6 +16,7 @@ from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Tim
 from mjquad.cli.options import TaskOptions
 from mjquad.cli.output import Outcome
 from mjquad.model.spec import LISTED
+from mjquad.reporting.formats import printable
 
 EXAMPLE = "mjquad sweep task=hover controller=pid,adrc field=sensors.delay values=0:0.1:6 out=results"
 

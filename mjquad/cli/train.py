@@ -11,9 +11,9 @@ from mjquad.cli import train_compensator
 from mjquad.cli.options import Location, WithOverrides, command_line
 from mjquad.cli.output import Outcome, progress, table
 from mjquad.errors import InputError, unknown
-from mjquad.learning.learner import Plan
-from mjquad.learning.settings import RECIPES
-from mjquad.learning.training import VALIDATION_SEEDS, Point, Trained, train, write_table
+from mjquad.learning.rl.learner import Plan
+from mjquad.learning.rl.settings import RECIPES
+from mjquad.learning.rl.training import VALIDATION_SEEDS, Point, Trained, train, write_table
 from mjquad.model.spec import LISTED, LOWER
 from mjquad.tasks.catalogue import load_task
 
@@ -82,8 +82,8 @@ def plan_of(options: Options) -> Plan:
 
 
 def _write(trained: Trained, plan: Plan, out: Path) -> None:
-    from mjquad.benchmark.learning_figure import learning_figure
-    from mjquad.benchmark.plotting import save_figure
+    from mjquad.reporting.learning_figure import learning_figure
+    from mjquad.reporting.plotting import save_figure
 
     for seed, weights in zip(plan.seeds, trained.weights, strict=True):
         weights.write(out / f"seed-{seed}.npz")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mjquad import files
-from mjquad.baselines.controller import load_controller
-from mjquad.baselines.weights import Weights
 from mjquad.cli.output import Outcome, progress, table
+from mjquad.control.controller import load_controller
+from mjquad.control.weights import Weights
 from mjquad.errors import InputError
 from mjquad.tasks.catalogue import load_task
 
@@ -18,9 +18,9 @@ NAME = "super_twisting_dnn"
 
 
 def main(options: "Options", command: str) -> Outcome:
-    from mjquad.benchmark.ground_figures import extrapolation_figure
-    from mjquad.benchmark.plotting import save_figure
-    from mjquad.learning.compensator import SAMPLES, train_compensator
+    from mjquad.learning.identification.compensator import SAMPLES, train_compensator
+    from mjquad.reporting.ground_figures import extrapolation_figure
+    from mjquad.reporting.plotting import save_figure
 
     if len(options.task) > 1 or (options.seeds or 1) > 1 or options.settings or options.engine not in (None, "mujoco"):
         raise InputError(f"{NAME} trains on one task, with one seed, on MuJoCo, and has no settings")

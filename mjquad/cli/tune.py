@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mjquad import files
-from mjquad.baselines.controller import load_controller
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.trials import mapper_for
 from mjquad.cli.evaluating import Cluster, Timeout, Workers
 from mjquad.cli.options import Location, Overwrite, WithOverrides, command_line
 from mjquad.cli.output import Outcome, progress, table
-from mjquad.learning.objective import Objective
-from mjquad.learning.tuning import BUDGET, CONFIRMATION_SEEDS, MARGIN, MAX_BUDGET, tune
+from mjquad.control.controller import load_controller
+from mjquad.learning.tuning.objective import Objective
+from mjquad.learning.tuning.search import BUDGET, CONFIRMATION_SEEDS, MARGIN, MAX_BUDGET, tune
 from mjquad.model.spec import LISTED, LOWER, Positive
 from mjquad.tasks.catalogue import load_task
 

@@ -92,8 +92,8 @@ def _compare(options: Options, task: Task, path: Path | None) -> _Report:
         f"MuJoCo against Kane's equations: {task.vehicle.name} with {load}, {task.integrator} at {task.timestep:g} s"
     )
     if path:
-        from mjquad.benchmark.plotting import save_figure
         from mjquad.benchmark.validation.figure import checks_figure
+        from mjquad.reporting.plotting import save_figure
 
         save_figure(checks_figure(checks, title), path)
     about = {"vehicle": task.vehicle.name, "payload": payload and payload.model_dump(), "hook": task.vehicle.hook}
@@ -114,8 +114,8 @@ def _replay(options: Options, task: Task, path: Path | None) -> _Report:
     if len(flight.lost) > _SPANS_SHOWN:
         shown.append(f"And {len(flight.lost) - _SPANS_SHOWN} more times; json=true lists them all.")
     if path:
-        from mjquad.benchmark.plotting import save_figure
         from mjquad.benchmark.validation.figure import replay_figure
+        from mjquad.reporting.plotting import save_figure
 
         save_figure(replay_figure(flight, title), path)
     document = {

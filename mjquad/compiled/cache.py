@@ -23,7 +23,7 @@ from numba.core import caching, compiler, serialize
 from mjquad import files
 
 # The folders that hold compiled code. Each imports only from those before it.
-LAYERS = ("compiled", "model", "physics", "kane", "tasks", "baselines", "envs", "learning")
+LAYERS = ("compiled", "model", "physics", "kane", "logs", "tasks", "control", "baselines", "sim", "envs", "learning")
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "USING_SVML", "DEBUGINFO_DEFAULT")
 _CHECKSUM_BYTES = 32
 
@@ -37,7 +37,7 @@ def source_digest(layer: str) -> str:
     else:
         versions = [importlib.metadata.version(name) for name in ("mujoco", "numba", "llvmlite", "numpy")]
         digest = hashlib.sha256(repr((sys.version, versions)).encode())
-    for path in sorted((Path(__file__).parents[1] / layer).glob("*.py")):
+    for path in sorted((Path(__file__).parents[1] / layer).rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -49,7 +49,7 @@ def cache_root() -> Path:
 
 def _source_times() -> list[int]:
     package = Path(__file__).parents[1]
-    return [entry.stat().st_mtime_ns for layer in LAYERS for entry in os.scandir(package / layer) if entry.is_file()]
+    return [path.stat().st_mtime_ns for layer in LAYERS for path in (package / layer).rglob("*.py")]
 
 
 _TIMES_AT_IMPORT = _source_times()

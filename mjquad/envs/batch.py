@@ -12,15 +12,15 @@ from gymnasium.vector.utils import batch_space
 
 from mjquad.compiled.records import Floats
 from mjquad.envs import spaces
-from mjquad.envs.engines import ENGINES
-from mjquad.envs.fleets import Fleet, Integers, KaneFleet, MujocoFleet
 from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
 from mjquad.errors import InputError, unknown
 from mjquad.machine import core_count
-from mjquad.physics.world import OK, Status
+from mjquad.physics.state import OK, Status
+from mjquad.sim.batch import BatchSimulation, Integers, KaneBatch, MujocoBatch
+from mjquad.sim.compiled_task import compile_task
+from mjquad.sim.engines import ENGINES
+from mjquad.sim.step import Episode
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.course import course_of
-from mjquad.tasks.episode import Episode
 from mjquad.tasks.seeds import check_seed
 from mjquad.tasks.spec import MAX_CONTROL_STEPS
 from mjquad.tasks.termination import reason_of
@@ -42,11 +42,11 @@ class BatchEnv(Timed, VectorEnv):
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
 
-    def __init__(self, fleet: Fleet, seed: Seeds) -> None:
-        self.fleet, self.task, self.num_envs = fleet, fleet.task, len(fleet.episodes)
-        self.single_observation_space = spaces.observation_space(fleet.course)
+    def __init__(self, simulation: BatchSimulation, seed: Seeds) -> None:
+        self.simulation, self.task, self.num_envs = simulation, simulation.task, len(simulation.episodes)
+        self.single_observation_space = spaces.observation_space(simulation.compiled)
         self.single_action_space = spaces.action_space()
-        self.observation_slices = spaces.observation_slices(fleet.course)
+        self.observation_slices = spaces.observation_slices(simulation.compiled)
         self._first_seeds: Integers | None = self._spread(check_seed(None) if seed is None else seed)
 
     # Gymnasium's batched boxes hold a bound for every element, which would cost more than a large batch itself.
@@ -80,7 +80,7 @@ class BatchEnv(Timed, VectorEnv):
             spare = np.where(self._first_seeds < 0, self._spread(check_seed(None)), self._first_seeds)
             seeds, self._first_seeds = np.where(seeds < 0, spare, seeds), None
         super().reset(seed=int(seed) if isinstance(seed, numbers.Integral) else None)
-        return self.fleet.restart(chosen, seeds)[0], {}
+        return self.simulation.restart(chosen, seeds)[0], {}
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Any, Any, dict[str, Any]]:
         if self._first_seeds is not None:
@@ -91,20 +91,20 @@ class BatchEnv(Timed, VectorEnv):
         if not np.isfinite(values).all():
             row = int(np.argmin(np.isfinite(values).all(axis=1)))
             raise InputError(f"actions should be finite; that of environment {row} is {values[row].tolist()}")
-        observations, rewards, statuses = self.fleet.step(values)
+        observations, rewards, statuses = self.simulation.step(values)
         return observations, rewards, statuses > OK, statuses == OK, self._endings(statuses) if statuses.any() else {}
 
     def _endings(self, statuses: Integers) -> dict[str, Any]:
         let_text_through()
         ended, reasons = statuses > OK, np.empty(self.num_envs, object)
-        causes = self.fleet.episodes.view(np.int64)[ended, _CAUSE]
+        causes = self.simulation.episodes.view(np.int64)[ended, _CAUSE]
         kinds, members = np.unique(causes * len(Status) + statuses[ended], return_inverse=True)
         sentences = [reason_of(self.task, Status(kind % len(Status)), kind // len(Status)) for kind in kinds.tolist()]
         reasons[ended] = np.array(sentences, object)[members]
         return {"status": _STATUS_NAMES[statuses], "_status": statuses > 0, "reason": reasons, "_reason": ended}
 
     def close_extras(self, **keywords: Any) -> None:
-        self.fleet.close()
+        self.simulation.close()
 
 
 def load_batch(
@@ -132,10 +132,10 @@ def load_batch(
         steps = _count("max_episode_steps", max_episode_steps, MAX_CONTROL_STEPS)
         resolved = load_task(resolved, {"duration": steps * resolved.dt})
     threads = _count("threads", core_count() if threads is None else threads, MAX_THREADS)
-    most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // course_of(resolved).pipeline_length)
+    most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // compile_task(resolved).delay_rows)
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
-    kind = KaneFleet if engine == "kane" else MujocoFleet
+    kind = KaneBatch if engine == "kane" else MujocoBatch
     return BatchEnv(kind(resolved, _count("num_envs", num_envs, most), threads), seed)
 
 

@@ -12,19 +12,19 @@ from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, view
 from mjquad.compiled.vectors import four
 from mjquad.envs.gl import control, dm_mujoco, find_backend, wrapper
-from mjquad.envs.simulation import Simulation
 from mjquad.errors import InputError
 from mjquad.model.mixer import four_numbers
 from mjquad.model.scene import Scene
-from mjquad.physics.build import build_model
-from mjquad.physics.model_guard import ModelGuard
-from mjquad.physics.mujoco_engine import Handle, MujocoEngine, read_state, write_inputs
-from mjquad.physics.plugins import register_plugins
-from mjquad.physics.world import FLYING, OK, World
+from mjquad.physics.mujoco.build import build_model
+from mjquad.physics.mujoco.engine import Handle, MujocoEngine, read_state, write_inputs
+from mjquad.physics.mujoco.model_guard import ModelGuard
+from mjquad.physics.mujoco.plugins import register_plugins
+from mjquad.physics.state import FLYING, OK, World
+from mjquad.sim.compiled_task import TaskParams
+from mjquad.sim.simulation import Simulation
+from mjquad.sim.step import Episode, actuate, conclude
 from mjquad.tasks import spec
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.course import Setup
-from mjquad.tasks.episode import Episode, actuate, conclude
 from mjquad.tasks.seeds import TUNING, check_seed
 
 # Unpickling an environment imports this module before it loads the model, which names the plugins.
@@ -36,18 +36,18 @@ Seed = int | np.random.RandomState | None
 
 @kernel
 def _before_step(
-    setup: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats, level: int, action: Floats
+    params: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats, level: int, action: Floats
 ) -> None:
     episode = view(state, Episode)
-    actuate(view(setup, Setup), targets, episode, pipeline, level, four(action))
+    actuate(view(params, TaskParams), targets, episode, pipeline, level, four(action))
     write_inputs(view(handle, Handle), episode.world)
 
 
 @kernel
-def _after_step(setup: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats) -> int:
+def _after_step(params: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats) -> int:
     episode = view(state, Episode)
     read_state(view(handle, Handle), episode.world)
-    conclude(view(setup, Setup), targets, episode, pipeline, 1)
+    conclude(view(params, TaskParams), targets, episode, pipeline, 1)
     return episode.status
 
 
@@ -108,7 +108,7 @@ class QuadrotorTask(control.Task):
     def __init__(self, task: spec.Task, physics: Physics, random: Seed = None) -> None:
         self.spec, self.visualize_reward = task, False
         self.simulation = Simulation(task, MujocoEngine(physics.model.ptr, physics.data.ptr))
-        self._level, self._status = spec.LEVELS.index(task.level), FLYING
+        self._level, self._status = spec.ACTION_MODES.index(task.level), FLYING
         self.seed(random)
         self.simulation.reset(self._seed)
         self._guard: ModelGuard | None = ModelGuard(physics.model.ptr)

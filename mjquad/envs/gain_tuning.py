@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.records import Floats
+from mjquad.control.gains import GainsLike
 from mjquad.envs.control_suite import Physics, QuadrotorTask, Seed
 from mjquad.envs.gain_tuning_core import GainTuner, Ranges
 from mjquad.envs.gl import control

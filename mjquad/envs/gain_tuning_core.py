@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from mjquad.baselines.baseline import Baseline
-from mjquad.baselines.controller import Controller, load_controller
-from mjquad.baselines.gains import GainsLike
-from mjquad.baselines.scheduling import MAX_DIALS, Dial, Schedule, schedule_of, turn
 from mjquad.compiled.jit import call, callback, kernel
 from mjquad.compiled.records import Floats, Record, view
 from mjquad.compiled.vectors import IDLE
+from mjquad.control.actions import Nominal, to_action
+from mjquad.control.baseline import Baseline
+from mjquad.control.controller import Controller, load_controller
+from mjquad.control.gains import GainsLike
+from mjquad.control.scheduling import MAX_RANGES, GainRange, Schedule, schedule_of, turn
 from mjquad.envs.gain_tuning_presets import PRESETS, Preset, Verdict
-from mjquad.envs.simulation import Simulation
 from mjquad.errors import BadOutput, InputError, unknown
-from mjquad.physics.world import OK
-from mjquad.tasks.actions import Nominal, to_action
+from mjquad.physics.state import OK
+from mjquad.sim.compiled_task import TaskParams
+from mjquad.sim.simulation import Simulation
+from mjquad.sim.step import Episode
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.course import Setup
-from mjquad.tasks.episode import Episode
-from mjquad.tasks.spec import LEVELS
+from mjquad.tasks.spec import ACTION_MODES
 
 Ranges = Mapping[str, tuple[Any, Any]]
 _REWARD = Verdict.fields["reward"].start
@@ -46,7 +46,7 @@ def _command(
     for index in range(len(action)):
         if not math.isfinite(action[index]):
             return False
-    nominal, episode = view(constants, Setup).nominal, view(state, Episode)
+    nominal, episode = view(constants, TaskParams).nominal, view(state, Episode)
     turn(view(schedule, Schedule), action, len(action), gains)
     output = call(law, (gains, memory, nominal, episode.observation, targets[episode.step]), IDLE)
     command[0], command[1], command[2], command[3] = to_action(nominal, level, output)
@@ -58,7 +58,7 @@ def _assess(constants: Floats, state: Floats, assess: int, memory: Floats, resul
     episode, verdict = view(state, Episode), view(result, Verdict)
     verdict.reward, verdict.failed = episode.reward, episode.status > OK
     if assess:
-        call(assess, (memory, view(constants, Setup).nominal, episode, verdict), None)
+        call(assess, (memory, view(constants, TaskParams).nominal, episode, verdict), None)
     return verdict.failed != 0
 
 
@@ -94,7 +94,7 @@ class GainTuner:
         self.task, self._source = load_task(resolved, {"action": source.action}), source
         own = chosen and ranges is None
         self.dials = list(chosen.dials(self.gains_record())) if chosen and own else _dials(self.controller, ranges)
-        self._schedule, self._level = schedule_of(source.gains, self.dials).buffer, LEVELS.index(source.action)
+        self._schedule, self._level = schedule_of(source.gains, self.dials).buffer, ACTION_MODES.index(source.action)
         self._command, self._verdict = np.zeros(4), Verdict().buffer
         self.reset()
 
@@ -140,7 +140,7 @@ def _find_preset(controller: str, name: str | None) -> Preset | None:
     return None if name is None else presets[name.lower()]
 
 
-def _dials(controller: Controller, ranges: Ranges | None) -> list[Dial]:
+def _dials(controller: Controller, ranges: Ranges | None) -> list[GainRange]:
     """Every element of the named gains, or of all that `mjquad tune` searches. A positive range is logarithmic."""
     declared, dials = controller.declared, []
     if ranges is None:
@@ -157,7 +157,7 @@ def _dials(controller: Controller, ranges: Ranges | None) -> list[Dial]:
             ) from None
         if not all(-math.inf < a <= b < math.inf for a, b in zip(low, high, strict=True)):
             raise InputError(f"ranges[{name!r}] = {bounds!r}: should be finite, with low at most high")
-        dials += [Dial(name, index, low[index], high[index], low[index] > 0) for index in range(size)]
-    if not 1 <= len(dials) <= MAX_DIALS:
-        raise InputError(f"an action sets 1 to {MAX_DIALS} gains, and these ranges have {len(dials)}")
+        dials += [GainRange(name, index, low[index], high[index], low[index] > 0) for index in range(size)]
+    if not 1 <= len(dials) <= MAX_RANGES:
+        raise InputError(f"an action sets 1 to {MAX_RANGES} gains, and these ranges have {len(dials)}")
     return dials

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.records import Floats
+from mjquad.control.gains import GainsLike
 from mjquad.envs.gain_tuning_core import GainTuner, Ranges
 from mjquad.envs.gymnasium_env import QuadrotorEnv
-from mjquad.physics.world import CRASHED, FLYING
+from mjquad.physics.state import CRASHED, FLYING
 from mjquad.tasks.catalogue import Overrides, TaskLike
 from mjquad.tasks.termination import Cause
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mjquad.baselines import adrc, ddpg_adrc, ddpg_bsm, pid_bsm
-from mjquad.baselines.scheduling import Dial
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import view
 from mjquad.compiled.vectors import Four, dot, smallest, total
-from mjquad.tasks.actions import Nominal, hover_wrench, wrench_of
-from mjquad.tasks.episode import Episode
+from mjquad.control.actions import Nominal, hover_wrench, wrench_of
+from mjquad.control.scheduling import GainRange
+from mjquad.sim.step import Episode
 
 # Neither paper says what failing costs, and with negative rewards it would pay. Each is about the worst discounted
 # return, at γ = 0.99, of a flight that stays within the limits.
@@ -32,7 +32,7 @@ class Preset(NamedTuple):
 
     assess: Callable[[Any, Nominal, Episode, Verdict], None]
     observations: int
-    dials: Callable[[Any], Sequence[Dial]]  # from the gains
+    dials: Callable[[Any], Sequence[GainRange]]  # from the gains
     gains: str  # the preset that it starts from
     duration: float | None = None
 
@@ -51,14 +51,14 @@ def _out_of_bounds(channel: Four) -> bool:
 
 
 def _assess_roll(memory: adrc.Memory, nominal: Nominal, episode: Episode, verdict: Verdict) -> None:
-    seen = view(verdict, ddpg_adrc.Seen)
+    seen = view(verdict, ddpg_adrc.Features)
     ddpg_adrc.observe(memory, episode.observation, seen)
     verdict.failed |= _out_of_bounds(seen.roll)
     verdict.reward = _channel_reward(seen.roll) + ADRC_FAILURE * verdict.failed
 
 
 def _assess_channels(memory: adrc.Memory, nominal: Nominal, episode: Episode, verdict: Verdict) -> None:
-    seen = view(verdict, ddpg_adrc.Seen)
+    seen = view(verdict, ddpg_adrc.Features)
     ddpg_adrc.observe(memory, episode.observation, seen)
     verdict.failed |= _out_of_bounds(seen.roll) or _out_of_bounds(seen.pitch)
     angles = _channel_reward(seen.roll) + _channel_reward(seen.pitch) + _channel_reward(seen.yaw)
@@ -72,7 +72,7 @@ def _assess_bsm(memory: pid_bsm.Memory, nominal: Nominal, episode: Episode, verd
     Shaped, w_a = 1.5 (1 + 0.1 |e_v|²), and w_i rises from 0.2 to 1 as |e_i| rises to 0.5. Otherwise both keep their
     values at rest. u is the thrust less the weight, the roll and pitch torques over the arm, and the yaw torque.
     """
-    seen, arm = view(verdict, ddpg_bsm.Seen), -smallest(nominal.allocation.roll_arm)
+    seen, arm = view(verdict, ddpg_bsm.Features), -smallest(nominal.allocation.roll_arm)
     ddpg_bsm.observe(memory, episode.observation, seen)
     velocity, integral = dot(seen.velocity, seen.velocity), dot(seen.integral, seen.integral)
     attitude_weight = 1.5 * (1.0 + shaped * 0.1 * velocity)
@@ -98,10 +98,10 @@ def _assess_plain(memory: pid_bsm.Memory, nominal: Nominal, episode: Episode, ve
 PRESETS: dict[str, dict[str, Preset]] = {
     "adrc": {
         "paper": Preset(_assess_roll, 4, lambda gains: ddpg_adrc.dials(gains)[:1], "paper", duration=2.5),
-        "all_channels": Preset(_assess_channels, ddpg_adrc.Seen.size, ddpg_adrc.dials, "paper", duration=2.5),
+        "all_channels": Preset(_assess_channels, ddpg_adrc.Features.size, ddpg_adrc.dials, "paper", duration=2.5),
     },
     "pid_bsm": {
-        "paper": Preset(_assess_shaped, ddpg_bsm.Seen.size, lambda gains: ddpg_bsm.DIALS, "default"),
-        "plain": Preset(_assess_plain, ddpg_bsm.Seen.size, lambda gains: ddpg_bsm.DIALS, "default"),
+        "paper": Preset(_assess_shaped, ddpg_bsm.Features.size, lambda gains: ddpg_bsm.GAIN_RANGES, "default"),
+        "plain": Preset(_assess_plain, ddpg_bsm.Features.size, lambda gains: ddpg_bsm.GAIN_RANGES, "default"),
     },
 }

@@ -7,12 +7,12 @@ import gymnasium
 
 from mjquad.compiled.records import Floats
 from mjquad.envs import spaces
-from mjquad.envs.engines import make_engine
 from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
-from mjquad.envs.simulation import Simulation
 from mjquad.errors import unknown
 from mjquad.model.mixer import four_numbers
-from mjquad.physics.world import FLYING, OK
+from mjquad.physics.state import FLYING, OK
+from mjquad.sim.engines import make_engine
+from mjquad.sim.simulation import Simulation
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.seeds import check_seed
 
@@ -46,8 +46,8 @@ class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
         self.simulation = Simulation(self.task, make_engine(engine, self.task))
         self.metadata = self.metadata | {"render_fps": self.task.control_rate}  # one frame a step
         self.render_mode, self._view = render_mode, (height, width, camera)
-        self.observation_space = spaces.observation_space(self.simulation.course)
-        self.observation_slices = spaces.observation_slices(self.simulation.course)
+        self.observation_space = spaces.observation_space(self.simulation.compiled)
+        self.observation_slices = spaces.observation_slices(self.simulation.compiled)
         self.action_space = spaces.action_space()
         self._seed, self._number = check_seed(None), 0
 

@@ -7,20 +7,20 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline
-from mjquad.baselines.controller import Controller, ControllerLike, load_controller
-from mjquad.baselines.gains import GainsLike
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
 from mjquad.compiled.vectors import IDLE, four, norm
+from mjquad.control.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
+from mjquad.control.baseline import Baseline
+from mjquad.control.controller import Controller, ControllerLike, load_controller
+from mjquad.control.gains import GainsLike
 from mjquad.errors import InputError
-from mjquad.physics.world import FLYING
-from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
-from mjquad.tasks.course import Setup, course_of
-from mjquad.tasks.episode import Episode
+from mjquad.physics.state import FLYING
+from mjquad.sim.compiled_task import TaskParams, compile_task
+from mjquad.sim.step import Episode
 from mjquad.tasks.references import Target
 from mjquad.tasks.sensors import Observation
-from mjquad.tasks.spec import LEVELS
+from mjquad.tasks.spec import ACTION_MODES
 
 _MOMENT = [Episode.fields[name].start for name in ("seed", "number", "step")]
 _CURE = "make a policy for each environment, with mjquad.policy(controller, env)"
@@ -28,7 +28,7 @@ _CURE = "make a policy for each environment, with mjquad.policy(controller, env)
 
 @kernel
 def _act(
-    setup: Floats,
+    params: Floats,
     preview: Floats,
     seen: Floats,
     law: int,
@@ -39,7 +39,7 @@ def _act(
     values: Floats,
 ) -> None:
     """Replaces `values`, a Python controller's output if there is no `law`, with the action at `wanted_level`."""
-    nominal, observation = view(setup, Setup).nominal, view(seen, Observation)
+    nominal, observation = view(params, TaskParams).nominal, view(seen, Observation)
     output = four(values)
     if law:
         output = call(law, (gains, memory, nominal, observation, preview), IDLE)
@@ -72,14 +72,14 @@ class Policy:
 
     def __init__(self, controller: Controller, episode: Episode) -> None:
         task, source = controller.task, controller.source
-        self._levels = LEVELS.index(controller.action), LEVELS.index(task.level)
+        self._levels = ACTION_MODES.index(controller.action), ACTION_MODES.index(task.level)
         reachable = (WRENCH,) if task.plant == "ideal" else (ROTORS, WRENCH)
         if self._levels[1] not in (self._levels[0], *reachable):
             raise InputError(
                 f"{controller.name} commands {controller.action}, which an environment with action={task.level} cannot"
                 f" carry; load it with action={controller.action}"
             )
-        self.controller, self._course, self._observation = controller, course_of(task), Observation().buffer
+        self.controller, self._compiled, self._observation = controller, compile_task(task), Observation().buffer
         self._law = source.address if isinstance(source, Baseline) else 0
         self._episode = episode
         self._instance: Callable[..., Any] | None = None
@@ -105,41 +105,41 @@ class Policy:
 
     def act(self, observation: Mapping[str, Floats] | Floats) -> Floats:
         """The action for an observation, named or flat."""
-        course, seen = self._course, self._observation
+        compiled, seen = self._compiled, self._observation
         try:
             if isinstance(observation, Mapping) and "observations" not in observation:
-                for name, span in course.spans.items():
+                for name, span in compiled.spans.items():
                     seen[span] = observation[name]
             else:
                 flat = observation["observations"] if isinstance(observation, Mapping) else observation
-                seen[course.flat_index] = flat
+                seen[compiled.flat_index] = flat
         except (KeyError, ValueError):
-            raise InputError(f"this is not an observation of {course.task.name}; {_CURE}") from None
+            raise InputError(f"this is not an observation of {compiled.task.name}; {_CURE}") from None
         own = self._keep_time(seen)
-        preview, values = course.targets[min(self._step, course.task.steps)], np.zeros(4)
+        preview, values = compiled.targets[min(self._step, compiled.task.steps)], np.zeros(4)
         if not _shows(seen, preview, own):
             raise InputError(
-                f"the observed target is not that of {course.task.name} at step {self._step}, which this policy"
+                f"the observed target is not that of {compiled.task.name} at step {self._step}, which this policy"
                 f" follows; {_CURE}"
             )
         if self._instance is not None:
             with self.controller.scope:
-                values = self.controller.output_of(self._instance(course.named(seen)), self._calls == 0)
-        _act(course.setup.buffer, preview, seen, self._law, self._gains, self.memory, *self._levels, values)
+                values = self.controller.output_of(self._instance(compiled.named(seen)), self._calls == 0)
+        _act(compiled.params.buffer, preview, seen, self._law, self._gains, self.memory, *self._levels, values)
         self._step, self._calls = self._step + 1, self._calls + 1
         return values
 
     def _keep_time(self, seen: Floats) -> bool:
         """Finds the step of this observation, and starts afresh if need be. False if it is of another environment."""
         before, self._moment = self._moment, _moment_of(self._episode)
-        step, index = self._moment[2], self._course.flat_index
+        step, index = self._moment[2], self._compiled.flat_index
         moved = self._moment != before and self._episode.status == FLYING
         if moved or np.allclose(seen[index], self._episode.observation.buffer[index], 1e-6, 1e-9):
             if self._calls < 0 or self._moment[:2] != before[:2] or step < before[2] or step == 0 < self._calls:
                 self._start(step)
             self._step = step
             return True
-        if self._calls < 0 or self._step >= self._course.task.steps:
+        if self._calls < 0 or self._step >= self._compiled.task.steps:
             self._start(0)
         elif not self._counts:
             raise InputError(

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from mjquad.tasks.course import Course
+from mjquad.sim.compiled_task import CompiledTask
 
 
-def observation_space(course: Course) -> "Box[Any]":
+def observation_space(compiled: CompiledTask) -> "Box[Any]":
     """The task's observations end to end, in the order of `mjquad.load`'s."""
     bound = float(np.finfo(np.float32).max)  # Gymnasium's checker warns of infinite bounds
-    return Box(-bound, bound, course.flat_index.shape, np.float64)
+    return Box(-bound, bound, compiled.flat_index.shape, np.float64)
 
 
 def action_space() -> "Box[Any]":
     return Box(-1.0, 1.0, (4,), np.float32)
 
 
-def observation_slices(course: Course) -> dict[str, slice]:
+def observation_slices(compiled: CompiledTask) -> dict[str, slice]:
     """Where each named observation lies in the flat one."""
-    sizes = {name: np.size(values) for name, values in course.named(np.zeros(course.flat_index.max() + 1)).items()}
+    sizes = {name: np.size(values) for name, values in compiled.named(np.zeros(compiled.flat_index.max() + 1)).items()}
     ends = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}

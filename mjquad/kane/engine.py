@@ -16,8 +16,8 @@ from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics import forces
 from mjquad.physics.geometry import cable_motion, hang_payload
-from mjquad.physics.ground_effect import Cushion, cushion_of, extra_thrust
-from mjquad.physics.world import ADVANCE, Plant, Status, World
+from mjquad.physics.ground_effect import GroundEffectParams, extra_thrust, ground_effect_params
+from mjquad.physics.state import ADVANCE, Plant, Status, World
 
 _SLACK, _SINGULAR = Status.SLACK.value, Status.SINGULAR.value
 _MAX_BETA = math.acos(0.1)  # α turns 1 / cos β times as fast as the cable does
@@ -37,7 +37,7 @@ class Motion(NamedTuple):
 
 class _Handle(Record):
     timestep: float
-    cushion: Cushion
+    effect: GroundEffectParams
 
 
 @inline
@@ -50,7 +50,7 @@ def parameters(plant: Plant) -> tuple[float, ...]:
 @inline
 def loads(world: World, motion: Motion) -> tuple[Four, Vec, Vec, float]:
     """The wrench, the outside forces on the vehicle and on the payload, and the rotors' angular momentum."""
-    plant, around, speed = world.plant, world.surroundings, motion.rotor_speed
+    plant, around, speed = world.plant, world.external, motion.rotor_speed
     wrench = world.control if plant.ideal else forces.rotor_wrench(plant, around, speed)
     torque = forces.outside_torque(plant, around, motion.angular_velocity)
     force = forces.outside_force(plant, around, motion.orientation, motion.velocity, speed)
@@ -113,14 +113,14 @@ def _advance_leapfrog(address: int, world: World, steps: int) -> None:
 
     Gyroscopic and centripetal terms see the speeds half a step on. Taken at the old speeds they would add energy.
     """
-    h, cushion = view(address, _Handle).timestep, view(address, _Handle).cushion
+    h, effect = view(address, _Handle).timestep, view(address, _Handle).effect
     position, velocity, q, omega, swing, rate, speed = motion_of(world)
     angular, swinging = (world.turning, world.swinging) if steps else (ZERO, Pair(0.0, 0.0))
     catch_up = 0.0 if world.plant.ideal else 1.0 - math.exp(-h / world.plant.time_constant)
     for step in range(steps + 1):
         lead = 0.5 * h if step < steps else 0.0
         motion = Motion(position, velocity, q, omega + lead * angular, swing, rate + lead * swinging, speed)
-        linear, angular, swinging, tension = accelerations(world, motion, extra_thrust(cushion, position.z, q, speed))
+        linear, angular, swinging, tension = accelerations(world, motion, extra_thrust(effect, position.z, q, speed))
         _check_cable(world, swing, tension)
         if step == steps:
             world.turning, world.swinging = angular, swinging
@@ -147,13 +147,13 @@ def moved(a: Motion, h: float, b: Motion) -> Motion:
 
 
 def _advance_rk4(address: int, world: World, steps: int) -> None:
-    h, cushion = view(address, _Handle).timestep, view(address, _Handle).cushion
+    h, effect = view(address, _Handle).timestep, view(address, _Handle).effect
     start = trial = summed = motion_of(world)
     for evaluation in range(4 * steps + 1):
         stage = evaluation % 4
         position, velocity, q, omega, swing, swing_rate, speed = trial
         trial = Motion(position, velocity, normalised(q), omega, swing, swing_rate, speed)
-        rate, tension = rates(world, trial, extra_thrust(cushion, position.z, trial.orientation, speed))
+        rate, tension = rates(world, trial, extra_thrust(effect, position.z, trial.orientation, speed))
         if stage == 0:
             start = summed = trial
             _check_cable(world, swing, tension)
@@ -173,7 +173,7 @@ class KaneEngine:
     contact = False
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self.handle = scene, _Handle(timestep=scene.timestep, cushion=cushion_of(scene))
+        self._scene, self.handle = scene, _Handle(timestep=scene.timestep, effect=ground_effect_params(scene))
         self.advance: int = _compiled_advance(scene.integrator).address
 
     def start(self, world: World) -> None:

@@ -5,7 +5,7 @@ import math
 from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import to_body, to_world
 from mjquad.compiled.vectors import UP, Pair, Vec, cross, dot
-from mjquad.physics.world import Measurement, Outline, Plant
+from mjquad.physics.state import CollisionShape, Measurement, Plant
 
 
 @inline
@@ -49,7 +49,7 @@ def measure_swing(plant: Plant, state: Measurement) -> None:
 
 
 @inline
-def clearance(outline: Outline, state: Measurement) -> float:
+def clearance(outline: CollisionShape, state: Measurement) -> float:
     """The height of the lowest foot or rotor tip. Below zero, the vehicle touches the ground."""
     up = to_body(state.orientation, UP)
     tip = outline.rotor_radius * (math.sqrt(up.x * up.x + up.y * up.y) + 0.01 * abs(up.z))

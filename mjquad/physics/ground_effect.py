@@ -27,7 +27,7 @@ _UPRIGHT, _ON_EDGE = math.cos(math.radians(20.0)), math.cos(math.radians(70.0))
 _NONE, _CHEESEMAN_BENNETT, _NETWORK = 0.0, 1.0, 2.0
 
 
-class Cushion(Record):
+class GroundEffectParams(Record):
     """One vehicle's ground effect. Every field is a float, as the record is stored in the MJCF."""
 
     ceiling: float  # with the centre of mass above this, there is none at any tilt
@@ -67,52 +67,54 @@ def _ascending(values: Four) -> Four:
 
 
 @inline
-def _level_excess(cushion: Cushion, height: float, speeds: Four) -> float:
+def _level_excess(effect: GroundEffectParams, height: float, speeds: Four) -> float:
     """The thrust ratio less one of a level vehicle, for a height in radii and speeds over that in hover."""
-    if cushion.law == _NONE or height >= FREE_AIR:
+    if effect.law == _NONE or height >= FREE_AIR:
         return 0.0
-    if cushion.law == _CHEESEMAN_BENNETT:
+    if effect.law == _CHEESEMAN_BENNETT:
         return fade(height) * (cheeseman_bennett(height) - 1.0)
     signals = local(mlp.Signals)
-    signals.values[0] = max(height, cushion.lowest)
+    signals.values[0] = max(height, effect.lowest)
     for index, speed in enumerate(_ascending(speeds)):  # so that it does not matter how rotors are numbered
-        signals.values[1 + index] = clip(speed, cushion.slowest, cushion.fastest)
-    mlp.forward(cushion.network, signals)
+        signals.values[1 + index] = clip(speed, effect.slowest, effect.fastest)
+    mlp.forward(effect.network, signals)
     return fade(height) * clip(signals.values[0], 0.0, CAP)
 
 
 @inline
-def extra_thrust(cushion: Cushion, z: float, orientation: Quat, rotor_speed: Four) -> float:
+def extra_thrust(effect: GroundEffectParams, z: float, orientation: Quat, rotor_speed: Four) -> float:
     """What the ground adds, as a fraction of the rotors' thrust, with the centre of mass at height z."""
-    if z >= cushion.ceiling:
+    if z >= effect.ceiling:
         return 0.0
     up = to_body(orientation, UP)
-    height = (z + dot(up, cushion.rotor_centre)) / cushion.rotor_radius
-    return _smoothstep(up.z, _ON_EDGE, _UPRIGHT) * _level_excess(cushion, height, rotor_speed / cushion.hover_speed)
+    height = (z + dot(up, effect.rotor_centre)) / effect.rotor_radius
+    return _smoothstep(up.z, _ON_EDGE, _UPRIGHT) * _level_excess(effect, height, rotor_speed / effect.hover_speed)
 
 
-def _dimensionless(model: GroundEffect) -> Cushion:
+def _dimensionless(model: GroundEffect) -> GroundEffectParams:
     fitted = shipped_ground_effect() if model == "learned" else model
     if isinstance(fitted, FittedGroundEffect):
         ranges = {"lowest": fitted.lowest, "slowest": fitted.slowest, "fastest": fitted.fastest}
-        return Cushion(law=_NETWORK, network=fitted.network, **ranges)
-    return Cushion(law=_CHEESEMAN_BENNETT if model == "cheeseman_bennett" else _NONE)
+        return GroundEffectParams(law=_NETWORK, network=fitted.network, **ranges)
+    return GroundEffectParams(law=_CHEESEMAN_BENNETT if model == "cheeseman_bennett" else _NONE)
 
 
-def cushion_of(scene: Scene) -> Cushion:
+def ground_effect_params(scene: Scene) -> GroundEffectParams:
     """The scene's ground effect, scaled to its vehicle. The ideal plant has no rotors, and so has none."""
-    cushion, rotors = _dimensionless(scene.ground_effect if scene.plant == "rotors" else "none"), scene.vehicle.rotors
-    cushion.rotor_radius, cushion.rotor_centre = rotors.radius, Vec(*rotors.hubs.mean(axis=0))
-    cushion.hover_speed = math.sqrt(scene.mass * GRAVITY / (4 * rotors.thrust_coefficient))
-    if cushion.law != _NONE:
-        cushion.ceiling = FREE_AIR * rotors.radius + math.hypot(*cushion.rotor_centre)
-    return cushion
+    effect, rotors = _dimensionless(scene.ground_effect if scene.plant == "rotors" else "none"), scene.vehicle.rotors
+    effect.rotor_radius, effect.rotor_centre = rotors.radius, Vec(*rotors.hubs.mean(axis=0))
+    effect.hover_speed = math.sqrt(scene.mass * GRAVITY / (4 * rotors.thrust_coefficient))
+    if effect.law != _NONE:
+        effect.ceiling = FREE_AIR * rotors.radius + math.hypot(*effect.rotor_centre)
+    return effect
 
 
 @kernel
-def _ratios(cushion: Floats, inputs: Floats, ratios: Floats) -> None:
+def _ratios(effect: Floats, inputs: Floats, ratios: Floats) -> None:
     for index, row in enumerate(inputs):
-        ratios[index] = 1.0 + _level_excess(view(cushion, Cushion), row[0], Four(row[1], row[2], row[3], row[4]))
+        ratios[index] = 1.0 + _level_excess(
+            view(effect, GroundEffectParams), row[0], Four(row[1], row[2], row[3], row[4])
+        )
 
 
 def thrust_ratio(model: GroundEffect, height: ArrayLike, speeds: ArrayLike = 1.0) -> Floats:

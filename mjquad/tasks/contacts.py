@@ -9,7 +9,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import Vec, dot, norm
 from mjquad.physics.geometry import clearance
-from mjquad.physics.world import Outline, State
+from mjquad.physics.state import CollisionShape, State
 from mjquad.tasks.parts import Landing
 from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
@@ -78,7 +78,7 @@ def contact_rules_of(task: Task) -> ContactRules:
 
 
 @inline
-def forget_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> None:
+def forget_contacts(rules: ContactRules, outline: CollisionShape, contacts: Contacts, state: State) -> None:
     if rules.present:
         contacts.touched = contacts.landed = contacts.steps_down = contacts.lifted = 0
         contacts.clearance, contacts.approach, contacts.load_approach = (
@@ -90,7 +90,7 @@ def forget_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, s
 
 
 @inline
-def follow_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> int:
+def follow_contacts(rules: ContactRules, outline: CollisionShape, contacts: Contacts, state: State) -> int:
     """Takes in a new state. Gives a `Cause` if the vehicle or the load has hit the ground too hard."""
     was_clear, contacts.clearance = contacts.clearance > 1e-9, clearance(outline, state)
     cause = NO_CAUSE
@@ -109,7 +109,7 @@ def follow_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, s
 
 
 @inline
-def _follow_load(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> bool:
+def _follow_load(rules: ContactRules, outline: CollisionShape, contacts: Contacts, state: State) -> bool:
     height = state.payload_position.z - outline.payload_radius
     contacts.lifted |= height > LIFTED
     if height > 0.0:

@@ -5,11 +5,11 @@ import zlib
 
 import numpy as np
 
-from mjquad.compiled.chance import normal_vec, stream, uniform
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
+from mjquad.compiled.rng import normal_vec, stream, uniform
 from mjquad.compiled.vectors import IDLE, ZERO, Four, Pair, Vec
-from mjquad.physics.world import Surroundings
+from mjquad.physics.state import ExternalLoads
 from mjquad.tasks.parts import Disturbance
 from mjquad.tasks.spec import MAX_DISTURBANCES, Task
 
@@ -25,7 +25,7 @@ _NOISE_WEIGHT = Vec(1.0, _ROOT3 / math.sqrt(2.0), _ROOT3 / math.sqrt(2.0))
 _LAGGED_WEIGHT = Vec(0.0, (1.0 - _ROOT3) / math.sqrt(2.0), (1.0 - _ROOT3) / math.sqrt(2.0))
 
 
-class Pattern(Record):
+class DisturbanceParams(Record):
     """A disturbance as the task declares it, with time in control steps and force in newtons."""
 
     acts_on: int
@@ -47,7 +47,7 @@ class Pattern(Record):
     fresh_lagged: Vec
 
 
-class Gust(Record):
+class DisturbanceState(Record):
     """One episode's instance of a pattern."""
 
     key: int
@@ -58,7 +58,7 @@ class Gust(Record):
     lagged: Vec
 
 
-def patterns_of(task: Task) -> list[Pattern]:
+def patterns_of(task: Task) -> list[DisturbanceParams]:
     patterns = [_pattern(f"disturbances.{name}", disturbance, task) for name, disturbance in task.disturbances.items()]
     wind, fault = task.wind, task.rotor_fault
     gusts = Vec(1.0, 1.0, wind.vertical_ratio) * wind.turbulence
@@ -79,9 +79,9 @@ def patterns_of(task: Task) -> list[Pattern]:
     return patterns
 
 
-def _pattern(name: str, disturbance: Disturbance, task: Task) -> Pattern:
+def _pattern(name: str, disturbance: Disturbance, task: Task) -> DisturbanceParams:
     masses = {"vehicle": task.vehicle.mass, "payload": task.payload.mass if task.payload else 0.0}
-    pattern = Pattern(
+    pattern = DisturbanceParams(
         acts_on=_ACTS_ON.index(disturbance.acts_on),
         shape=_SHAPES.index(disturbance.shape),
         label=zlib.crc32(name.encode()),
@@ -96,7 +96,7 @@ def _pattern(name: str, disturbance: Disturbance, task: Task) -> Pattern:
     return pattern
 
 
-def _set_lags(pattern: Pattern, ratio: np.ndarray) -> None:
+def _set_lags(pattern: DisturbanceParams, ratio: np.ndarray) -> None:
     """For a step of `ratio` time constants: Φ = e⁻ʳ [[1, 0], [r, 1]], P = [[1, ½], [½, ½]] and Q = P − Φ P Φᵀ."""
     kept = np.exp(-2 * ratio)
     fresh = np.sqrt(-np.expm1(-2 * ratio))
@@ -107,7 +107,7 @@ def _set_lags(pattern: Pattern, ratio: np.ndarray) -> None:
 
 
 @inline
-def draw_gust(pattern: Pattern, gust: Gust, key: int) -> None:
+def draw_gust(pattern: DisturbanceParams, gust: DisturbanceState, key: int) -> None:
     key = stream(key, pattern.label)
     angle = pattern.direction + pattern.turn * uniform(key, 0)
     gust.heading = Pair(math.cos(angle), math.sin(angle))
@@ -120,7 +120,7 @@ def draw_gust(pattern: Pattern, gust: Gust, key: int) -> None:
 
 
 @inline
-def _wander(pattern: Pattern, gust: Gust, age: int) -> Vec:
+def _wander(pattern: DisturbanceParams, gust: DisturbanceState, age: int) -> Vec:
     """The next value of a process of unit variance: Ornstein and Uhlenbeck's, or Dryden's."""
     draw, before = normal_vec(gust.key, 2 * age), gust.noise
     gust.noise = pattern.memory * before + pattern.fresh * draw
@@ -132,7 +132,7 @@ def _wander(pattern: Pattern, gust: Gust, age: int) -> Vec:
 
 
 @inline
-def blow(pattern: Pattern, gust: Gust, step: int, surroundings: Surroundings) -> None:
+def blow(pattern: DisturbanceParams, gust: DisturbanceState, step: int, external: ExternalLoads) -> None:
     """Adds what the gust does during control step `step`. Call it once for each step, in order."""
     age = step - gust.onset
     if not 0 <= age < pattern.length:
@@ -145,21 +145,19 @@ def blow(pattern: Pattern, gust: Gust, step: int, surroundings: Surroundings) ->
     cosine, sine = gust.heading
     value = Vec(cosine * value.x - sine * value.y, sine * value.x + cosine * value.y, value.z)
     if pattern.acts_on == _WIND:
-        surroundings.wind += value
+        external.wind += value
     elif pattern.acts_on == _VEHICLE:
-        surroundings.force += value
+        external.force += value
     elif pattern.acts_on == _PAYLOAD:
-        surroundings.payload_force += value
+        external.payload_force += value
     elif pattern.acts_on == _TORQUE:
-        surroundings.torque += value
+        external.torque += value
     else:
         loss, rotor = value.x, gust.rotor
-        surroundings.rotor_loss = Four(
-            loss * (rotor == 1), loss * (rotor == 2), loss * (rotor == 3), loss * (rotor == 4)
-        )
+        external.rotor_loss = Four(loss * (rotor == 1), loss * (rotor == 2), loss * (rotor == 3), loss * (rotor == 4))
 
 
 @inline
-def calm(surroundings: Surroundings) -> None:
-    surroundings.wind = surroundings.force = surroundings.payload_force = surroundings.torque = ZERO
-    surroundings.rotor_loss = IDLE
+def calm(external: ExternalLoads) -> None:
+    external.wind = external.force = external.payload_force = external.torque = ZERO
+    external.rotor_loss = IDLE

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import numpy as np
 
-from mjquad.compiled.chance import normal, stream
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, view
+from mjquad.compiled.rng import normal, stream
 from mjquad.compiled.rotations import normalised
 from mjquad.compiled.vectors import Vec
-from mjquad.physics.world import Measurement
+from mjquad.physics.state import Measurement
 from mjquad.tasks.parts import Errors
 from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
@@ -29,7 +29,7 @@ class FlatObservation(Record):
     values: Annotated[Floats, Observation.size]
 
 
-class Flaws(Record):
+class SensorNoise(Record):
     """Standard deviations on each channel of a `Measurement`."""
 
     present: int
@@ -45,20 +45,20 @@ def observed_names(task: Task) -> list[str]:
     return names + extras * (task.payload is not None) + ["target_attitude"] * (task.reference.tracks == "attitude")
 
 
-def flaws_of(task: Task) -> Flaws:
+def flaws_of(task: Task) -> SensorNoise:
     def channels(errors: Errors) -> Floats:
         deviations = Measurement(**dict(errors))
         deviations.orientation *= 0.5  # a quaternion's components move by half the angle
         return deviations.buffer
 
     noise, bias = task.sensors.noise, task.sensors.bias
-    flaws = Flaws(turns=bool(noise.orientation or bias.orientation), noise=channels(noise), bias=channels(bias))
+    flaws = SensorNoise(turns=bool(noise.orientation or bias.orientation), noise=channels(noise), bias=channels(bias))
     flaws.present = bool(np.any(flaws.noise) or np.any(flaws.bias))
     return flaws
 
 
 @inline
-def corrupt(flaws: Flaws, measurement: Measurement, key: int, step: int) -> None:
+def corrupt(flaws: SensorNoise, measurement: Measurement, key: int, step: int) -> None:
     """Adds the episode's bias and this step's noise."""
     values, noise_key = view(measurement, FlatObservation).values, stream(key, _CHANNELS + step)
     for channel in range(_CHANNELS):

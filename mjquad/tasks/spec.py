@@ -29,7 +29,7 @@ MAX_CONTROL_STEPS = 1_000_000
 MAX_PHYSICS_STEPS = 100_000_000
 MAX_DISTURBANCES = 8
 _START = (0.0, 0.0, 5.0)  # unless the task or its reference has one
-LEVELS = ("rotors", "wrench", "body_rates")
+ACTION_MODES = ("rotors", "wrench", "body_rates")
 
 
 def _without_removed(disturbances: Any) -> Any:

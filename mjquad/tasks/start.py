@@ -1,12 +1,12 @@
 """What a seed draws before the flight: the true plant and the starting state."""
 
-from mjquad.compiled.chance import uniform, uniform_vec
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
+from mjquad.compiled.rng import uniform, uniform_vec
 from mjquad.compiled.rotations import from_euler
 from mjquad.compiled.vectors import ZERO, Pair, Vec
 from mjquad.physics.geometry import hang_payload
-from mjquad.physics.world import Plant, State
+from mjquad.physics.state import Plant, State
 from mjquad.tasks.spec import Task
 
 

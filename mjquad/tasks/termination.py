@@ -6,9 +6,9 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.rotations import body_up
 from mjquad.compiled.vectors import dot
 from mjquad.physics.geometry import clearance
-from mjquad.physics.world import CONTACT, CRASHED, DIVERGED, FLYING, Outline, Status, World
+from mjquad.physics.state import CONTACT, CRASHED, DIVERGED, FLYING, CollisionShape, Status, World
 from mjquad.tasks.references import Target
-from mjquad.tasks.rules import Rules, position_error
+from mjquad.tasks.reward import Rules, position_error
 from mjquad.tasks.spec import Task
 
 _UNSTABLE = 1e4  # m/s or rad/s; no sound flight comes near
@@ -56,7 +56,9 @@ def reason_of(task: Task, status: Status, cause: int) -> str:
 
 
 @inline
-def judge(rules: Rules, outline: Outline, world: World, target: Target, engine_has_contact: int) -> tuple[int, int]:
+def judge(
+    rules: Rules, outline: CollisionShape, world: World, target: Target, engine_has_contact: int
+) -> tuple[int, int]:
     """The `Status` and the `Cause` that the state alone gives."""
     state = world.state
     motion = dot(state.velocity, state.velocity) + dot(state.angular_velocity, state.angular_velocity)

@@ -4,7 +4,7 @@ import inspect
 import os
 from pathlib import Path
 
-from mjquad.baselines.user_files import blame
+from mjquad.control.user_files import blame
 from mjquad.errors import BadOutput, InputError
 
 _LONGEST = 600  # characters

@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 
 from mjquad.compiled.records import Floats
-from mjquad.tasks.course import course_of
+from mjquad.sim.compiled_task import compile_task
+from mjquad.sim.run import Run
 from mjquad.tasks.references import Target
-from mjquad.tasks.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.player import COLOURS, Player, weight
 
@@ -87,7 +87,7 @@ class Marks:
 
     def __init__(self, player: Player, extent: float) -> None:
         self._player, self._extent, task = player, extent, player.task
-        path = Target.columns(course_of(task).targets[: task.steps + 1])["position"] - judged_offset(task)
+        path = Target.columns(compile_task(task).targets[: task.steps + 1])["position"] - judged_offset(task)
         corners = path[:0] if task.reference.tracks == "attitude" else _corners(path, _REFERENCE_PIECES)
         self._reference = list(_line(corners, 0.003 * extent, REFERENCE))
 

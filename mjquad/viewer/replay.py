@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mjquad.errors import InputError
-from mjquad.tasks.run import Run, load_run
+from mjquad.sim.run import Run, load_run
 from mjquad.viewer.player import Player, check_count
 from mjquad.viewer.tracks import Track
 

@@ -5,9 +5,9 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from mjquad.baselines.controller import default_controller, load_controller
-from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Entry, labelled
+from mjquad.control.controller import default_controller, load_controller
+from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
 from mjquad.tasks.catalogue import load_task, task_names
 from mjquad.tasks.spec import Task

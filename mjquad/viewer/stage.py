@@ -11,8 +11,8 @@ import numpy as np
 
 from mjquad import files
 from mjquad.compiled.records import Floats
-from mjquad.physics.build import build_model, remove_plugins
-from mjquad.tasks.run import Run
+from mjquad.physics.mujoco.build import build_model, remove_plugins
+from mjquad.sim.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.marks import REFERENCE, Mark, Marks, judged_offset
 from mjquad.viewer.player import COLOURS, Player

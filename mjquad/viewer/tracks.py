@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from mjquad.baselines.controller import Controller, load_controller
 from mjquad.compiled.records import Floats
-from mjquad.envs.flight import Flight
-from mjquad.physics.mujoco_engine import MujocoEngine
-from mjquad.tasks.run import Run
+from mjquad.control.controller import Controller, load_controller
+from mjquad.physics.mujoco.engine import MujocoEngine
+from mjquad.sim.flight import Flight
+from mjquad.sim.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.failures import describe
 

@@ -5,7 +5,7 @@ import pytest
 from flying import fly, stacked, vehicle_text
 
 import mjquad
-from mjquad.baselines.registry import baseline_names, load_baseline
+from mjquad.control.registry import baseline_names, load_baseline
 from mjquad.tasks.catalogue import task_names
 
 NAMES = baseline_names()

@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 import mjquad
 from mjquad.baselines import adrc, flatness, lqr, mpc_solver, pid_bsm, steering, swing_network
-from mjquad.baselines.controller import load_controller
 from mjquad.compiled.vectors import ZERO, Quat, Vec
-from mjquad.tasks.actions import nominal_of
+from mjquad.control.actions import nominal_of
+from mjquad.control.controller import load_controller
 
 RANDOM = np.random.default_rng(0)
 

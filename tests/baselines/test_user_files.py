@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import mjquad
-from mjquad.baselines.controller import load_controller
-from mjquad.baselines.user_files import blame
-from mjquad.envs.flight import Flight
+from mjquad.control.controller import load_controller
+from mjquad.control.user_files import blame
+from mjquad.sim.flight import Flight
 
 SHORT = {"duration": 0.05, "plant": "ideal", "randomize": False}
 SOURCE = """

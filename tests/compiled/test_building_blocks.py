@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from mjquad.compiled import rotations
-from mjquad.compiled.chance import normal, stream, uniform
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, Record, assign, local, view
+from mjquad.compiled.rng import normal, stream, uniform
 from mjquad.compiled.vectors import UP, Quat, Vec
 
 angles = st.builds(Vec, st.floats(-3, 3), st.floats(-1.5, 1.5), st.floats(-3, 3))

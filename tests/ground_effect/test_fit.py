@@ -6,8 +6,8 @@ import pytest
 
 from mjquad.cli import main
 from mjquad.errors import InputError
-from mjquad.learning.flight_logs import LogFormat, find_logs
-from mjquad.learning.ground_fit import fit_ground_effect, survey
+from mjquad.learning.identification.ground_fit import fit_ground_effect, survey
+from mjquad.logs.flight_logs import LogFormat, find_logs
 from mjquad.model.ground_effect import read_ground_effect
 from mjquad.physics.ground_effect import thrust_ratio
 

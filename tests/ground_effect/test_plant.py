@@ -17,10 +17,10 @@ from mjquad.errors import InputError
 from mjquad.model.ground_effect import SHIPPED, WIDTHS, FittedGroundEffect, shipped_ground_effect
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import load_vehicle
-from mjquad.physics.build import build_model, export_mjcf
 from mjquad.physics.ground_effect import thrust_ratio
+from mjquad.physics.mujoco.build import build_model, export_mjcf
+from mjquad.sim.run import load_run
 from mjquad.tasks.catalogue import TASKS, load_task
-from mjquad.tasks.run import load_run
 
 LANDER = load_vehicle("lander")
 RADIUS, HUB = LANDER.rotors.radius, LANDER.rotors.hubs[0, 2]

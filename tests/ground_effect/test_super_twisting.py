@@ -3,12 +3,12 @@ import pytest
 
 import mjquad
 from mjquad.baselines import super_twisting
-from mjquad.baselines.weights import Weights, read_weights, shipped_weights
 from mjquad.cli import main
 from mjquad.compiled import mlp
+from mjquad.control.actions import nominal_of
+from mjquad.control.weights import Weights, read_weights, shipped_weights
 from mjquad.errors import InputError
-from mjquad.learning.compensator import train_compensator
-from mjquad.tasks.actions import nominal_of
+from mjquad.learning.identification.compensator import train_compensator
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.sensors import Observation
 

@@ -7,7 +7,7 @@ import mjquad
 from mjquad.benchmark.validation.rig import Rig, varied
 from mjquad.benchmark.validation.trajectories import scenarios
 from mjquad.kane.engine import KaneEngine
-from mjquad.physics.world import nominal_plant
+from mjquad.physics.state import nominal_plant
 
 NAMES = ["tumble", "planar swing", "conical swing", "heavy load", "offset hook", "thrust steps"]
 

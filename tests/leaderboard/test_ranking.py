@@ -13,16 +13,16 @@ import pytest
 
 import mjquad
 from mjquad import files
-from mjquad.baselines.controller import load_controller
-from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.benchmark.evaluation import cells as cells_module
 from mjquad.benchmark.evaluation.cells import Entry, baseline_cell, cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.keys import task_digest
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.results import SEEDS, evaluate
 from mjquad.benchmark.leaderboard.published import Published, compare
-from mjquad.envs.flight import Flight
-from mjquad.envs.timing import time_law
+from mjquad.control.controller import load_controller
+from mjquad.control.registry import baseline_names, load_baseline
+from mjquad.sim.flight import Flight
+from mjquad.sim.timing import time_law
 from mjquad.tasks.catalogue import task_names
 from mjquad.tasks.spec import Task
 

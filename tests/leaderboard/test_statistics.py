@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mjquad.benchmark.statistics import MIN_SEEDS, mean_estimate, rank, ratio_estimate
+from mjquad.reporting.statistics import MIN_SEEDS, mean_estimate, rank, ratio_estimate
 
 TRIALS = 2000
 LEVEL = 0.95 - 3 * np.sqrt(0.95 * 0.05 / TRIALS)  # less three standard errors of the count

@@ -5,11 +5,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import mjquad
-from mjquad.baselines.controller import learned_controller
-from mjquad.baselines.weights import Weights
 from mjquad.compiled import mlp
-from mjquad.envs.flight import Flight
+from mjquad.control.controller import learned_controller
+from mjquad.control.weights import Weights
 from mjquad.envs.gl import control
+from mjquad.sim.flight import Flight
 
 SHORT = {"duration": 1.0}
 

@@ -6,19 +6,19 @@ import torch
 from scipy import stats
 
 import mjquad
-from mjquad.baselines.controller import learned_controller
-from mjquad.baselines.weights import Weights
-from mjquad.envs.flight import Flight
-from mjquad.learning import rollouts
-from mjquad.learning.ddpg import Agents
-from mjquad.learning.learner import Plan, generator, training_seeds
-from mjquad.learning.ppo import advantages, surrogate_slope
-from mjquad.learning.rollouts import Flock
-from mjquad.learning.settings import RECIPES, DdpgSettings, PpoSettings
-from mjquad.learning.sorties import STEPS, WHOLE, launch
-from mjquad.learning.training import make_learner, one_thread, train
-from mjquad.physics.world import CRASHED, FLYING, OK
-from mjquad.tasks.episode import Episode
+from mjquad.control.controller import learned_controller
+from mjquad.control.weights import Weights
+from mjquad.learning.rl import rollouts
+from mjquad.learning.rl.ddpg import Agents
+from mjquad.learning.rl.learner import Plan, generator, training_seeds
+from mjquad.learning.rl.ppo import advantages, surrogate_slope
+from mjquad.learning.rl.random_starts import STEPS, WHOLE, launch
+from mjquad.learning.rl.rollouts import RolloutCollector
+from mjquad.learning.rl.settings import RECIPES, DdpgSettings, PpoSettings
+from mjquad.learning.rl.training import make_learner, one_thread, train
+from mjquad.physics.state import CRASHED, FLYING, OK
+from mjquad.sim.flight import Flight
+from mjquad.sim.step import Episode
 from mjquad.tasks.sensors import Observation
 
 
@@ -102,16 +102,20 @@ def test_a_seed_learns_the_same_alone_as_in_a_stack():
 
 @pytest.mark.parametrize("level", ["rotors", "body_rates"])
 def test_a_deployed_policy_flies_as_it_did_in_training(level, monkeypatch):
-    monkeypatch.setattr(rollouts, "launch", lambda fleet, rows, lasts: lasts.fill(WHOLE))
+    monkeypatch.setattr(rollouts, "launch", lambda simulation, rows, lasts: lasts.fill(WHOLE))
     task = mjquad.load_task("slung_load", {"duration": 0.5, "action": level, "command_delay": 0.01})
     learner = make_learner(Plan("ppo", (task,), (0,), 1, PpoSettings(environments=1)))
     learner.actor.initialise([generator(0)], last_scale=0.05)
-    flock, seen, policy = Flock(task, "kane", [generator(5)], 1), torch.zeros(1, 1, 47), module_of(learner.actor, 0)
+    collector, seen, policy = (
+        RolloutCollector(task, "kane", [generator(5)], 1),
+        torch.zeros(1, 1, 47),
+        module_of(learner.actor, 0),
+    )
     rewards = []
     for _ in range(task.steps):
-        flock.observe(seen.numpy())
-        flock.step(policy(seen).detach().numpy(), [[]])
-        rewards.append(Episode(flock.state()["episodes"][0]).reward)
+        collector.observe(seen.numpy())
+        collector.step(policy(seen).detach().numpy(), [[]])
+        rewards.append(Episode(collector.state()["episodes"][0]).reward)
     controller = learned_controller(Weights("ppo", level, {}, {}, learner.network(0)), task)
     flight = Flight(controller, training_seeds(generator(5), 1)[0], "kane")
     flight.advance()
@@ -122,8 +126,8 @@ def test_sorties_start_near_the_reference_all_along_it():
     envs = mjquad.load_batch("figure_eight", 2000, "kane", seed=2_000_000)
     envs.reset()
     lasts = np.zeros(2000, np.int64)
-    launch(envs.fleet, np.arange(2000), lasts)
-    episodes = Episode.columns(envs.fleet.episodes)
+    launch(envs.simulation, np.arange(2000), lasts)
+    episodes = Episode.columns(envs.simulation.episodes)
     seen, sorties = Observation.columns(episodes["observation"]), lasts != WHOLE
     assert abs(seen["position"] - seen["target_position"]).max() < 1.0
     assert stats.kstest(episodes["step"][sorties] / (envs.task.steps - STEPS), "uniform").pvalue > 1e-3

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mjquad.learning.replay import Replay
+from mjquad.learning.rl.replay import Replay
 
 
 def filled(states, capacity, balance):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import mjquad
-from mjquad.baselines.gains import PRESETS
-from mjquad.baselines.weights import shipped_weights
 from mjquad.cli.options import parse
 from mjquad.cli.train import Options, plan_of
-from mjquad.learning.settings import RECIPES
+from mjquad.control.gains import PRESETS
+from mjquad.control.weights import shipped_weights
+from mjquad.learning.rl.settings import RECIPES
 from mjquad.tasks.seeds import VALIDATION
 
 SHIPPED = [(learner, preset) for learner in RECIPES for preset in shipped_weights(learner)]

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import mjquad
-from mjquad.baselines.controller import load_controller
-from mjquad.baselines.weights import read_weights
 from mjquad.cli import main
 from mjquad.cli.options import parse
 from mjquad.cli.train import Options, plan_of
-from mjquad.learning import training
+from mjquad.control.controller import load_controller
+from mjquad.control.weights import read_weights
+from mjquad.learning.rl import training
 
 PPO = ["controller=ppo", "duration=0.3", "samples=1000", "settings.environments=8", "settings.horizon=20"]
 DDPG = ["controller=hpr_ddpg_bsm", "duration=0.5", "samples=300", "seeds=2", "settings.capacity=200"]
@@ -93,6 +93,6 @@ def test_bad_input_is_refused(words, message, tmp_path, capsys):
 
 def test_without_torch_it_names_the_extra(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "mjquad.learning.ddpg", raising=False)
+    monkeypatch.delitem(sys.modules, "mjquad.learning.rl.ddpg", raising=False)
     assert main(["train", "controller=ppo", f"out={tmp_path}"]) == 2
     assert "mjquad[train]" in capsys.readouterr().err

@@ -6,9 +6,9 @@ import pytest
 from flying import command, document
 
 import mjquad
-from mjquad.baselines.baseline import Gain
-from mjquad.learning.objective import Objective
-from mjquad.learning.tuning import Space, tune
+from mjquad.control.baseline import Gain
+from mjquad.learning.tuning.objective import Objective
+from mjquad.learning.tuning.search import Space, tune
 from mjquad.tasks import seeds
 
 

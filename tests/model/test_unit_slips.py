@@ -11,7 +11,7 @@ from scipy.integrate import solve_ivp
 import mjquad
 from mjquad import InputError, load_task
 from mjquad.model.vehicle import Vehicle, load_vehicle
-from mjquad.physics.build import build_model, export_mjcf
+from mjquad.physics.mujoco.build import build_model, export_mjcf
 from mjquad.tasks.spec import Task
 
 RPM = math.pi / 30

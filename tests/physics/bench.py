@@ -22,6 +22,6 @@ def trim(scene):
 def fly(scene, control, duration, state=None, wind=(0.0, 0.0, 0.0), **start):
     """Times and states at every physics step, under one control."""
     rig, steps = MujocoRig(scene), round(duration / scene.timestep)
-    rig.world.surroundings.wind = wind
+    rig.world.external.wind = wind
     flown = rig.fly(state or state_of(scene, control, **start), np.tile(np.array(control, float), (steps, 1)), 1)
     return scene.timestep * np.arange(steps + 1), flown

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from mjquad.benchmark.validation.rig import MujocoRig, state_of
 from mjquad.compiled.vectors import UP
 from mjquad.physics.geometry import clearance
-from mjquad.physics.world import outline
+from mjquad.physics.state import outline
 
 
 def test_a_hanging_load_pulls_with_its_weight_from_the_first_step():

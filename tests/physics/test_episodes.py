@@ -7,11 +7,11 @@ from physics.bench import G
 from scipy.spatial.transform import Rotation
 
 import mjquad
-from mjquad.baselines.controller import load_controller
 from mjquad.benchmark.validation.reference import Reference
-from mjquad.envs.flight import Flight
-from mjquad.physics.build import build_model
-from mjquad.physics.world import Surroundings
+from mjquad.control.controller import load_controller
+from mjquad.physics.mujoco.build import build_model
+from mjquad.physics.state import ExternalLoads
+from mjquad.sim.flight import Flight
 
 PARTS = ("position", "velocity", "orientation", "angular_velocity", "swing", "swing_rate")
 
@@ -26,7 +26,7 @@ def test_state_sensors_and_wind_refer_to_one_instant(engine, integrator):
     signals = run.signals
     for row in range(1, len(run.time)):
         x = [*np.concatenate([signals[part][row] for part in PARTS[:4]]), 0, 0, 0, 0]
-        reference = Reference(run.task, Surroundings(wind=signals["wind"][row]))
+        reference = Reference(run.task, ExternalLoads(wind=signals["wind"][row]))
         linear = np.array(reference.accelerations(x, signals["rotor_speed"][row].tolist())[0])
         felt = Rotation.from_quat(x[6:10], scalar_first=True).inv().apply(linear + (0, 0, G))
         np.testing.assert_allclose(signals["accelerometer"][row], felt, atol=1e-9)

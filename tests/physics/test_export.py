@@ -8,7 +8,7 @@ from physics.bench import G
 
 import mjquad
 from mjquad import cli
-from mjquad.physics.build import build_model, export_mjcf
+from mjquad.physics.mujoco.build import build_model, export_mjcf
 
 
 def flown(model, control, height, steps=500):

@@ -7,7 +7,7 @@ from scipy import signal, stats
 from scipy.spatial.transform import Rotation
 
 import mjquad
-from mjquad.physics.world import Plant, Surroundings, World
+from mjquad.physics.state import ExternalLoads, Plant, World
 from mjquad.tasks import seeds
 
 
@@ -78,7 +78,7 @@ def test_a_seed_draws_the_gusts_direction_and_onset_and_the_failing_rotor_unifor
     overrides = {"disturbances": {"gust": "none", "push": push}, "rotor_fault": {"loss": 0.3, "onset": 1.55}}
     envs = mjquad.load_batch("gust", 4000, "kane", overrides=overrides | {"termination.distance": "none"})
     envs.reset(seed=0)
-    acting = Surroundings.columns(World.columns(envs.fleet.episodes)["surroundings"])
+    acting = ExternalLoads.columns(World.columns(envs.simulation.episodes)["surroundings"])
     onsets = np.zeros(4000)
     for _ in range(160):
         envs.step(np.full((4000, 4), -0.2))
@@ -104,7 +104,7 @@ def test_mismatch_is_uniform_within_its_bounds_and_hidden_from_the_controller():
     names |= {"payload_mass": "payload_mass", "cable_length": "cable_length", "inertia": "inertia"}
     envs = mjquad.load_batch("slung_load", 2000, "kane", overrides={f"mismatch.{name}": 0.2 for name in names})
     envs.reset(seed=0)
-    true, nominal = Plant.columns(envs.fleet.episodes), envs.fleet.course.setup.plant
+    true, nominal = Plant.columns(envs.simulation.episodes), envs.simulation.compiled.setup.plant
     ratios = np.array(
         [(true[field] / np.array(getattr(nominal, field))).reshape(2000, -1)[:, 0] for field in names.values()]
     )

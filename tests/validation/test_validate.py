@@ -13,7 +13,7 @@ from mjquad.benchmark.validation.closed_forms import check_closed_forms
 from mjquad.benchmark.validation.closed_loop import check_closed_loop
 from mjquad.benchmark.validation.suite import default_task
 from mjquad.benchmark.validation.trajectories import check_trajectory, scenarios
-from mjquad.physics.world import Plant
+from mjquad.physics.state import Plant
 
 
 def validate(capsys, *words):

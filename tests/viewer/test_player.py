@@ -74,7 +74,7 @@ def test_a_slow_controller_slows_the_flight_and_a_seek_goes_on_over_frames(monke
 
 def test_seeking_ahead_does_not_gather_the_signals_at_each_stride(monkeypatch):
     player = opened()
-    monkeypatch.setattr("mjquad.envs.flight.Flight.result", None)  # it would make a long seek quadratic
+    monkeypatch.setattr("mjquad.sim.flight.Flight.result", None)  # it would make a long seek quadratic
     player.seek(20.0, wait=True)
     assert player.time == 20.0
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from mjquad.baselines.controller import Controller, ControllerLike, load_controller
-from mjquad.baselines.registry import load_baseline
-from mjquad.baselines.user_files import split_name
 from mjquad.benchmark.evaluation.keys import baseline_digest, digest, installation, task_digest
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.sources import Bundle, bundle_of, is_file
-from mjquad.benchmark.evaluation.worker import Host, warm_up
+from mjquad.benchmark.evaluation.worker import Worker, warm_up
+from mjquad.control.controller import Controller, ControllerLike, load_controller
+from mjquad.control.registry import load_baseline
+from mjquad.control.user_files import split_name
 from mjquad.errors import InputError
 from mjquad.tasks.spec import Task
 
@@ -144,9 +144,9 @@ def _users_cells(label: str, entry: Entry, source: Bundle | bytes, tasks: Sequen
     ]
 
 
-def _declare(host: Host, asked: tuple[Sequence[Task], str | None]) -> list[Declared]:
+def _declare(worker: Worker, asked: tuple[Sequence[Task], str | None]) -> list[Declared]:
     tasks, gains = asked
-    loaded = [load_controller(host.timed_class, task, gains) for task in tasks]
-    own = getattr(host.users_class, "tuning", None)
+    loaded = [load_controller(worker.timed_class, task, gains) for task in tasks]
+    own = getattr(worker.users_class, "tuning", None)
     own = {key: own[key] for key in ("episodes", "samples") if key in own} if isinstance(own, Mapping) else {}
     return [Declared(each.action, each.gains, {**own, **each.tuning}) for each in loaded]

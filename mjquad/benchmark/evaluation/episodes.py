@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mjquad.baselines.controller import Controller, load_controller
-from mjquad.benchmark.evaluation.worker import Host, one_line
-from mjquad.envs.flight import Flight
-from mjquad.envs.timing import time_law
+from mjquad.benchmark.evaluation.worker import Worker, one_line
+from mjquad.control.controller import Controller, load_controller
+from mjquad.sim.flight import Flight
+from mjquad.sim.run import Run
+from mjquad.sim.timing import time_law
 from mjquad.tasks.metrics import euler_angles
-from mjquad.tasks.run import Run
 from mjquad.tasks.spec import Task
 
 SHOWN_SEED = 0  # the one that is drawn, and on which a compiled law is timed
@@ -53,7 +53,7 @@ class Episode:
         return repr((self.status, self.score, self.metrics))
 
 
-def fly(host: Host, job: Job) -> Episode:
+def fly(worker: Worker, job: Job) -> Episode:
     flight, shown = None, job.seed == SHOWN_SEED
     try:
         if isinstance(job.controller, Controller):
@@ -61,9 +61,9 @@ def fly(host: Host, job: Job) -> Episode:
             step_time = time_law(flight) if shown else None
             flight.advance()
         else:
-            flight = Flight(load_controller(host.timed_class, job.task).with_gains(job.controller), job.seed)
+            flight = Flight(load_controller(worker.timed_class, job.task).with_gains(job.controller), job.seed)
             flight.advance()
-            step_time = host.spent / host.calls if host.calls else None
+            step_time = worker.spent / worker.calls if worker.calls else None
     except (Exception, SystemExit, KeyboardInterrupt) as error:  # a worker never gets a real Ctrl-C
         cause, trace = one_line(error)[:500], traceback.format_exc()[-_MAX_TRACEBACK:]
         return Episode(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mjquad import files
-from mjquad.baselines.controller import Controller
 from mjquad.compiled.cache import LAYERS, source_digest
+from mjquad.control.controller import Controller
 from mjquad.model.spec import Spec
-from mjquad.tasks.run import library_versions
+from mjquad.sim.run import library_versions
 from mjquad.tasks.spec import Task
 
 
@@ -40,7 +40,7 @@ def _folder_digest(folder: Path, pattern: str) -> str:
 @functools.cache
 def flying_source() -> str:
     """Of all the code and data that fly and judge an episode, and of MuJoCo's version. The same on any machine."""
-    package, layers = Path(__file__).parents[2], LAYERS[: LAYERS.index("envs") + 1]
+    package, layers = Path(__file__).parents[2], LAYERS[: LAYERS.index("sim") + 1]
     code = [_folder_digest(package / layer, "*.py") for layer in layers]
     assets = [_folder_digest(files.DATA / "assets", pattern) for pattern in ("*.xml", "*.npz")]
     return digest(code, assets, library_versions()["mujoco"])
@@ -49,7 +49,7 @@ def flying_source() -> str:
 @functools.cache
 def installation() -> str:
     """Of that, of the code that evaluates, and of Python and the libraries."""
-    return digest(flying_source(), source_digest("envs"), _folder_digest(Path(__file__).parent, "*.py"))
+    return digest(flying_source(), source_digest("sim"), _folder_digest(Path(__file__).parent, "*.py"))
 
 
 @functools.lru_cache(maxsize=64)

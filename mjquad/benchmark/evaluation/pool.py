@@ -10,9 +10,9 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
-from mjquad.benchmark.evaluation.processes import INSIDE_WORKER, Death, Function, call_worker, end_workers
+from mjquad.benchmark.evaluation.processes import INSIDE_WORKER, Function, WorkerFailure, call_worker, end_workers
 from mjquad.benchmark.evaluation.sources import Bundle
-from mjquad.benchmark.evaluation.worker import Brief
+from mjquad.benchmark.evaluation.worker import WorkerConfig
 from mjquad.errors import InputError, missing_extra
 from mjquad.machine import core_count
 
@@ -46,7 +46,7 @@ class Pool:
         self.timeout, self.workers, self.cluster = timeout, workers or core_count(), cluster
         self._name, self._stack = uuid.uuid4().hex, contextlib.ExitStack()
         self._client = _connect(cluster, self._stack) if cluster else None
-        self._briefs: dict[int, tuple[object, Any]] = {}
+        self._configs: dict[int, tuple[object, Any]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -70,23 +70,23 @@ class Pool:
             with contextlib.suppress(OSError):
                 self._client.run(end_workers, self._name, on_error="ignore")
 
-    def _brief(self, controller: Bundle | bytes | None) -> Any:
+    def _config(self, controller: Bundle | bytes | None) -> Any:
         """On a cluster it travels once, as a task: scattered data would be lost with the worker that held it."""
-        if id(controller) not in self._briefs:
-            brief = Brief(controller, self.timeout)
-            sent = self._client.submit(_unwrap, _Sealed(brief), pure=False) if self._client else brief
-            self._briefs[id(controller)] = controller, sent
-        return self._briefs[id(controller)][1]
+        if id(controller) not in self._configs:
+            config = WorkerConfig(controller, self.timeout)
+            sent = self._client.submit(_unwrap, _Sealed(config), pure=False) if self._client else config
+            self._configs[id(controller)] = controller, sent
+        return self._configs[id(controller)][1]
 
     def each(self, function: Function, jobs: Iterable[tuple[Bundle | bytes | None, Any]]) -> Iterator[tuple[Any, Any]]:
-        """For each (controller, item), the item and `function(host, item)` or its `Death`, as they finish."""
+        """For each (controller, item), the item and `function(worker, item)` or its `WorkerFailure`, as they finish."""
         jobs = iter(jobs)
         running: dict[concurrent.futures.Future[Any], tuple[Any, Any, int]] = {}
         window = _QUEUED_ON_CLUSTER if self._client else 4 * self.workers
 
         def submit(controller: Bundle | bytes | None, item: Any, tries: int) -> None:
             call = functools.partial(_call, self._name, function, _Sealed(item))
-            running[self._executor.submit(call, self._brief(controller))] = controller, item, tries
+            running[self._executor.submit(call, self._config(controller))] = controller, item, tries
 
         while True:
             for controller, item in itertools.islice(jobs, window - len(running)):
@@ -100,7 +100,7 @@ class Pool:
                 elif tries < _TRIES_ON_CLUSTER:  # Dask blames a task for workers that were pre-empted under it
                     submit(controller, item, tries + 1)
                 else:
-                    yield item, Death("killed", "every Dask worker that took it up died", "")
+                    yield item, WorkerFailure("killed", "every Dask worker that took it up died", "")
 
     def _next_done(self, running: Iterable[concurrent.futures.Future[Any]]) -> set[concurrent.futures.Future[Any]]:
         """Waits for at least one, and says so if the cluster has no worker for them."""
@@ -117,7 +117,7 @@ class Pool:
 
         lost = isinstance(future.exception(), KilledWorker)
         if lost:  # perhaps under a brief, which is then sent again
-            self._briefs = {key: sent for key, sent in self._briefs.items() if sent[1].status != "error"}
+            self._configs = {key: sent for key, sent in self._configs.items() if sent[1].status != "error"}
         return lost
 
     def _result(self, future: concurrent.futures.Future[Any]) -> Any:
@@ -132,7 +132,7 @@ class Pool:
         answers = {}
         numbered = ((controller, pair) for pair in enumerate(items))
         for (index, _), answer in self.each(functools.partial(_numbered, function), numbered):
-            if isinstance(answer, Death):
+            if isinstance(answer, WorkerFailure):
                 name = f"{controller.file}: " if isinstance(controller, Bundle) else "the controller: "
                 raise InputError(name + answer.cause)
             answers[index] = answer
@@ -150,12 +150,12 @@ def _unwrap(sealed: _Sealed) -> Any:
     return sealed.value
 
 
-def _call(pool: str, function: Function, item: _Sealed, brief: Brief) -> Any:
-    return call_worker(pool, brief, function, item.value)
+def _call(pool: str, function: Function, item: _Sealed, config: WorkerConfig) -> Any:
+    return call_worker(pool, config, function, item.value)
 
 
-def _numbered(function: Function, host: Any, pair: tuple[int, Any]) -> Any:
-    return function(host, pair[1])
+def _numbered(function: Function, worker: Any, pair: tuple[int, Any]) -> Any:
+    return function(worker, pair[1])
 
 
 def _connect(address: str, stack: contextlib.ExitStack) -> Any:

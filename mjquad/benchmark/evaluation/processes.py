@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from mjquad.benchmark.evaluation.worker import LAST_WORDS, Brief, Host
+from mjquad.benchmark.evaluation.worker import LAST_WORDS, Worker, WorkerConfig
 
 INSIDE_WORKER = "MJQUAD_WORKER"
 _SERVE = "import sys; from mjquad.benchmark.evaluation.worker import serve; serve(*sys.argv[1:])"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-Function = Callable[[Host, Any], Any]
+Function = Callable[[Worker, Any], Any]
 
 
-class Death(NamedTuple):
+class WorkerFailure(NamedTuple):
     """The answer to a call that the worker did not survive."""
 
     status: str  # "timeout" or "killed"
@@ -31,8 +31,8 @@ class Death(NamedTuple):
 
 
 class _Process:
-    def __init__(self, pool: str, brief: Brief) -> None:
-        self.pool, self.brief, self._told = pool, brief, False
+    def __init__(self, pool: str, config: WorkerConfig) -> None:
+        self.pool, self.config, self._told = pool, config, False
         self._scratch = tempfile.TemporaryDirectory(prefix="mjquad-", ignore_cleanup_errors=True)
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         lifeline, self._lifeline = os.pipe()
@@ -52,7 +52,7 @@ class _Process:
         message = cloudpickle.dumps((function, item))
         try:
             if not self._told:
-                pickle.dump(self.brief, calls)
+                pickle.dump(self.config, calls)
                 self._told = True
             pickle.dump(message, calls)
             calls.flush()
@@ -63,15 +63,15 @@ class _Process:
             raise error
         return answer
 
-    def _death(self) -> Death:
+    def _death(self) -> WorkerFailure:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         code, file = self._process.returncode or 0, Path(self._scratch.name) / LAST_WORDS
         words = file.read_text(errors="replace") if file.exists() else ""
         if words.startswith("Timeout"):
-            return Death("timeout", f"no answer within timeout={self.brief.timeout:g} seconds", words)
+            return WorkerFailure("timeout", f"no answer within timeout={self.config.timeout:g} seconds", words)
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        return Death("killed", f"its process ended: {cause}", words)
+        return WorkerFailure("killed", f"its process ended: {cause}", words)
 
     def end(self) -> None:
         os.close(self._lifeline)
@@ -89,14 +89,14 @@ _ended: set[str] = set()
 _lock = threading.Lock()
 
 
-def call_worker(pool: str, brief: Brief, function: Function, item: Any) -> Any:
-    """`function(host, item)` in this thread's worker, or its `Death`.
+def call_worker(pool: str, config: WorkerConfig, function: Function, item: Any) -> Any:
+    """`function(worker, item)` in this thread's worker, or its `WorkerFailure`.
 
     A worker that was killed gets a second try, since the cause may have been the machine and not the controller.
     """
     for _ in range(2):
-        answer = _process_for(pool, brief).call(function, item)
-        if not isinstance(answer, Death):
+        answer = _process_for(pool, config).call(function, item)
+        if not isinstance(answer, WorkerFailure):
             break
         with _lock:
             if process := _processes.pop(threading.get_ident(), None):
@@ -106,15 +106,15 @@ def call_worker(pool: str, brief: Brief, function: Function, item: Any) -> Any:
     return answer
 
 
-def _process_for(pool: str, brief: Brief) -> _Process:
+def _process_for(pool: str, config: WorkerConfig) -> _Process:
     thread = threading.get_ident()
     with _lock:
         if pool in _ended:
             raise InterruptedError("the run has ended")
-        if (process := _processes.get(thread)) and (process.pool, process.brief) != (pool, brief):
+        if (process := _processes.get(thread)) and (process.pool, process.config) != (pool, config):
             _processes.pop(thread).end()
         if thread not in _processes:
-            _processes[thread] = _Process(pool, brief)
+            _processes[thread] = _Process(pool, config)
         return _processes[thread]
 
 

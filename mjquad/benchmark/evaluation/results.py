@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline
-from mjquad.baselines.controller import Controller
 from mjquad.benchmark.evaluation.cells import Cell
 from mjquad.benchmark.evaluation.episodes import FAILURES, Episode, Job, fly
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.evaluation.processes import Death
+from mjquad.benchmark.evaluation.processes import WorkerFailure
 from mjquad.benchmark.evaluation.sources import Bundle
 from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.evaluation.worker import warm_up
+from mjquad.control.baseline import Baseline
+from mjquad.control.controller import Controller
 from mjquad.errors import InputError
 from mjquad.tasks.metrics import metrics_of
 
@@ -129,7 +129,7 @@ def fly_episodes(wanted: Mapping[Cell, Sequence[int]], pool: Pool) -> Iterator[t
     _compile(cells)
     jobs = (_job(index, cell, seed) for index, cell in enumerate(cells) for seed in wanted[cell])
     for job, answer in pool.each(fly, jobs):
-        if isinstance(answer, Death):
+        if isinstance(answer, WorkerFailure):
             answer = Episode(answer.status, cause=answer.cause, traceback=answer.traceback)
         yield cells[job.cell], job.seed, answer
 

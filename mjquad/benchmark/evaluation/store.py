@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mjquad import files
-from mjquad.baselines.controller import Controller
 from mjquad.benchmark.evaluation.cells import Cell
 from mjquad.benchmark.evaluation.episodes import FAILURES, Episode
 from mjquad.compiled.cache import cache_root
+from mjquad.control.controller import Controller
 
 FORMAT = 2
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from mjquad.benchmark.evaluation.cells import Entry
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.evaluation.worker import Host, warm_up
-from mjquad.learning.objective import Trial
-from mjquad.learning.tuning import Mapper
+from mjquad.benchmark.evaluation.worker import Worker, warm_up
+from mjquad.learning.tuning.objective import Trial
+from mjquad.learning.tuning.search import Mapper
 
 Loss = Callable[[Trial], float]
 
@@ -27,10 +27,10 @@ def mapper_for(controller: str, pool: Pool) -> Mapper:
     return in_processes
 
 
-def _try(loss: Loss, host: Host, trial: Trial) -> float:
+def _try(loss: Loss, worker: Worker, trial: Trial) -> float:
     _compile(trial)
-    if host.brief.controller is not None:
-        trial = trial._replace(controller=host.timed_class)
+    if worker.config.controller is not None:
+        trial = trial._replace(controller=worker.timed_class)
     return loss(trial)
 
 

@@ -19,20 +19,20 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mjquad.baselines.controller import load_controller
-from mjquad.baselines.user_files import blame, load_class
 from mjquad.benchmark.evaluation.keys import installation
 from mjquad.benchmark.evaluation.sources import Bundle
-from mjquad.envs.flight import Flight
-from mjquad.envs.timing import time_law
+from mjquad.control.controller import load_controller
+from mjquad.control.user_files import blame, load_class
 from mjquad.errors import InputError
+from mjquad.sim.flight import Flight
+from mjquad.sim.timing import time_law
 from mjquad.tasks.catalogue import load_task
 
 LAST_WORDS = "last_words.txt"
 
 
 @dataclasses.dataclass(frozen=True)
-class Brief:
+class WorkerConfig:
     """What a worker is told as it starts.
 
     Attributes:
@@ -46,11 +46,11 @@ class Brief:
     installation: str = dataclasses.field(default_factory=installation)
 
 
-class Host:
+class Worker:
     """Holds the user's controller, times it, and ends the process if it hangs."""
 
-    def __init__(self, brief: Brief, scratch: Path) -> None:
-        self.brief, self._scratch = brief, scratch
+    def __init__(self, config: WorkerConfig, scratch: Path) -> None:
+        self.config, self._scratch = config, scratch
         self._last_words = (scratch / LAST_WORDS).open("w")
         self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
         faulthandler.enable(self._last_words)
@@ -58,8 +58,8 @@ class Host:
     def wind(self, now: float) -> None:
         """faulthandler's timer is a C thread, so it fires even if the controller never releases the GIL."""
         if now >= self._rewind_at:  # rewinding it costs several control steps
-            grace = self.brief.timeout / 20
-            faulthandler.dump_traceback_later(self.brief.timeout + grace, exit=True, file=self._last_words)
+            grace = self.config.timeout / 20
+            faulthandler.dump_traceback_later(self.config.timeout + grace, exit=True, file=self._last_words)
             self._rewind_at = now + grace
 
     def rest(self) -> None:
@@ -69,12 +69,12 @@ class Host:
     @functools.cached_property
     def users_class(self) -> Callable[..., Any]:
         warm_up()  # compiling is not the controller's time
-        source = self.brief.controller
+        source = self.config.controller
         self.wind(time.perf_counter())
         if not isinstance(source, Bundle):
             return pickle.loads(source or b"")
         folder = source.place(self._scratch / "controller")
-        os.chdir(self.brief.directory if self.brief.directory.is_dir() else folder)
+        os.chdir(self.config.directory if self.config.directory.is_dir() else folder)
         users_class, imports = load_class(f"{folder / source.file.name}:{source.class_name}")
         imports.__enter__()  # for good: this process serves no other controller
         return users_class
@@ -115,18 +115,18 @@ def one_line(error: BaseException) -> str:
     return blame(error) or (str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
 
 
-def _answer(host: Host, call: bytes) -> tuple[Any, Exception | None]:
+def _answer(worker: Worker, call: bytes) -> tuple[Any, Exception | None]:
     try:
-        if host.brief.installation != installation():
+        if worker.config.installation != installation():
             raise InputError("a worker has another version of mjquad, Python or a library than this process has")
         function, item = pickle.loads(call)
-        return function(host, item), None
+        return function(worker, item), None
     except (Exception, SystemExit) as error:
-        if isinstance(error, InputError | SystemExit) or blame(error) or isinstance(host.brief.controller, bytes):
+        if isinstance(error, InputError | SystemExit) or blame(error) or isinstance(worker.config.controller, bytes):
             return None, InputError(one_line(error))
         return None, RuntimeError(f"in a worker:\n{traceback.format_exc()}")
     finally:
-        host.rest()
+        worker.rest()
 
 
 def _end_with_caller(lifeline: int) -> None:
@@ -150,9 +150,9 @@ def serve(scratch: str, lifeline: str) -> None:
     if hasattr(os, "register_at_fork"):  # a child of the controller's must not hold the pipe open after our death
         os.register_at_fork(after_in_child=answers.close)
     with contextlib.suppress(EOFError, BrokenPipeError):
-        host = Host(pickle.load(calls), Path(scratch).resolve())
+        worker = Worker(pickle.load(calls), Path(scratch).resolve())
         while True:
-            answer = _answer(host, pickle.load(calls))
+            answer = _answer(worker, pickle.load(calls))
             sys.stdout.flush()
             pickle.dump(answer, answers)
             answers.flush()

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mjquad import files
-from mjquad.baselines.controller import ControllerLike
-from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Cell, Entry, cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
@@ -15,6 +13,8 @@ from mjquad.benchmark.leaderboard.published import Published, compare
 from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import FILES, write_all
 from mjquad.benchmark.reports import check_folder, write_reports
+from mjquad.control.controller import ControllerLike
+from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task, task_names
 from mjquad.tasks.spec import Task

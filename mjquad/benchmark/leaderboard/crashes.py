@@ -3,8 +3,8 @@
 import collections
 from collections.abc import Iterable, Iterator, Sequence
 
-from mjquad.benchmark.formats import counted
 from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.reporting.formats import counted
 
 
 def _reasons(cell: Document) -> Iterator[tuple[str, int, str]]:

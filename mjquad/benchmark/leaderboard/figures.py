@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED
-from mjquad.benchmark.formats import marked, with_overrides
 from mjquad.benchmark.leaderboard.notes import caption
 from mjquad.benchmark.leaderboard.overlays import Overlays, shown_first
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.benchmark.leaderboard.tables import bare_score, title_of
-from mjquad.benchmark.plotting import COLOURS, LINE_HEIGHT, add_caption, add_legend, line_count, style, text_width, wrap
 from mjquad.compiled.records import Floats
+from mjquad.reporting.formats import marked, with_overrides
+from mjquad.reporting.plotting import COLOURS, LINE_HEIGHT, add_caption, add_legend, line_count, style, text_width, wrap
 
 _OTHERS, _YOURS = COLOURS[0], COLOURS[4]
 _LOOKS: list[dict[str, Any]] = [

@@ -1,8 +1,8 @@
 """The sentences that go with the tables and figures of a leaderboard or a sweep."""
 
-from mjquad.benchmark.formats import CRASHED, counted, with_overrides
 from mjquad.benchmark.leaderboard.standings import Document
-from mjquad.benchmark.statistics import MIN_SEEDS
+from mjquad.reporting.formats import CRASHED, counted, with_overrides
+from mjquad.reporting.statistics import MIN_SEEDS
 
 CRASH_LEGEND = f"{CRASHED} At least one episode crashed or failed; each that did scores 0."
 _INTERVAL = "Student's t over seeds, corrected for skew"

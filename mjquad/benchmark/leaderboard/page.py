@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED
-from mjquad.benchmark.formats import html_table, spans
 from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.crashes import crashes_of
 from mjquad.benchmark.leaderboard.overlays import Overlays, shown_first
 from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.reporting.formats import html_table, spans
 
 
 def page(document: Document, overlays: Overlays) -> str:

@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 
 from mjquad import files
-from mjquad.baselines.controller import Controller
-from mjquad.baselines.gains import PRESETS
 from mjquad.benchmark.evaluation.cells import Cell, baseline_cell
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED, Episode
 from mjquad.benchmark.evaluation.keys import flying_source
@@ -21,9 +19,11 @@ from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.results import Progress, Results, evaluate, fly_episodes, quietly
 from mjquad.benchmark.evaluation.store import Store
 from mjquad.compiled.records import Floats
+from mjquad.control.controller import Controller
+from mjquad.control.gains import PRESETS
 from mjquad.errors import InputError
+from mjquad.sim.run import library_versions
 from mjquad.tasks.catalogue import load_task
-from mjquad.tasks.run import library_versions
 
 FORMAT = 2
 SCORE_TOLERANCE = 0.5  # of a cell's mean score, out of 1000

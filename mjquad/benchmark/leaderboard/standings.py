@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from mjquad.benchmark.evaluation.results import Results
-from mjquad.benchmark.statistics import SCORE_RANGE, mean_estimate, rank
+from mjquad.reporting.statistics import SCORE_RANGE, mean_estimate, rank
+from mjquad.sim.run import library_versions
 from mjquad.tasks.metrics import METRICS
-from mjquad.tasks.run import library_versions
 from mjquad.tasks.spec import Task
 
 FORMAT = 2

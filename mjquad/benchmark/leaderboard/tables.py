@@ -1,7 +1,7 @@
 """The leaderboard's document as tables, in no particular format."""
 
-from mjquad.benchmark.formats import MISSING, Number, Table, marked, percent, spans, with_interval
 from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.reporting.formats import MISSING, Number, Table, marked, percent, spans, with_interval
 from mjquad.tasks.metrics import METRICS
 
 _DECLARED = ("action", "tuning", "samples", "µs/step")

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mjquad.benchmark.evaluation.results import Results
-from mjquad.benchmark.formats import markdown, markdown_text, write_csv
-from mjquad.benchmark.latex import latex
 from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.overlays import overlays_of
 from mjquad.benchmark.leaderboard.page import page
 from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.reporting.formats import markdown, markdown_text, write_csv
+from mjquad.reporting.latex import latex
 from mjquad.tasks.metrics import METRICS
 
 FILES = (
@@ -27,7 +27,7 @@ _PARTS = ("value", "low", "high")
 
 def write_all(folder: Path, document: Document, results: Sequence[Results]) -> None:
     from mjquad.benchmark.leaderboard.figures import flights_figure, scores_figure, standings_figure
-    from mjquad.benchmark.plotting import save_figure
+    from mjquad.reporting.plotting import save_figure
 
     overlays = overlays_of(results)
     texts = {

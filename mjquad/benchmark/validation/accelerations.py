@@ -15,12 +15,12 @@ from mjquad.compiled.vectors import Pair, Vec, cross, dot, norm
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion, hook_motion
-from mjquad.physics.world import State, Surroundings
+from mjquad.physics.state import ExternalLoads, State
 
 STATES = 1000
 FREE_BOUND, CABLE_BOUND = 1e-9, 1e-7
 MAX_STRETCH = 1e-3  # of the length. The equations are given MuJoCo's stretch only up to this, so more is an error.
-_Case = tuple[State, Floats, Surroundings]
+_Case = tuple[State, Floats, ExternalLoads]
 
 
 def check_accelerations(scene: Scene, seed: int = 0, tamper: Tamper = None, count: int = STATES) -> list[Check]:
@@ -58,7 +58,7 @@ def _cases(scene: Scene, random: np.random.Generator) -> Iterator[_Case]:
             swing=random.uniform(-1.0, 1.0, 2) * (math.pi, 1.3),
             swing_rate=random.uniform(-3.0, 3.0, 2),
         )
-        around = Surroundings(
+        around = ExternalLoads(
             wind=5.0 * wind,
             force=weight * force,
             payload_force=pull * (payload.mass * GRAVITY if payload else 0.0),
@@ -71,7 +71,7 @@ def _cases(scene: Scene, random: np.random.Generator) -> Iterator[_Case]:
 def _free_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> Iterator[float]:
     rig, reference = MujocoRig(scene, tamper), Reference(scene)
     for state, control, around in _cases(scene, random):
-        rig.world.surroundings = around
+        rig.world.external = around
         rig.start(state, control)
         reference.surround(around)
         linear, angular, _, _ = reference.accelerations(flatten(state).tolist(), control.tolist())
@@ -86,7 +86,7 @@ def _cable_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> 
         cable = _Cable(state, reference.hook)
         if reference.accelerations(x, drive)[3] < 0.1 * payload.mass * GRAVITY:  # a slack cable has no settled state
             continue
-        rig.world.surroundings = around
+        rig.world.external = around
         rig.start(state, control)
         reference.cable_length = payload.cable_length * min(
             max(cable.settle(rig) / payload.cable_length, 1.0 - MAX_STRETCH), 1.0 + MAX_STRETCH

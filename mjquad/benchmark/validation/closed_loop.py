@@ -1,11 +1,11 @@
 """The same task, controller and seed on both engines."""
 
-from mjquad.baselines.controller import load_controller
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.rig import Tamper, apply
-from mjquad.envs.flight import Flight
-from mjquad.physics.mujoco_engine import MujocoEngine
-from mjquad.tasks.run import Run
+from mjquad.control.controller import load_controller
+from mjquad.physics.mujoco.engine import MujocoEngine
+from mjquad.sim.flight import Flight
+from mjquad.sim.run import Run
 from mjquad.tasks.spec import Task
 
 BOUND = 0.02

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from mjquad.benchmark.plotting import COLOURS, style
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.replay import WINDOW, Replay
+from mjquad.reporting.plotting import COLOURS, style
 
 # Each group that has curves: its title and its axes' labels.
 _PANELS = {

@@ -19,7 +19,7 @@ from mjquad.kane import generated_rates
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.physics.world import State, Surroundings
+from mjquad.physics.state import ExternalLoads, State
 
 TOLERANCE = 1e-11
 _PARTS = ("position", "velocity", "orientation", "angular_velocity", "swing", "swing_rate")
@@ -29,13 +29,13 @@ _ENDS = (3, 6, 10, 13, 15)
 class Reference:
     """The state x is position, velocity, orientation, angular velocity, swing and swing rate."""
 
-    def __init__(self, scene: Scene, surroundings: Surroundings | None = None) -> None:
+    def __init__(self, scene: Scene, external: ExternalLoads | None = None) -> None:
         self.scene, self.hook = scene, Vec(*scene.vehicle.hook)
         self.cable_length = scene.payload.cable_length if scene.payload else 0.0
         self._hubs = scene.vehicle.rotors.hubs.tolist()
-        self.surround(surroundings or Surroundings())
+        self.surround(external or ExternalLoads())
 
-    def surround(self, around: Surroundings) -> None:
+    def surround(self, around: ExternalLoads) -> None:
         self._around = around.wind, around.force, around.payload_force, around.torque, around.rotor_loss
 
     def accelerations(self, x: Sequence[float], drive: Sequence[float]) -> tuple[Vec, Vec, Pair, float]:

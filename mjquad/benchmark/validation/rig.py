@@ -12,10 +12,10 @@ from mjquad.compiled.records import Floats
 from mjquad.compiled.vectors import Four, Quat, Vec
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY, Payload
-from mjquad.physics.build import build_model
 from mjquad.physics.geometry import hang_payload
-from mjquad.physics.mujoco_engine import MujocoEngine
-from mjquad.physics.world import Engine, Plant, State, World
+from mjquad.physics.mujoco.build import build_model
+from mjquad.physics.mujoco.engine import MujocoEngine
+from mjquad.physics.state import Engine, Plant, State, World
 
 HEIGHT = 3000.0  # above the longest cable and ten seconds of falling
 # Changes a compiled model. Tests plant faults with one, to show that the checks would catch them.

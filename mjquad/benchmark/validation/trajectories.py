@@ -22,10 +22,10 @@ from mjquad.benchmark.validation.rig import (
 )
 from mjquad.compiled.records import Floats
 from mjquad.compiled.vectors import ZERO, Vec
-from mjquad.kane.model import Dynamics
+from mjquad.kane.dynamics import Dynamics
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
-from mjquad.physics.world import State
+from mjquad.physics.state import State
 
 DURATION, AMPLITUDE = 10.0, 0.3
 BOUND, TUMBLE_BOUND, FINE_BOUND = 2e-3, 2e-2, 1e-5

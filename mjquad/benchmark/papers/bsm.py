@@ -1,0 +1,129 @@
+"""The paper that tunes 18 gains by DDPG: hover, spiral, noise and gust, and its reward against its replay."""
+
+import functools
+
+import numpy as np
+
+from mjquad.benchmark.papers.learners import (
+    Learners,
+    episodes_to_converge,
+    final_return,
+    learners,
+    trained_presets,
+)
+from mjquad.benchmark.papers.study import (
+    PRINTED_GUST,
+    Claim,
+    Experiment,
+    Measure,
+    Panel,
+    Series,
+    Study,
+    both_ways,
+    control,
+    metric,
+)
+from mjquad.compiled.records import Floats
+from mjquad.sim.run import Run
+from mjquad.tasks.catalogue import load_task
+from mjquad.tasks.metrics import euler_angles, rms
+
+FIXED, STANDARD, IMPROVED = "pid_bsm", "ddpg_bsm", "hpr_ddpg_bsm"
+REWARD, REPLAY = "reward only", "replay only"
+_PRESET = "position"
+_FAST = (31.0, 33.0)  # the stretch of the spiral that the paper singles out, s
+_ABLATION = [Claim(half, STANDARD, control=None) for half in (REWARD, REPLAY)]
+
+
+def _error(run: Run) -> Floats:
+    return run.signals["position"] - run.signals["target_position"]
+
+
+def overshoot(axis: int, run: Run) -> float:
+    """In per cent of the step from where the flight started."""
+    error = _error(run)[:, axis]
+    return 100 * max(0.0, float((error / -error[0]).max()))
+
+
+def accumulated_error(axis: int, run: Run) -> float:
+    return float(np.abs(_error(run)[1:, axis]).sum() * run.task.dt)
+
+
+def tilt_error(run: Run) -> Floats:
+    """Roll and pitch, less what the position loop asked for, in mrad."""
+    return 1000 * (euler_angles(run.signals["orientation"]) - run.signals["controller.wanted_attitude"])[:, :2]
+
+
+def _fast_tilt_error(run: Run) -> float:
+    return rms(tilt_error(run)[(run.time >= _FAST[0]) & (run.time <= _FAST[1])])
+
+
+def axis_peak(run: Run) -> float:
+    """The largest error on any one axis, from the gust on."""
+    return float(np.abs(_error(run)[run.time >= run.onset]).max())
+
+
+def _series(run: Run) -> Series:
+    return {
+        "x (m)": run.signals["position"][:, 0],
+        "y (m)": run.signals["position"][:, 1],
+        "distance from the target (m)": run.trace.distance,
+        "roll and pitch error (mrad)": np.hypot(*tilt_error(run).T),
+        "roll (rad)": euler_angles(run.signals["orientation"])[:, 0],
+    }
+
+
+def _improved(lead: float | None = None) -> list[Claim]:
+    return [Claim(IMPROVED, STANDARD, lead, fixed=FIXED)]
+
+
+def _learners() -> Learners:
+    """Each baseline's second training run is the one with the other's replay."""
+    crossed = {name: next((it for it in trained_presets(name) if it != _PRESET), None) for name in (STANDARD, IMPROVED)}
+    runs = {name: (name, _PRESET) for name in (STANDARD, IMPROVED)}
+    return learners({**runs, REWARD: (IMPROVED, crossed[IMPROVED]), REPLAY: (STANDARD, crossed[STANDARD])})
+
+
+def _experiments(trained: Learners) -> list[Experiment]:
+    contenders = {**trained.contenders, FIXED: both_ways(FIXED), **control(FIXED)}
+    hover, spiral, noise = map(load_task, ("hover", "spiral", "gyro_noise"))
+    gust, both = load_task("gust", PRINTED_GUST), [*_improved(), *_ABLATION]
+    after_gust = gust.duration - gust.disturbances["gust"].onset
+    measures = {
+        "Hover": [
+            Measure("x overshoot (%)", functools.partial(overshoot, 0), {}, _improved(1.0)),
+            Measure("y overshoot (%)", functools.partial(overshoot, 1), {STANDARD: 4.46}, _improved(1.0)),
+            Measure("settling (s)", metric("settling_time"), {}, both, hover.duration),
+        ],
+        "Spiral": [
+            Measure("tilt error (mrad)", _fast_tilt_error, {}, [*_improved(0.278), *_ABLATION]),
+            Measure("∫ of x error (m·s)", functools.partial(accumulated_error, 0), {}, _improved(0.118)),
+            Measure("∫ of y error (m·s)", functools.partial(accumulated_error, 1), {}, _improved(0.103)),
+        ],
+        "Noise": [Measure("roll RMSE (rad)", metric("roll_rmse"), {STANDARD: 0.0198, IMPROVED: 0.0143}, both)],
+        "Gust": [
+            Measure("peak on one axis (m)", axis_peak, {STANDARD: 0.75, IMPROVED: 0.37}, both),
+            Measure("recovery (s)", metric("recovery_time"), {STANDARD: 13.6, IMPROVED: 6.26}, _improved(), after_gust),
+        ],
+    }
+    tasks = zip(measures, (hover, spiral, noise, gust), strict=True)
+    return [Experiment(name, task, contenders, measures[name], _series) for name, task in tasks]
+
+
+def study() -> Study:
+    trained = _learners()
+    panel = functools.partial(Panel, tuned=[FIXED], without=[REWARD, REPLAY])
+    distance = "distance from the target (m)"
+    panels = [
+        [panel("Hover", "x (m)"), panel("Hover", "y (m)")],
+        [panel("Spiral", distance, (5, 50)), panel("Spiral", "roll and pitch error (mrad)", (25, 40))],
+        [panel("Noise", "roll (rad)", (10, 14)), panel("Gust", distance, (18, 35))],
+    ]
+    # Returns under two rewards cannot be compared, so the paper's higher return is asked of the task's score.
+    training = [
+        Measure("episodes to converge", episodes_to_converge, {IMPROVED: 458.0}, [*_improved(0.214), *_ABLATION]),
+        Measure("final return", final_return, {IMPROVED: 1978.0}, higher=True),
+        Measure("validation score", lambda curve: curve.validation, {}, [*_improved(0.0833), *_ABLATION], higher=True),
+    ]
+    title = "PID and sliding mode tuned by DDPG"
+    return Study(title, _experiments(trained), panels, trained.curves, training, trained.notes)

@@ -1,0 +1,89 @@
+"""The control that the papers leave out: the best constant gains within the range that each learner may set."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mjquad.baselines import ddpg_adrc, ddpg_bsm
+from mjquad.baselines.adrc import Gains as AdrcGains
+from mjquad.benchmark.papers.study import CONSTANT, CONSTANT_SETTLE, PAPER
+from mjquad.control.baseline import Gain
+from mjquad.control.controller import Controller, load_controller
+from mjquad.control.gains import DEFAULT, GainsFile
+from mjquad.control.scheduling import GainRange
+from mjquad.learning.tuning.objective import Objective
+from mjquad.learning.tuning.search import BUDGET, tune
+from mjquad.tasks.catalogue import load_task
+
+
+def _dialled(start: Controller, dials: Sequence[GainRange]) -> dict[str, Gain]:
+    """An element that has no dial stays as it starts."""
+    bounds = {dial.gain: np.tile(start.gains[dial.gain], (2, 1)) for dial in dials}
+    for dial in dials:
+        bounds[dial.gain][:, dial.element] = dial.low, dial.high
+    return {name: Gain(start.gains[name], *pair.tolist()) for name, pair in bounds.items()}
+
+
+def _roll_beta1(start: Controller) -> dict[str, Gain]:
+    return _dialled(start, ddpg_adrc.dials(AdrcGains(**start.gains))[:1])
+
+
+def _eighteen_gains(start: Controller) -> dict[str, Gain]:
+    return _dialled(start, ddpg_bsm.GAIN_RANGES)
+
+
+def _under_the_caps(start: Controller) -> dict[str, Gain]:
+    caps = load_controller("swing_adam", start.task, PAPER).gains["caps"]
+    names = ("swing_kp", "swing_ki", "swing_kd")
+    return {name: Gain(start.gains[name], 0.0, cap) for name, cap in zip(names, caps, strict=True)}
+
+
+def _vertical_law(start: Controller) -> dict[str, Gain]:
+    """The landing's network sets no gains, so its control is the printed law alone, within the declared ranges."""
+    return {name: start.declared[name] for name in ("vertical_lambda", "vertical_k1", "vertical_k2")}
+
+
+class Search(NamedTuple):
+    """Episodes are cut short where nothing more happens in them, and a search of few gains needs few."""
+
+    controller: str
+    start: str
+    ranges: Callable[[Controller], dict[str, Gain]]
+    tasks: Sequence[str]
+    objective: str
+    episodes: int
+    overrides: Mapping[str, Any] = {}
+    preset: str = CONSTANT
+
+
+_BSM_TASKS = ("hover", "spiral", "gyro_noise", "gust")
+_WINDS = ("slung_load", "slung_sine", "slung_turbulence")
+# The paper measures the swing in the wind, once that of the journey has died down. So these flights stay in place.
+_IN_PLACE = {"start.position": [6.0, 6.0, 10.0], "reference": {"times": [1.0], "points": [[6.0, 6.0, 10.0]]}}
+_GUST_AT_ONCE = _IN_PLACE | {"randomize": False, "disturbances.gust.onset": 1.0, "duration": 20.0}
+_SLUNG = Search("swing_pid", PAPER, _under_the_caps, _WINDS, "swing_rms", 900, _IN_PLACE | {"start.spread.swing": 0.0})
+SEARCHES = {
+    "adrc": [Search("adrc", PAPER, _roll_beta1, ["attitude_ideal"], "roll_rmse", 400)],
+    "bsm": [Search("pid_bsm", DEFAULT, _eighteen_gains, _BSM_TASKS, "score", BUDGET, {"duration": 28.0})],
+    "landing": [Search("super_twisting", PAPER, _vertical_law, ["landing"], "score", 400, {"duration": 7.0})],
+    "slung": [
+        _SLUNG,
+        _SLUNG._replace(
+            tasks=_WINDS[:2], objective="swing_settling_time", overrides=_GUST_AT_ONCE, preset=CONSTANT_SETTLE
+        ),
+    ],
+}
+
+
+def best_constants(search: Search, command: str) -> GainsFile:
+    """With no margin for delay, since the learners were given none."""
+    tasks = [load_task(name, search.overrides) for name in search.tasks]
+    ranges = search.ranges(load_controller(search.controller, tasks[0], search.start))
+    objective = Objective(search.objective)
+    found = tune(search.controller, tasks, search.episodes, objective, search.start, margin=0, ranges=ranges)
+    bounds = {name: [gain.low, gain.high] for name, gain in ranges.items()}
+    record = {"command": command, "start": search.start, **found.tuning}
+    record |= {"overrides": dict(search.overrides), "ranges": bounds}
+    description = "The control for mjquad reproduce: the best constant gains within tuning.ranges"
+    return found.model_copy(update={"description": description, "tuning": record})

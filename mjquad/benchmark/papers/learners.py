@@ -1,0 +1,83 @@
+"""A shipped training run: every seed's network and learning curve, and what is measured on a curve.
+
+Beside baselines/NAME/PRESET.npz, the median network, lie PRESET-curves.csv and PRESET-validation.csv. The folder
+PRESET-seeds holds each seed's network. All are as `mjquad train` wrote them.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mjquad.benchmark.papers.study import PAPER, Arm, Contenders, Curve
+from mjquad.control.gains import PRESETS
+from mjquad.control.weights import read_weights
+
+_CURVES = "-curves.csv"
+_SMOOTHING = 5  # rounds
+_CONVERGED = 0.9  # of the way from the first return to the final one
+
+
+class Learners(NamedTuple):
+    contenders: Contenders
+    curves: dict[str, list[Curve]]
+    notes: list[str]
+
+
+def trained_presets(controller: str) -> list[str]:
+    return sorted(path.name.removesuffix(_CURVES) for path in (PRESETS / controller).glob(f"*{_CURVES}"))
+
+
+def learners(runs: dict[str, tuple[str, str | None]]) -> Learners:
+    """From each label's baseline and preset. The notes say what is not installed."""
+    contenders, curves, notes = {}, {}, []
+    for label, (controller, preset) in runs.items():
+        if preset not in trained_presets(controller):
+            notes.append(f"{label} is left out, as its training run is not installed.")
+            continue
+        stem = PRESETS / controller / preset
+        curves[label] = read_curves(stem)
+        if networks := network_files(stem):
+            contenders[label] = {PAPER: Arm(controller, [str(path) for path in networks])}
+        if len(networks) < len(curves[label]):
+            flown = "only its median network" if networks else "none of its networks"
+            notes.append(f"{label} has {flown} installed, and a verdict on its flights needs every training seed's.")
+    return Learners(contenders, curves, notes)
+
+
+def network_files(stem: Path) -> list[Path]:
+    """The median network first. The other seeds' count only if they are of the same training run."""
+    median = stem.with_name(f"{stem.name}.npz")
+    if not median.is_file():
+        return []
+    own = read_weights(median).tuning
+    others = {path: read_weights(path).tuning for path in sorted(stem.with_name(f"{stem.name}-seeds").glob("*.npz"))}
+    same_run = (path for path, it in others.items() if it["validation"] == own["validation"])
+    return [median, *(path for path in same_run if others[path]["seed"] != own["seed"])]
+
+
+def read_curves(stem: Path) -> list[Curve]:
+    """Without the rounds in which no episode ended."""
+    rounds, finals = (
+        np.genfromtxt(f"{stem}{suffix}", delimiter=",", names=True, ndmin=1) for suffix in (_CURVES, "-validation.csv")
+    )
+    rounds = rounds[~np.isnan(rounds["training_return"])]
+    return [
+        Curve(own["episodes"], own["training_return"], own["score"], float(final["score"]))
+        for final in finals
+        for own in [rounds[rounds["seed"] == final["seed"]]]
+    ]
+
+
+def final_return(curve: Curve) -> float:
+    """The mean over the last tenth of training."""
+    return float(curve.training_return[-max(1, len(curve.episodes) // 10) :].mean())
+
+
+def episodes_to_converge(curve: Curve) -> float:
+    """Until the running mean of the return first comes nine tenths of the way from its start to `final_return`."""
+    width = min(_SMOOTHING, len(curve.episodes))
+    smooth = np.convolve(curve.training_return, np.full(width, 1 / width), "valid")
+    rise = final_return(curve) - smooth[0]
+    arrived = np.flatnonzero((smooth - smooth[0]) * np.sign(rise) >= _CONVERGED * abs(rise))
+    return float(curve.episodes[arrived[0] + width - 1 if arrived.size else -1])

@@ -1,0 +1,1 @@
+"""The controller protocol, action modes, gains, weights and users' files."""

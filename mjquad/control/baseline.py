@@ -1,0 +1,91 @@
+"""What a compiled baseline declares."""
+
+import dataclasses
+import functools
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numba import typeof
+
+from mjquad.compiled.jit import callback
+from mjquad.compiled.records import Record
+from mjquad.compiled.vectors import IDLE, Four
+from mjquad.control.actions import Nominal
+from mjquad.tasks.preview import Preview
+from mjquad.tasks.sensors import Observation
+from mjquad.tasks.spec import Task
+
+
+class Gain(NamedTuple):
+    """A gain's value before tuning and the range that tuning searches. One with no range is a fixed setting."""
+
+    default: Any
+    low: Any = None  # for a vector, one bound for every element or one each
+    high: Any = None
+
+
+def any_task(task: Task) -> str | None:
+    return None
+
+
+def needs_position(task: Task) -> str | None:
+    return "it follows positions, and this is an attitude task" if task.reference.tracks == "attitude" else None
+
+
+def needs_payload(task: Task) -> str | None:
+    return needs_position(task) if task.payload else "it needs a payload"
+
+
+class Learned(NamedTuple):
+    """What a baseline adds when its law runs a trained network, which it finds after its gains (`weights.Trained`)."""
+
+    shapes: tuple[tuple[int, int], ...]  # the numbers of inputs and outputs that the network may have
+    preset: Callable[[Task], str | None]  # the shipped weights that suit a task
+    refusal: Callable[[Task], str | None] = any_task  # why no weights at all could fly it
+
+
+@dataclasses.dataclass(frozen=True)
+class Baseline:
+    """A control law with its gains and its memory.
+
+    Attributes:
+        law: `law(gains, memory, nominal, observation, preview)` returns the output at the level `action`.
+        gains: a record whose fields are each annotated with a `Gain`.
+        memory: a record, zero at the start of an episode but for what `prepare` writes.
+        logged: the fields of the memory that a run keeps.
+        refusal: why it cannot fly a task, or None if it can.
+        prepare: `prepare(gains, memory, task)` fills the memory in Python, from the nominal vehicle alone.
+    """
+
+    description: str
+    law: Callable[[Any, Any, Nominal, Observation, Preview], Four]
+    gains: type[Record]
+    memory: type[Record]
+    action: str = "wrench"
+    logged: tuple[str, ...] = ()
+    refusal: Callable[[Task], str | None] = any_task
+    prepare: Callable[[Any, Any, Task], None] | None = None
+    learned: Learned | None = None
+    aided: Learned | None = None  # a network beside ordinary presets: `gains` may name either kind of file
+
+    @functools.cached_property
+    def declared(self) -> dict[str, Gain]:
+        return {name: field.notes[0] for name, field in self.gains.fields.items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, as its functions may have none."""
+        module = self.law.__module__
+        names = [name for name, value in vars(sys.modules[module]).items() if value is self]
+        return pkgutil.resolve_name, (f"{module}:{names[0]}",)
+
+    @property
+    def address(self) -> int:
+        """Of the compiled law."""
+        return _compile(self.law, self.gains, self.memory).address
+
+
+@functools.cache
+def _compile(law: Callable[..., Four], gains: type[Record], memory: type[Record]) -> Any:
+    return callback(law, typeof(IDLE)(*(kind.numba_type for kind in (gains, memory, Nominal, Observation, Preview))))

@@ -1,0 +1,62 @@
+"""From a learner's action to a baseline's gains, the same in training and in flight."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+from mjquad.compiled.jit import inline
+from mjquad.compiled.mlp import Signals
+from mjquad.compiled.records import Floats, Record
+from mjquad.compiled.vectors import clip
+from mjquad.control.weights import Trained, run_network
+
+MAX_RANGES = 64
+
+
+class GainRange(NamedTuple):
+    """One element of a gain, which an action turns from `low` at −1 to `high` at +1."""
+
+    gain: str
+    element: int
+    low: float
+    high: float
+    logarithmic: bool = False
+
+
+class _Wired(Record):
+    index: int  # in the gains' buffer
+    low: float
+    high: float
+    logarithmic: int
+
+
+class Schedule(Record):
+    dials: Annotated[Sequence[_Wired], MAX_RANGES]
+
+
+def schedule_of(gains: type[Record], dials: Sequence[GainRange]) -> Schedule:
+    schedule = Schedule()
+    for wired, dial in zip(schedule.dials, dials, strict=False):
+        wired.index = gains.fields[dial.gain].start + dial.element
+        wired.low, wired.high, wired.logarithmic = dial.low, dial.high, dial.logarithmic
+    return schedule
+
+
+@inline
+def turn(schedule: Schedule, action: Floats, count: int, gains: Floats) -> None:
+    """Sets the first `count` dials from an action, which is clipped to [−1, 1]."""
+    for index in range(count):
+        dial, share = schedule.dials[index], 0.5 * (clip(action[index], -1.0, 1.0) + 1.0)
+        if dial.logarithmic:
+            gains[dial.index] = dial.low * (dial.high / dial.low) ** share
+        else:
+            gains[dial.index] = dial.low + share * (dial.high - dial.low)
+
+
+@inline
+def act(actor: Trained, signals: Signals, schedule: Schedule, gains: Floats) -> None:
+    """Turns as many dials as the actor has outputs, from the observation in `signals`. For compiled code."""
+    count = run_network(actor, signals)
+    for index in range(count):
+        signals.values[index] = math.tanh(signals.values[index])
+    turn(schedule, signals.values, count, gains)

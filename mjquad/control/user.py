@@ -1,0 +1,84 @@
+"""Users' own controllers: what a plain Python class is given, and what it declares."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mjquad.compiled.records import Floats
+from mjquad.control.baseline import Gain
+from mjquad.errors import InputError, unknown
+from mjquad.model.mixer import Mixer
+from mjquad.model.vehicle import Payload, Vehicle
+from mjquad.tasks.references import Path as ReferencePath
+from mjquad.tasks.spec import Task
+
+_PLAINLY_OVER = 1.5  # for a rotor command
+
+
+@dataclasses.dataclass(frozen=True)
+class Info:
+    """What a user's controller is built from. It is the nominal plant, never the true one.
+
+    Attributes:
+        dt: the control period, s.
+        reference: `reference(t)` gives position, velocity, acceleration, jerk, snap, attitude and yaw.
+        mixer: `mixer(wrench)` gives four rotor commands.
+        tracks: the task's `reference.tracks`, such as "payload" or "attitude". The target is always the vehicle's.
+    """
+
+    vehicle: Vehicle
+    payload: Payload | None
+    dt: float
+    reference: ReferencePath
+    mixer: Mixer
+    tracks: str
+
+
+def info_of(task: Task) -> Info:
+    return Info(task.vehicle, task.payload, task.dt, task.path, Mixer(task.vehicle.rotors), task.reference.tracks)
+
+
+def _is_number(value: object) -> bool:
+    """One that a gains file can hold."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 1e9
+
+
+def declared_gains(factory: Callable[..., Any]) -> dict[str, Gain]:
+    """A class's gains are its constructor's numeric keyword arguments; `gain_ranges` says which to tune, and where."""
+    name, ranges = factory.__name__, getattr(factory, "gain_ranges", {})
+    signature = inspect.signature(factory)
+    try:
+        signature.bind("info")
+    except TypeError:
+        raise InputError(f"{name} must be built as {name}(info), and its constructor takes {signature}") from None
+    defaults = {
+        key: parameter.default
+        for key, parameter in list(signature.parameters.items())[1:]
+        if all(map(_is_number, parameter.default if type(parameter.default) is tuple else [parameter.default]))
+        and parameter.default != ()
+    }
+    for key, bounds in ranges.items():
+        if key not in defaults:
+            raise InputError(f"{name}.gain_ranges: {unknown('numeric keyword argument', key, defaults)}")
+        numbers = isinstance(bounds, tuple | list) and all(map(_is_number, bounds))
+        if not (numbers and len(bounds) == 2 and bounds[0] < bounds[1]):
+            raise InputError(f"{name}.gain_ranges[{key!r}] = {bounds!r}: should be (low, high), with low below high")
+    return {key: Gain(default, *ranges.get(key, ())) for key, default in defaults.items()}
+
+
+def check_rotor_commands(name: str, output: Floats, weight: float) -> None:
+    """Refuses the first output of a class that sets no `action`, if it is plainly not rotor commands.
+
+    Args:
+        weight: of the vehicle and its payload, N.
+    """
+    first, others = output[0], float(np.abs(output[1:]).sum())
+    is_wrench = (first > _PLAINLY_OVER and others < first) or (0.5 < first / weight < 3 and others < 0.05 * first)
+    if is_wrench or output.min() > _PLAINLY_OVER:
+        raise InputError(
+            f"{name} sets no action, so it should return four rotor commands in [-1, 1], and it returned"
+            f" {np.round(output, 3).tolist()}; set action = 'wrench' (N and N·m), 'body_rates' or 'rotors' in the class"
+        )

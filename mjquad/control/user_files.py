@@ -1,0 +1,139 @@
+"""Loading file.py:Class. Each load runs the file as it is now, with its own copies of the modules beside it."""
+
+import importlib.machinery
+import os
+import sys
+import traceback
+import types
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mjquad.control.generators import GlobalGenerators
+from mjquad.errors import InputError, unknown
+
+MAX_SOURCE_BYTES = 10_000_000
+_MODULE_PREFIX = "mjquad_user_"
+
+
+class Imports:
+    """A context in which `import` finds the modules in `folder` first. They leave `sys.modules` on exit.
+
+    So two controllers may each have a util.py, and one that is imported late or unpickled is still the right one. A
+    module that the calling script has imported from the same folder is shared with it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._modules = str(folder), dict[str, types.ModuleType]()
+        with os.scandir(folder) as entries:
+            stems = {entry.name.partition(".")[0] for entry in entries if _is_importable(entry)}
+        self._names = stems - sys.stdlib_module_names - {"mjquad", "__main__"}
+        sys.path_importer_cache.pop(self._folder, None)  # it lists the files that there were
+
+    def add(self, module: types.ModuleType) -> None:
+        self._modules[module.__name__] = module
+
+    def __enter__(self) -> None:
+        own = {name.partition(".")[0] for name in self._modules}
+        clashing = {name for name in self._names if name in sys.modules and (name in own or self._is_foreign(name))}
+        self._hidden = {name: sys.modules.pop(name) for name in _within(clashing)}
+        self._shared = {name for name in self._names if name in sys.modules}
+        sys.modules.update(self._modules)
+        sys.path.insert(0, self._folder)
+        self._count, self._no_bytecode = len(sys.modules), sys.dont_write_bytecode
+        sys.dont_write_bytecode = True  # bytecode can outlive a quick edit
+
+    def __exit__(self, *error: object) -> None:
+        sys.dont_write_bytecode = self._no_bytecode
+        if self._folder in sys.path:
+            sys.path.remove(self._folder)
+        if len(sys.modules) != self._count:
+            found = {name for name in self._names - self._shared if name in sys.modules and self._is_here(name)}
+            self._modules |= {name: sys.modules[name] for name in _within(found)}
+        for name in self._modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(self._hidden)
+
+    def _is_here(self, name: str) -> bool:
+        return any(place.startswith(os.path.join(self._folder, name)) for place in _places(name))  # noqa: PTH118
+
+    def _is_foreign(self, name: str) -> bool:
+        """Whether the module of this name is another folder's. An installed library is never put aside."""
+        return not self._is_here(name) and not any(map(_is_installed, _places(name)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy imports its neighbours anew, if the folder is there."""
+        return _imports_if_any, (Path(self._folder),)
+
+
+def _imports_if_any(folder: Path) -> Imports | None:
+    return Imports(folder) if folder.is_dir() else None
+
+
+def _is_importable(entry: os.DirEntry[str]) -> bool:
+    return entry.name.endswith(tuple(importlib.machinery.all_suffixes())) or (
+        entry.name.isidentifier() and entry.is_dir()
+    )
+
+
+def _within(packages: set[str]) -> list[str]:
+    """The imported modules that are among `packages`, or inside one."""
+    return [name for name in list(sys.modules) if name.partition(".")[0] in packages] if packages else []
+
+
+def _places(name: str) -> list[str]:
+    module = sys.modules[name]
+    file = getattr(module, "__file__", None)
+    return [os.path.realpath(place) for place in ([file] if file else getattr(module, "__path__", ()))]
+
+
+def _is_installed(place: str) -> bool:
+    return "site-packages" in place or "dist-packages" in place
+
+
+def split_name(text: str) -> tuple[Path, str]:
+    """The file and the class that `file.py:Class` names."""
+    file, colon, name = text.rpartition(":")
+    if not colon or not name.isidentifier():
+        raise InputError(f"controller = {text!r}: name the class too, as in {text.rstrip(':')}:MyController")
+    path = Path(file).expanduser()
+    try:
+        with path.open("rb") as source:
+            size = os.fstat(source.fileno()).st_size
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if size > MAX_SOURCE_BYTES:
+        raise InputError(f"{path}: {size:,} bytes is over the limit of {MAX_SOURCE_BYTES:,}")
+    return path.resolve(), name
+
+
+def load_class(text: str) -> tuple[Callable[..., Any], Imports]:
+    """The class that `file.py:Class` names, and the context in which to use it."""
+    path, name = split_name(text)
+    try:
+        code = compile(path.read_bytes(), path, "exec")
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
+    module, imports = types.ModuleType(_MODULE_PREFIX + uuid.uuid4().hex), Imports(path.parent)
+    module.__file__ = str(path)
+    imports.add(module)
+    with imports, GlobalGenerators(0):
+        exec(code, vars(module))
+    if not callable(getattr(module, name, None)):
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        raise InputError(f"{path}: {unknown('class', name, own)}")
+    return getattr(module, name), imports
+
+
+def blame(error: BaseException) -> str | None:
+    """Where in a user's file, or in one beside it, `error` arose, in one line; None if no such file was running."""
+    folders, place = set[Path](), None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
+        if module.startswith(_MODULE_PREFIX):
+            folders.add(Path(file).parent)
+        ours = module.partition(".")[0] == "mjquad" or (_is_installed(file) and Path(file).parent not in folders)
+        if not ours and any(map(Path(file).is_relative_to, folders)):
+            place = f"{file}, line {line}, in {frame.f_code.co_name}"
+    return place and f"{place}: {type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""System identification: ground effect from flight logs, and its compensator."""

@@ -1,0 +1,1 @@
+"""Tuning of gains by CMA-ES."""

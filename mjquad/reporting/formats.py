@@ -1,0 +1,128 @@
+"""A table as Markdown, HTML or CSV. In each, a user's text stays text."""
+
+import csv
+import html
+import re
+import shlex
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mjquad.reporting.statistics import Estimate
+
+MISSING = "–"
+CRASHED = "†"
+
+
+class Number(NamedTuple):
+    """A cell that is set to the right, and sorted by `value`."""
+
+    text: str
+    value: float | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Table(NamedTuple):
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str | Number]]
+
+    @property
+    def numeric(self) -> list[int]:
+        return [index for index, cell in enumerate(self.rows[0] if self.rows else ()) if isinstance(cell, Number)]
+
+
+def with_interval(estimate: Estimate, form: str = ".1f") -> Number:
+    if estimate["value"] is None:
+        return Number(MISSING)
+    value, low, high = (f"{estimate[key] or 0:{form}}".rstrip(".") for key in ("value", "low", "high"))
+    return Number(value if estimate["low"] is None else f"{value} [{low}, {high}]", estimate["value"])
+
+
+def percent(fraction: float) -> Number:
+    """One crash in thousands does not round to none."""
+    return Number(f"{100 * fraction:.3g} %", fraction)
+
+
+def marked(text: str, crash_rate: float) -> str:
+    """With CRASHED before it if any episode crashed or failed, which keeps a column of numbers aligned."""
+    return f"{CRASHED} {text}" if crash_rate else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """As in 2-4, 7."""
+    present = set(numbers)
+    starts = sorted(number for number in present if number - 1 not in present)
+    ends = sorted(number for number in present if number + 1 not in present)
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+
+
+def overrides_text(overrides: Mapping[str, Any]) -> str:
+    """As they are typed in a shell."""
+    return " ".join(f"{key}={shlex.quote(str(value))}" for key, value in overrides.items())
+
+
+def with_overrides(text: str, overrides: Mapping[str, Any] | None) -> str:
+    return f"{text}, with {overrides_text(overrides)}" if overrides else text
+
+
+def printable(cell: object) -> str:
+    """On one line, with no control character for a terminal to obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(cell))
+
+
+def spelled(text: str, has_glyph: Callable[[str], object]) -> str:
+    """On one line, with each character that a font lacks as its code point, as in [U+4E2D]."""
+    letters = unicodedata.normalize("NFC", printable(text))
+    return "".join(letter if has_glyph(letter) else f"[U+{ord(letter):04X}]" for letter in letters)
+
+
+def markdown_text(cell: str | Number) -> str:
+    if isinstance(cell, Number):
+        return cell.text
+    # An underscore inside a word is plain text already.
+    return re.sub(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(cell))
+
+
+def markdown(table: Table) -> str:
+    rule = ["---:" if index in table.numeric else "---" for index in range(len(table.headings))]
+    head, *body = ([markdown_text(cell) for cell in row] for row in (table.headings, *table.rows))
+    return "".join(f"| {' | '.join(line)} |\n" for line in (head, rule, *body))
+
+
+def html_table(table: Table) -> str:
+    def cell(content: str | Number) -> str:
+        if isinstance(content, Number):
+            value = "" if content.value is None else content.value
+            return f'<td class="number" data-value="{value}">{html.escape(content.text)}</td>'
+        return f"<td><span>{html.escape(content)}</span></td>"
+
+    kinds = [' class="number"' * (index in table.numeric) for index in range(len(table.headings))]
+    head = "".join(
+        f"<th{kind}><button>{html.escape(text)}</button></th>" for kind, text in zip(kinds, table.headings, strict=True)
+    )
+    body = "\n".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in table.rows)
+    return f'<div class="scroll"><table><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table></div>'
+
+
+def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]], document: Mapping[str, Any]) -> None:
+    """Every row ends with the document's `seeds` and `overrides`. None is an empty cell.
+
+    Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    """
+    conditions = {"seeds": document["seeds"], "overrides": overrides_text(document["overrides"])}
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(inert, [*headings, *conditions]))
+        writer.writerows(map(inert, [*row, *conditions.values()]) for row in rows)

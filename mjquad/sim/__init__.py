@@ -1,0 +1,1 @@
+"""The control step, one flight, a batch, and the `Run` that a flight leaves."""

@@ -1,0 +1,25 @@
+"""The engines by name."""
+
+import functools
+
+from mjquad.errors import InputError, unknown
+from mjquad.kane.engine import KaneEngine
+from mjquad.physics.mujoco.build import build_model
+from mjquad.physics.mujoco.engine import MujocoEngine
+from mjquad.physics.state import Engine
+from mjquad.tasks.spec import Task
+
+ENGINES = ("mujoco", "kane")
+
+
+_kane_engine = functools.lru_cache(maxsize=16)(KaneEngine)  # it has no state, and costs a tenth of a flight to make
+
+
+def make_engine(name: str, task: Task) -> Engine:
+    if name not in ENGINES:
+        raise unknown("engine", name, ENGINES)
+    if name == "mujoco":
+        return MujocoEngine(build_model(task))
+    if task.needs_contact:
+        raise InputError(f"{task.name} touches the ground, which the Kane engine does not model; use engine=mujoco")
+    return _kane_engine(task)
