@@ -3,17 +3,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import pytest
 
 from mjquad import cli
-from mjquad.benchmark.validation import rig
+from mjquad.benchmark.validation import closed_loop, rig
 from mjquad.benchmark.validation.accelerations import check_accelerations
 from mjquad.benchmark.validation.closed_forms import check_closed_forms
 from mjquad.benchmark.validation.closed_loop import check_closed_loop
 from mjquad.benchmark.validation.suite import default_task
 from mjquad.benchmark.validation.trajectories import check_trajectory, scenarios
+from mjquad.physics.mujoco.engine import MujocoEngine
 from mjquad.physics.state import Plant
+from mjquad.sim.flight import Flight
 
 
 def validate(capsys, *words):
@@ -97,6 +100,29 @@ def soft_cable(model):
     model.tendon_solimp_lim[:] = 0.9, 0.95, 0.001, 0.5, 2.0
 
 
+@pytest.fixture
+def plant_fault(monkeypatch):
+    """Applies a fault to every model that MuJoCo is given from then on; Kane's side never sees it."""
+
+    def plant(fault, needs_cable=False):
+        def spoil(engine):
+            if isinstance(engine, MujocoEngine):
+                if engine.model.ntendon or not needs_cable:
+                    fault(engine.model)
+                mujoco.mj_setConst(engine.model, mujoco.MjData(engine.model))
+            return engine
+
+        def faulty_flight(*arguments):
+            flight = Flight(*arguments)  # starting a flight writes the model's plant, so the fault comes after it
+            spoil(flight.simulation.engine)
+            return flight
+
+        monkeypatch.setattr(rig, "MujocoEngine", lambda model: spoil(MujocoEngine(model)))
+        monkeypatch.setattr(closed_loop, "Flight", faulty_flight)
+
+    return plant
+
+
 def failed(checks):
     return {check.name for check in checks if not check.passed}
 
@@ -106,14 +132,10 @@ def failed(checks):
     "fault",
     [heavier_vehicle, heavier_payload, longer_cable, shorter_cable, flipped_spin, flipped_rotor_momentum, soft_cable],
 )
-def test_the_accelerations_catch_a_fault_in_mujoco_alone(vehicle, fault):
+def test_the_accelerations_catch_a_fault_in_mujoco_alone(plant_fault, vehicle, fault):
     scene = default_task({"vehicle": vehicle}).scene()
-
-    def tamper(model):
-        if model.ntendon:
-            fault(model)
-
-    assert failed(check_accelerations(scene, tamper=tamper, count=20)) == {"taut cable"}
+    plant_fault(fault, needs_cable=True)
+    assert failed(check_accelerations(scene, count=20)) == {"taut cable"}
 
 
 @pytest.mark.parametrize(
@@ -125,8 +147,9 @@ def test_the_accelerations_catch_a_fault_in_mujoco_alone(vehicle, fault):
         (soft_cable, "cable length, hanging"),
     ],
 )
-def test_the_closed_forms_catch_it_too(fault, caught_by):
-    checks = check_closed_forms(default_task({}).scene(), lambda model: model.ntendon and fault(model))
+def test_the_closed_forms_catch_it_too(plant_fault, fault, caught_by):
+    plant_fault(fault, needs_cable=True)
+    checks = check_closed_forms(default_task({}).scene())
     assert caught_by in failed(checks)
 
 
@@ -136,12 +159,14 @@ def thrust_steps():
 
 
 @pytest.mark.parametrize("fault", [heavier_vehicle, longer_cable, flipped_spin, soft_cable])
-def test_a_trajectory_catches_it_too(thrust_steps, fault):
-    assert not check_trajectory(thrust_steps, fine=fault is soft_cable, tamper=fault).passed
+def test_a_trajectory_catches_it_too(plant_fault, thrust_steps, fault):
+    plant_fault(fault)
+    assert not check_trajectory(thrust_steps, fine=fault is soft_cable).passed
 
 
-def test_the_closed_loop_catches_a_flipped_spin():
-    assert failed(check_closed_loop(default_task({"payload": "none"}), tamper=flipped_spin))
+def test_the_closed_loop_catches_a_flipped_spin(plant_fault):
+    plant_fault(flipped_spin)
+    assert failed(check_closed_loop(default_task({"payload": "none"})))
 
 
 def test_a_closed_loop_that_is_cut_short_is_inconclusive():
@@ -151,13 +176,14 @@ def test_a_closed_loop_that_is_cut_short_is_inconclusive():
     assert not score.passed and not score.document()["passed"]
 
 
-def test_an_unstable_simulation_fails_and_is_null_in_json(thrust_steps, tmp_path, monkeypatch):
+def test_an_unstable_simulation_fails_and_is_null_in_json(plant_fault, thrust_steps, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def explode(model):
         Plant(model.numeric_data).angular_drag = -1e3
 
-    check = check_trajectory(thrust_steps, fine=False, tamper=explode)
+    plant_fault(explode)
+    check = check_trajectory(thrust_steps, fine=False)
     assert np.isnan(check.error)
     assert (check.document()["passed"], check.document()["error"]) == (False, None)
     assert not list(tmp_path.iterdir())  # MuJoCo would leave its log here

@@ -8,7 +8,7 @@ import numpy as np
 
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.reference import Reference, flatten
-from mjquad.benchmark.validation.rig import MujocoRig, Tamper, hover_wrench, payload_of, state_of, varied
+from mjquad.benchmark.validation.rig import MujocoRig, hover_wrench, payload_of, state_of, varied
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import Pair, Vec, cross, dot, norm
@@ -23,12 +23,12 @@ MAX_STRETCH = 1e-3  # of the length. The equations are given MuJoCo's stretch on
 _Case = tuple[State, Floats, ExternalLoads]
 
 
-def check_accelerations(scene: Scene, seed: int = 0, tamper: Tamper = None, count: int = STATES) -> list[Check]:
+def check_accelerations(scene: Scene, seed: int = 0, count: int = STATES) -> list[Check]:
     # The cable's stiffness goes by the step, and at a finer one than this it magnifies the rounding of positions.
     random, scene = np.random.default_rng(seed), varied(scene, timestep=max(scene.timestep, 0.002))
-    results = [("free flight", FREE_BOUND, _free_errors(varied(scene, payload=None), random, tamper))]
+    results = [("free flight", FREE_BOUND, _free_errors(varied(scene, payload=None), random))]
     if scene.payload:
-        results.append(("taut cable", CABLE_BOUND, _cable_errors(scene, random, tamper)))
+        results.append(("taut cable", CABLE_BOUND, _cable_errors(scene, random)))
     checks = []
     for name, bound, stream in results:
         errors = np.sort(np.fromiter(stream, float, count))
@@ -68,8 +68,8 @@ def _cases(scene: Scene, random: np.random.Generator) -> Iterator[_Case]:
         yield state, control, around
 
 
-def _free_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> Iterator[float]:
-    rig, reference = MujocoRig(scene, tamper), Reference(scene)
+def _free_errors(scene: Scene, random: np.random.Generator) -> Iterator[float]:
+    rig, reference = MujocoRig(scene), Reference(scene)
     for state, control, around in _cases(scene, random):
         rig.world.external = around
         rig.start(state, control)
@@ -78,8 +78,8 @@ def _free_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> I
         yield max(_relative(rig.data.qacc[:3], linear), _relative(rig.data.qacc[3:6], angular))
 
 
-def _cable_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> Iterator[float]:
-    rig, reference, payload = MujocoRig(scene, tamper), Reference(scene), payload_of(scene)
+def _cable_errors(scene: Scene, random: np.random.Generator) -> Iterator[float]:
+    rig, reference, payload = MujocoRig(scene), Reference(scene), payload_of(scene)
     for state, control, around in _cases(scene, random):
         reference.surround(around)
         reference.cable_length, x, drive = payload.cable_length, flatten(state).tolist(), control.tolist()

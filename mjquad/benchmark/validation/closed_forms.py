@@ -14,7 +14,6 @@ from scipy.spatial.transform import Rotation
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.rig import (
     MujocoRig,
-    Tamper,
     control_for,
     hover_wrench,
     payload_of,
@@ -31,18 +30,18 @@ from mjquad.model.vehicle import GRAVITY
 _check = functools.partial(Check, "closed forms")
 
 
-def check_closed_forms(scene: Scene, tamper: Tamper = None) -> list[Check]:
+def check_closed_forms(scene: Scene) -> list[Check]:
     scene = without_drag(varied(scene, hook=ZERO))
-    checks = _free_body(varied(scene, payload=None), tamper)
+    checks = _free_body(varied(scene, payload=None))
     if scene.payload:
-        checks += [*_hanging(scene, tamper), _period(scene, tamper), *_swing(scene, tamper), *_snap(scene, tamper)]
+        checks += [*_hanging(scene), _period(scene), *_swing(scene), *_snap(scene)]
     return checks
 
 
-def _free_body(scene: Scene, tamper: Tamper) -> list[Check]:
+def _free_body(scene: Scene) -> list[Check]:
     idle, inertia = np.zeros((100, 4)), np.array(scene.vehicle.inertia)
-    falling = MujocoRig(scene, tamper).fly(state_of(scene, idle[0]), idle, 10)["velocity"][-1]
-    fine = MujocoRig(varied(scene, integrator="rk4", timestep=5e-4), tamper)
+    falling = MujocoRig(scene).fly(state_of(scene, idle[0]), idle, 10)["velocity"][-1]
+    fine = MujocoRig(varied(scene, integrator="rk4", timestep=5e-4))
     tumble = fine.fly(state_of(scene, idle[0], angular_velocity=(6.0, 3.0, 9.0)), idle, 40)
     omega, attitude = tumble["angular_velocity"], np.nan_to_num(tumble["orientation"], nan=1.0)
     energy = (inertia * omega**2).sum(axis=1)
@@ -55,18 +54,18 @@ def _free_body(scene: Scene, tamper: Tamper) -> list[Check]:
     ]
 
 
-def _hover(scene: Scene, tamper: Tamper, duration: float, **start: Any) -> tuple[Floats, dict[str, Floats]]:
+def _hover(scene: Scene, duration: float, **start: Any) -> tuple[Floats, dict[str, Floats]]:
     """The times and the states of a flight under the thrust that holds the whole weight."""
     control, steps = control_for(scene, hover_wrench(scene)), max(1, int(duration / scene.timestep / 1000))
     state, count = state_of(scene, control, swing=start.pop("swing", (0, 0))), round(duration / scene.timestep / steps)
     for name, change in start.items():
         setattr(state, name, getattr(state, name) + change)
-    flown = MujocoRig(scene, tamper).fly(state, np.tile(control, (count, 1)), steps)
+    flown = MujocoRig(scene).fly(state, np.tile(control, (count, 1)), steps)
     return np.arange(count + 1, dtype=float) * steps * scene.timestep, flown
 
 
-def _hanging(scene: Scene, tamper: Tamper) -> list[Check]:
-    payload, (_, flown) = payload_of(scene), _hover(scene, tamper, 1.0)
+def _hanging(scene: Scene) -> list[Check]:
+    payload, (_, flown) = payload_of(scene), _hover(scene, 1.0)
     length = math.dist(flown["position"][-1], flown["payload_position"][-1])
     return [
         _check("tension, hanging", abs(flown["tension"][-1] / (payload.mass * GRAVITY) - 1), 1e-6, note="mₚ g"),
@@ -74,9 +73,9 @@ def _hanging(scene: Scene, tamper: Tamper) -> list[Check]:
     ]
 
 
-def _period(scene: Scene, tamper: Tamper) -> Check:
+def _period(scene: Scene) -> Check:
     period = 2 * math.pi / swing_frequency(scene)
-    time, flown = _hover(scene, tamper, 2.5 * period, swing=(0.01, 0.0))
+    time, flown = _hover(scene, 2.5 * period, swing=(0.01, 0.0))
     alpha = flown["swing"][:, 0]
     before = np.flatnonzero((alpha[:-1] > 0) & (alpha[1:] <= 0))
     crossings = time[before] + time[1] * alpha[before] / (alpha[before] - alpha[before + 1])
@@ -95,14 +94,14 @@ def _mean_velocity(scene: Scene, flown: dict[str, Floats]) -> Floats:
     return (scene.vehicle.mass * flown["velocity"] + payload_of(scene).mass * flown["payload_velocity"]) / scene.mass
 
 
-def _swing(scene: Scene, tamper: Tamper) -> list[Check]:
+def _swing(scene: Scene) -> list[Check]:
     frequency, payload = swing_frequency(scene), payload_of(scene)
     step = min(1e-3 / frequency, 2.5e-4, 0.5 * scene.vehicle.rotors.time_constant)
     fine, duration = varied(scene, integrator="rk4", timestep=step), min(2 * math.pi / frequency, 5.0)
-    _, flown = _hover(fine, tamper, duration, swing=(AMPLITUDE, 0.0))
+    _, flown = _hover(fine, duration, swing=(AMPLITUDE, 0.0))
     energy, note = _energy(scene, flown), "a swing of 0.3 rad, fine RK4"
     pull = payload.mass * GRAVITY * (3 * np.cos(flown["swing"][:, 0]) - 2 * math.cos(AMPLITUDE))
-    _, flown_as_shipped = _hover(scene, tamper, duration, swing=(AMPLITUDE, 0.0))
+    _, flown_as_shipped = _hover(scene, duration, swing=(AMPLITUDE, 0.0))
     drift = np.abs(_mean_velocity(scene, flown_as_shipped)).max() / (AMPLITUDE * frequency * payload.cable_length)
     return [
         _check("energy of a swing", np.abs(energy / energy[0] - 1).max(), 1e-4, note=note),
@@ -114,12 +113,12 @@ def _swing(scene: Scene, tamper: Tamper) -> list[Check]:
     ]
 
 
-def _snap(scene: Scene, tamper: Tamper) -> list[Check]:
+def _snap(scene: Scene) -> list[Check]:
     """The load is thrown down from half the cable's length. The snap is inelastic: both end at one speed."""
     payload, frequency = payload_of(scene), swing_frequency(scene)
     speed, length = frequency * payload.cable_length, payload.cable_length
     duration = 4.0 / frequency + 200 * scene.timestep
-    _, flown = _hover(scene, tamper, duration, payload_position=0.5 * length * UP, payload_velocity=-speed * UP)
+    _, flown = _hover(scene, duration, payload_position=0.5 * length * UP, payload_velocity=-speed * UP)
     shared = -speed * payload.mass / scene.mass
     final = max(abs(flown[name][-1, 2] - shared) for name in ("velocity", "payload_velocity")) / speed
     energy, slack = _energy(scene, flown), flown["position"][:, 2] - flown["payload_position"][:, 2] < length * 0.999

@@ -1,9 +1,7 @@
 """The same task, controller and seed on both engines."""
 
 from mjquad.benchmark.validation.check import Check
-from mjquad.benchmark.validation.rig import Tamper, apply
 from mjquad.control.controller import load_controller
-from mjquad.physics.mujoco.engine import MujocoEngine
 from mjquad.sim.flight import Flight
 from mjquad.sim.run import Run
 from mjquad.tasks.spec import Task
@@ -13,7 +11,7 @@ _NEGLIGIBLE = 1e-3  # m or rad; a smaller RMS is compared with this, not with it
 _BEYOND_KANE = ("contact", "slack", "singular")
 
 
-def check_closed_loop(task: Task, controller: str | None = None, seed: int = 0, tamper: Tamper = None) -> list[Check]:
+def check_closed_loop(task: Task, controller: str | None = None, seed: int = 0) -> list[Check]:
     """Score and RMS metrics.
 
     A controller that cannot steady this vehicle magnifies any difference, and then shows nothing about the engines. So
@@ -23,8 +21,8 @@ def check_closed_loop(task: Task, controller: str | None = None, seed: int = 0, 
     name = controller or ("swing_pid" if task.payload and task.reference.tracks != "attitude" else "pid")
     cause = ""
     while True:
-        ours, theirs = (_fly(task, name, seed, engine, tamper) for engine in ("mujoco", "kane"))
-        if task.steps == 1 or not (obstacle := _obstacle(ours, theirs, name, tamper)):
+        ours, theirs = (_fly(task, name, seed, engine) for engine in ("mujoco", "kane"))
+        if task.steps == 1 or not (obstacle := _obstacle(ours, theirs, name)):
             break
         cause = cause or obstacle
         task = task.model_copy(update={"duration": max(0.5 * min(ours.time[-1], theirs.time[-1]), task.dt)})
@@ -39,22 +37,18 @@ def check_closed_loop(task: Task, controller: str | None = None, seed: int = 0, 
     ]
 
 
-def _obstacle(ours: Run, theirs: Run, controller: str, tamper: Tamper) -> str:
+def _obstacle(ours: Run, theirs: Run, controller: str) -> str:
     if ours.status != "ok" or theirs.status in _BEYOND_KANE:
         ended = ours if ours.status != "ok" else theirs
         return f"it ends {ended.status} at {ended.time[-1]:.3g} s on {ended.engine}"
     if (apart := max(_differences(ours, theirs).values())) <= BOUND:
         return ""
-    finer = _fly(
-        ours.task.model_copy(update={"timestep": ours.task.timestep / 2}), controller, ours.seed, "mujoco", tamper
-    )
+    finer = _fly(ours.task.model_copy(update={"timestep": ours.task.timestep / 2}), controller, ours.seed, "mujoco")
     return "MuJoCo differs as much from itself at half the step" * (max(_differences(ours, finer).values()) > apart / 4)
 
 
-def _fly(task: Task, controller: str, seed: int, engine: str, tamper: Tamper) -> Run:
+def _fly(task: Task, controller: str, seed: int, engine: str) -> Run:
     flight = Flight(load_controller(controller, task), seed, engine)
-    if isinstance(flight.simulation.engine, MujocoEngine):
-        apply(tamper, flight.simulation.engine.model)
     flight.advance()
     return flight.result()
 

@@ -1,10 +1,8 @@
 """The simulator's side of every comparison: an engine with no task around it, far above the ground."""
 
 import ctypes
-from collections.abc import Callable
 from typing import Any
 
-import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,8 +16,6 @@ from mjquad.physics.mujoco.engine import MujocoEngine
 from mjquad.physics.state import Engine, Plant, State, World
 
 HEIGHT = 3000.0  # above the longest cable and ten seconds of falling
-# Changes a compiled model. Tests plant faults with one, to show that the checks would catch them.
-Tamper = Callable[[mujoco.MjModel], None] | None
 _Advance = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
 
@@ -58,17 +54,10 @@ class Rig:
 class MujocoRig(Rig):
     """The plant is the compiled model's own, so that a fault in building the model is not papered over."""
 
-    def __init__(self, scene: Scene, tamper: Tamper = None) -> None:
+    def __init__(self, scene: Scene) -> None:
         engine = MujocoEngine(build_model(scene))
         self.model, self.data = engine.model, engine.data
-        apply(tamper, self.model)
         super().__init__(engine, Plant(self.model.numeric_data))
-
-
-def apply(tamper: Tamper, model: mujoco.MjModel) -> None:
-    if tamper:
-        tamper(model)
-        mujoco.mj_setConst(model, mujoco.MjData(model))
 
 
 def varied(scene: Scene, hook: Vec | None = None, **changes: Any) -> Scene:

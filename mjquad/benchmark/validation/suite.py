@@ -4,7 +4,6 @@ from mjquad.benchmark.validation.accelerations import check_accelerations
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.closed_forms import check_closed_forms
 from mjquad.benchmark.validation.closed_loop import check_closed_loop
-from mjquad.benchmark.validation.rig import Tamper
 from mjquad.benchmark.validation.trajectories import check_orders, check_trajectory, scenarios
 from mjquad.model.spec import means_none
 from mjquad.model.vehicle import GRAVITY
@@ -12,20 +11,20 @@ from mjquad.tasks.catalogue import Overrides, load_task
 from mjquad.tasks.spec import Task
 
 
-def validate(task: Task, controller: str | None = None, seed: int = 0, tamper: Tamper = None) -> list[Check]:
+def validate(task: Task, controller: str | None = None, seed: int = 0) -> list[Check]:
     """The checks of a task's vehicle, payload, integrator and step. Without a payload, those of free flight."""
     scene, closed_loop = task.scene(), []
     if task.payload or task.needs_contact:
         hover = load_task("hover", {**dict(scene), "payload": None, "control_rate": task.control_rate})
-        closed_loop += check_closed_loop(hover, None, seed, tamper)
+        closed_loop += check_closed_loop(hover, None, seed)
     if not task.needs_contact:
-        closed_loop += check_closed_loop(task, controller, seed, tamper)
+        closed_loop += check_closed_loop(task, controller, seed)
     plans = scenarios(scene)
     return [
-        *check_accelerations(scene, seed, tamper),
-        *(check_trajectory(scenario, fine, tamper) for fine in (False, True) for scenario in plans),
-        *check_orders(scene, tamper),
-        *check_closed_forms(scene, tamper),
+        *check_accelerations(scene, seed),
+        *(check_trajectory(scenario, fine) for fine in (False, True) for scenario in plans),
+        *check_orders(scene),
+        *check_closed_forms(scene),
         *closed_loop,
     ]
 

@@ -12,7 +12,6 @@ from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.reference import Reference
 from mjquad.benchmark.validation.rig import (
     MujocoRig,
-    Tamper,
     control_for,
     hover_wrench,
     payload_of,
@@ -91,9 +90,9 @@ class Scenario:
         steps = math.ceil(self.interval / most - 1e-9)
         return varied(self.scene, integrator=integrator, timestep=self.interval / steps), steps
 
-    def simulate(self, integrator: str, most: float, tamper: Tamper) -> dict[str, Floats]:
+    def simulate(self, integrator: str, most: float) -> dict[str, Floats]:
         scene, steps = self.at_step(integrator, most)
-        flown = MujocoRig(scene, tamper).fly(self.state, self.controls[: max(1, len(self.time) - 1)], steps)
+        flown = MujocoRig(scene).fly(self.state, self.controls[: max(1, len(self.time) - 1)], steps)
         return {name: values[: len(self.time)] for name, values in flown.items()}
 
     def fine_step(self) -> float:
@@ -145,11 +144,11 @@ def swing_frequency(scene: Scene) -> float:
     return math.sqrt(GRAVITY / payload_of(scene).cable_length * scene.mass / scene.vehicle.mass)
 
 
-def check_trajectory(scenario: Scenario, fine: bool, tamper: Tamper = None) -> Check:
+def check_trajectory(scenario: Scenario, fine: bool) -> Check:
     """At the scene's own integrator and step, or with RK4 and a fine step."""
     scene = scenario.scene
     integrator, step = ("rk4", scenario.fine_step()) if fine else (scene.integrator, scene.timestep)
-    errors = scenario.angles(scenario.simulate(integrator, step, tamper))
+    errors = scenario.angles(scenario.simulate(integrator, step))
     bound = FINE_BOUND if fine else (BOUND if scene.payload else TUMBLE_BOUND) * min(scenario.pace, MAX_PACE)
     note = f"{'cable direction' if scene.payload else 'attitude'} over {scenario.time[-1]:.3g} s"
     if fine:
@@ -160,7 +159,7 @@ def check_trajectory(scenario: Scenario, fine: bool, tamper: Tamper = None) -> C
     return Check(group, scenario.name, errors.max(), bound, "rad", note, (scenario.time, errors))
 
 
-def check_orders(scene: Scene, tamper: Tamper = None) -> list[Check]:
+def check_orders(scene: Scene) -> list[Check]:
     """The slope of log error against log step.
 
     RK4 is fourth order in the body rates. With the cable it is second order, as the stretch goes by the step squared.
@@ -176,7 +175,7 @@ def check_orders(scene: Scene, tamper: Tamper = None) -> list[Check]:
     for name, scenario, integrator, order in cases:
         longest = min(0.002 / scenario.pace, 0.25 * scene.vehicle.rotors.time_constant) * (4 if order == 4 else 1)
         steps = scenario.at_step(integrator, longest)[0].timestep / np.array([1.0, 2.0, 4.0])
-        flights = [scenario.simulate(integrator, step, tamper) for step in steps]
+        flights = [scenario.simulate(integrator, step) for step in steps]
         rates = scenario.exact["angular_velocity"]
         errors = np.array(
             [np.abs(f["angular_velocity"] - rates if order == 4 else scenario.angles(f)).max() for f in flights]
