@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from mjquad.compiled.cache import LAYERS
 
 PACKAGE = Path(mjquad.__file__).parent
 ORDER = [*LAYERS, "reporting", "benchmark", "viewer", "cli"]
-PLUMBING = {"errors", "files", "machine", "tables"}
+PLUMBING = {"errors", "files", "machine", "notices", "tables"}
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path.name != "__main__.py")
 
 
@@ -31,6 +32,39 @@ def test_imports_run_one_way():
         if part not in ("__init__", "suite"):
             earlier = ORDER[: ORDER.index(part) + 1] if part not in PLUMBING else []
             assert set(imported(path)) <= {*earlier, *PLUMBING, "__version__"}, path
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def runtime_imports(node, modules):
+    """The modules that code imports when it runs, at the top or inside a function."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (name if (name := f"{node.module}.{alias.name}") in modules else node.module for alias in node.names)
+    for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+    for child in node.orelse if for_types else ast.iter_child_nodes(node):
+        yield from runtime_imports(child, modules)
+
+
+def import_cycle(sources):
+    graph = {name: set(runtime_imports(ast.parse(text), sources)) for name, text in sources.items()}
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_no_modules_import_each_other():
+    assert import_cycle({module_name(path): path.read_text(encoding="utf-8") for path in SOURCES}) == []
+
+
+def test_a_cycle_is_found_inside_a_function_but_not_under_type_checking():
+    assert set(import_cycle({"p.a": "from p import b", "p.b": "def f(): from p.a import x"})) == {"p.a", "p.b"}
+    assert import_cycle({"p.a": "from p import b", "p.b": "if TYPE_CHECKING: from p.a import x"}) == []
 
 
 def test_all_compiled_code_lies_where_the_cache_key_looks():

@@ -6,7 +6,7 @@ python tools/publish_papers.py paper=slung search=true   instead, search again f
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from PIL import Image
@@ -18,10 +18,12 @@ from mjquad.benchmark.papers import figures, tables
 from mjquad.benchmark.papers.constants import SEARCHES, best_constants
 from mjquad.benchmark.papers.reproduce import SEEDS, Reproduction, reproduce, studies_of
 from mjquad.benchmark.papers.study import Study
-from mjquad.cli import evaluating, options, output
+from mjquad.cli import evaluating
+from mjquad.cli.options import run_tool
+from mjquad.cli.output import progress
 from mjquad.cli.reproduce import Papers
-from mjquad.errors import InputError
 from mjquad.model.spec import Spec
+from mjquad.notices import notice
 from mjquad.reporting.formats import markdown
 
 ROOT = Path(__file__).parents[1]
@@ -54,26 +56,19 @@ def search_constants(root: Path, name: str) -> None:
         print(f"Wrote {path}")
 
 
-def main(words: Sequence[str]) -> None:
-    if "--help" in words:
-        print(__doc__)
-        return
-    chosen, _ = options.parse(words, Options)
+def main(chosen: Options) -> None:
     studies = studies_of(chosen.paper)
     if chosen.search:
         for name in studies:
             search_constants(ROOT, name)
         return
-    with Pool(chosen.workers) as pool, output.progress("Flying") as report:
+    with Pool(chosen.workers) as pool, progress("Flying") as report:
         found = reproduce(studies, SEEDS, "mujoco", pool, report)
     publish(ROOT, studies, found)
     for paper in found.document["papers"].values():
         for note in paper["notes"]:
-            print(note, file=sys.stderr)
+            notice(note)
 
 
 if __name__ == "__main__":
-    try:
-        main(sys.argv[1:])
-    except InputError as error:
-        sys.exit(f"publish_papers: {error}")
+    sys.exit(run_tool(main, Options, __doc__))

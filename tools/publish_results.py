@@ -23,10 +23,13 @@ from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.published import Published
 from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import rankings_markdown, tasks_markdown
-from mjquad.cli import evaluating, options
+from mjquad.cli import evaluating
+from mjquad.cli.options import run_tool
+from mjquad.cli.output import progress
 from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError, unknown
 from mjquad.model.spec import LISTED, Spec, means_none
+from mjquad.notices import notice
 from mjquad.reporting.formats import markdown
 from mjquad.tasks.catalogue import load_task, task_names
 from mjquad.tasks.spec import Task
@@ -55,10 +58,10 @@ def publish(
     for name in names:
         cells, refusals = cells_of(name, Entry(name), tasks, pool)
         if not cells:
-            print(f"Left out, as it flies no task: {refusals[0]}", file=sys.stderr)
+            notice(f"left out, as it flies no task: {refusals[0]}")
             continue
         if name in again:
-            with evaluating.progress_if_any(f"{name:<20}") as report:
+            with progress(f"{name:<20}", lazy=True) as report:
                 flown = evaluate(cells, seeds, pool, store, report)
             for each in flown:
                 for _, episode in each.failures.values():
@@ -66,7 +69,8 @@ def publish(
             published.put(name, flown)
         found = [results for cell in cells if (results := published.get(cell, seeds))]
         everything += found
-        stale += [name] * (len(found) < len(cells))
+        if len(found) < len(cells):
+            stale.append(name)
     if stale:
         raise InputError(f"the tables were not rewritten; first publish controllers={','.join(stale)}")
     document: Document = standings(everything, tasks) | {"overrides": {}}
@@ -84,11 +88,7 @@ def _standings(document: Document) -> str:
     return "\n".join(parts)
 
 
-def main(words: Sequence[str]) -> None:
-    if "--help" in words:
-        print(__doc__)
-        return
-    chosen, _ = options.parse(words, Options)
+def main(chosen: Options) -> None:
     names = baseline_names()
     again = [name for name in chosen.controllers or names if not means_none(name)]
     for name in set(again) - set(names):
@@ -98,7 +98,4 @@ def main(words: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main(sys.argv[1:])
-    except InputError as error:
-        sys.exit(f"publish_results: {error}")
+    sys.exit(run_tool(main, Options, __doc__))

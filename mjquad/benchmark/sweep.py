@@ -154,8 +154,8 @@ def crash_notes(document: Document) -> list[str]:
 
 
 def _write(folder: Path, document: Document) -> None:
+    from mjquad.benchmark.sweep_figure import sweep_figure
     from mjquad.reporting.plotting import save_figure
-    from mjquad.reporting.sweep_figure import sweep_figure
 
     both = points_table(document), limits_table(document)
     notes = [markdown_text(line.strip()) + "\n" for line in (caption(document), *crash_notes(document))]

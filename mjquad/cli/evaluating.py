@@ -1,16 +1,15 @@
-"""What the commands that fly many episodes share: their keys, their progress bar and their tables."""
+"""What the commands that fly many episodes share: their keys and their tables."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
 from rich.console import RenderableType
 
 from mjquad.benchmark.evaluation.pool import MAX_WORKERS
-from mjquad.benchmark.evaluation.results import MAX_SEEDS, Progress
-from mjquad.cli import output
+from mjquad.benchmark.evaluation.results import MAX_SEEDS
 from mjquad.cli.options import Location
+from mjquad.cli.output import console, table
 from mjquad.reporting.formats import Table, printable
 
 Seeds = Annotated[int, Field(ge=1, le=MAX_SEEDS, description="how many; every controller flies the same, from 0 up")]
@@ -22,28 +21,18 @@ Replace = Annotated[bool, Field(description="replace files in out= that you wrot
 OneGains = Annotated[str | None, Field(description="a preset, or a file of gains or weights, for a single controller=")]
 
 
-@contextlib.contextmanager
-def progress_if_any(label: str) -> Iterator[Progress]:
-    """A bar that appears only once there is something to fly."""
-    with contextlib.ExitStack() as stack:
-        bars: list[Progress] = []
-
-        def report(done: int, total: int) -> None:
-            if not bars:
-                bars.append(stack.enter_context(output.progress(label)))
-            bars[0](done, total)
-
-        yield report
-
-
-def shown(table: Table) -> list[RenderableType]:
-    rows = [[printable(cell) for cell in row] for row in table.rows]
-    drawn = output.table([printable(heading) for heading in table.headings], rows, table.numeric)
-    needed = sum(2 + max(map(len, column)) for column in zip(table.headings, *rows, strict=True))
-    drawn.show_edge, drawn.padding = False, (0, int(needed <= output.console().width), 0, 0)
-    for heading, column in zip(table.headings, drawn.columns, strict=True):
-        column.no_wrap = heading in ("controller", "score") and needed < 1.3 * output.console().width
-    return [printable(table.title), drawn, ""]
+def titled_tables(*reports: Table) -> list[RenderableType]:
+    """Each table under its title, as narrow as the terminal needs."""
+    parts: list[RenderableType] = []
+    for report in reports:
+        rows = [[printable(cell) for cell in row] for row in report.rows]
+        drawn = table([printable(heading) for heading in report.headings], rows, report.numeric)
+        needed = sum(2 + max(map(len, column)) for column in zip(report.headings, *rows, strict=True))
+        drawn.show_edge, drawn.padding = False, (0, int(needed <= console().width), 0, 0)
+        for heading, column in zip(report.headings, drawn.columns, strict=True):
+            column.no_wrap = heading in ("controller", "score") and needed < 1.3 * console().width
+        parts += [printable(report.title), drawn, ""]
+    return parts
 
 
 def origins(document: Mapping[str, Any]) -> str:

@@ -11,10 +11,9 @@ from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.board import leaderboard
 from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.standings import Document
-from mjquad.cli import evaluating
-from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
+from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers, origins, titled_tables
 from mjquad.cli.options import WithOverrides
-from mjquad.cli.output import Outcome
+from mjquad.cli.output import Outcome, progress
 from mjquad.model.spec import LISTED, LOWER, means_none
 from mjquad.reporting.formats import printable
 
@@ -40,12 +39,12 @@ class Options(WithOverrides):
 
 def main(options: Options) -> Outcome:
     rivals = [name for name in options.controllers if not means_none(name)] if options.controllers else None
-    with evaluating.progress_if_any("Flying") as report:
+    with progress("Flying", lazy=True) as report:
         keys: dict[str, Any] = dict(options) | {"tasks": options.tasks or None, "controllers": rivals}
         del keys["engine"]
         board = leaderboard(**keys, progress=report)
     document, check = board.document, board.document["recomputed"]
-    lines = [notes.LEGEND, *notes.conditions(document), evaluating.origins(document)]
+    lines = [notes.LEGEND, *notes.conditions(document), origins(document)]
     lines += crash_lines(document["cells"], document["yours"])
     lines += notes.verdict(check) if check else []
     if options.out:
@@ -68,4 +67,4 @@ def _tables(document: Document) -> list[RenderableType]:
         chosen.append(tables.task_table(document, document["tasks"][0]))
     else:
         chosen += [tables.own_table(document, name) for name in document["yours"]]
-    return [part for table in chosen for part in evaluating.shown(table)]
+    return titled_tables(*chosen)

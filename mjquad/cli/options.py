@@ -1,17 +1,20 @@
 """From `key=value` words to a command's checked options, and the help that those options give."""
 
 import shlex
+import sys
 import textwrap
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from mjquad import files
+from mjquad.cli.program import FLAGS_HELP, HELP, run_program
 from mjquad.errors import InputError, unknown
 from mjquad.model.spec import LOWER, Spec
+from mjquad.notices import detail
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.seeds import TUNING
 from mjquad.tasks.spec import Task
@@ -36,7 +39,9 @@ class TaskOptions(WithOverrides):
     task: str = Field("slung_load", description="a task's name, or a TOML file")
 
     def resolved_task(self) -> Task:
-        return load_task(self.task, self.overrides)
+        task = load_task(self.task, self.overrides)
+        detail(f"task {task.name}: {task.vehicle.name}, {task.duration:g} s at {task.control_rate:g} Hz")
+        return task
 
 
 Options = TypeVar("Options", bound=Spec)
@@ -67,6 +72,19 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
         else:
             raise unknown("key", word.removeprefix("--").partition("=")[0], dict.fromkeys([*own, "json", *fields]))
     return kind.parse(given), as_json
+
+
+def run_tool(main: Callable[[Options], None], kind: type[Options], usage: str | None) -> int:
+    """Runs a script's `main` on its key=value options, with the same flags, errors and exit statuses as `mjquad`."""
+
+    def command(words: list[str]) -> int:
+        if HELP in words:
+            print(usage)
+        else:
+            main(parse(words, kind)[0])
+        return 0
+
+    return run_program(command, None, Path(sys.argv[0]).stem)
 
 
 def _value(key: str, text: str) -> Any:
@@ -117,7 +135,8 @@ def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str
         textwrap.fill(text, 110, initial_indent=f"  {key:<{width}}", subsequent_indent=" " * (width + 2))
         for key, text in rows.items()
     ]
-    return f"{summary}.\n\nUsage: mjquad {command} key=value ...\n\n" + "\n".join(lines) + f"\n\nExample: {example}"
+    usage = f"Usage: mjquad {command} key=value ..."
+    return "\n\n".join([f"{summary}.", usage, "\n".join(lines), FLAGS_HELP, f"Example: {example}"])
 
 
 def _shown(default: Any) -> str:

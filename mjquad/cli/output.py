@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -48,12 +49,15 @@ def number(value: float | None) -> str:
 
 
 @contextlib.contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, moved by calling `report(done, total)`."""
+def progress(label: str, lazy: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, moved by calling `report(done, total)`. A `lazy` one appears at the first report."""
     from rich import progress as bars
 
     columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(bar_width=30))
     counts = (bars.MofNCompleteColumn(), bars.TimeElapsedColumn(), bars.TimeRemainingColumn())
-    with bars.Progress(*columns, *counts, console=console(stderr=True), redirect_stdout=False) as bar:
-        job = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(job, completed=done, total=total)
+    bar = bars.Progress(*columns, *counts, console=console(stderr=True), redirect_stdout=False)
+    with contextlib.ExitStack() as stack:
+        start = functools.cache(lambda: stack.enter_context(bar).add_task(label, total=None))
+        if not lazy:
+            start()
+        yield lambda done, total: bar.update(start(), completed=done, total=total)

@@ -12,9 +12,9 @@ from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.papers import tables
 from mjquad.benchmark.papers.reproduce import PAPERS, SEEDS, Reproduction, reproduce, studies_of
 from mjquad.benchmark.papers.study import Study
-from mjquad.cli import evaluating
+from mjquad.cli.evaluating import Cluster, Seeds, Workers, titled_tables
 from mjquad.cli.options import EngineName, Location, Overwrite
-from mjquad.cli.output import Outcome
+from mjquad.cli.output import Outcome, progress
 from mjquad.errors import unknown
 from mjquad.model.spec import LISTED, LOWER, Spec
 from mjquad.sim.engines import ENGINES
@@ -27,12 +27,12 @@ Papers = Annotated[
 
 class Options(Spec):
     paper: Papers = ()
-    seeds: evaluating.Seeds = SEEDS
+    seeds: Seeds = SEEDS
     engine: EngineName = "mujoco"
     out: Location | None = Field(None, description="a folder for each paper's tables (.md, .json) and figures (.png)")
     overwrite: Overwrite = False
-    workers: evaluating.Workers = None
-    cluster: evaluating.Cluster = None
+    workers: Workers = None
+    cluster: Cluster = None
 
 
 def main(options: Options) -> Outcome:
@@ -41,11 +41,11 @@ def main(options: Options) -> Outcome:
     studies = studies_of(options.paper)
     paths = _paths(options.out, studies) if options.out else []
     files.check_free(*paths, overwrite=options.overwrite)
-    with Pool(options.workers, options.cluster) as pool, evaluating.progress_if_any("Flying") as report:
+    with Pool(options.workers, options.cluster) as pool, progress("Flying", lazy=True) as report:
         found = reproduce(studies, options.seeds, options.engine, pool, report)
     shown: list[Any] = []
     for paper in found.document["papers"].values():
-        shown += [*evaluating.shown(tables.numbers_table(paper)), *evaluating.shown(tables.claims_table(paper))]
+        shown += titled_tables(tables.numbers_table(paper), tables.claims_table(paper))
         shown += [f"{note}\n" for note in paper["notes"]]
     shown.append(tables.conditions(found.document))
     if options.out:

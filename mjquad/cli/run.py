@@ -15,7 +15,8 @@ from mjquad.cli.options import (
     archive_and_figure,
 )
 from mjquad.cli.output import Outcome, number, table
-from mjquad.control.controller import default_controller, load_controller
+from mjquad.control.controller import Controller, default_controller, load_controller
+from mjquad.notices import detail
 from mjquad.sim.flight import run
 from mjquad.tasks.metrics import METRICS
 
@@ -35,12 +36,13 @@ def main(options: Options) -> Outcome:
     task = options.resolved_task()
     paths = archive_and_figure(options.out, "run", options.overwrite) if options.out else ()
     controller = load_controller(options.controller or default_controller(task), task, options.gains)
+    detail(f"gains of {controller.name}: {_gains_source(controller, options.gains)}")
     flown = run(task, controller, options.seed, options.engine)
     shown: list[Any] = [
         f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f} of 1000",
         table(
             ["metric", "value", ""],
-            [(n, number(v), METRICS[n].unit * (v is not None)) for n, v in flown.metrics.items()],
+            [(n, number(v), "" if v is None else METRICS[n].unit) for n, v in flown.metrics.items()],
             right=[1],
         ),
     ]
@@ -56,3 +58,9 @@ def main(options: Options) -> Outcome:
     about = {"task": task.name, "controller": flown.controller, "seed": flown.seed, "engine": flown.engine}
     result = {"status": flown.status, "reason": flown.reason, "score": flown.score, "metrics": flown.metrics}
     return Outcome(about | result | {"files": [str(path) for path in paths]}, shown)
+
+
+def _gains_source(controller: Controller, named: str | None) -> str:
+    if command := controller.tuning.get("command"):
+        return f"{named or 'shipped'}, from {command}"
+    return named or ("shipped" if controller.tuning else "its defaults")

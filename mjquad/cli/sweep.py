@@ -11,10 +11,9 @@ from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
 from mjquad.benchmark.leaderboard import notes
 from mjquad.benchmark.sweep import MAX_VALUES, crash_notes, limits_table, points_table, sweep
-from mjquad.cli import evaluating
-from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
+from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers, origins, titled_tables
 from mjquad.cli.options import TaskOptions
-from mjquad.cli.output import Outcome
+from mjquad.cli.output import Outcome, progress
 from mjquad.model.spec import LISTED
 from mjquad.reporting.formats import printable
 
@@ -59,12 +58,12 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
-    with evaluating.progress_if_any("Flying") as report:
+    with progress("Flying", lazy=True) as report:
         document = sweep(**dict(options), progress=report)
-    lines = [notes.caption(document), evaluating.origins(document), *crash_notes(document)]
+    lines = [notes.caption(document), origins(document), *crash_notes(document)]
     lines.append("Each one's worst seed; with viewer in place of run, you can watch it:")
     lines += [f"  {curve['replay']}" for curve in document["curves"]]
     if options.out:
         lines.append(f"Wrote {options.out / 'sweep.pdf'}, with tables beside it.")
-    tables = [*evaluating.shown(points_table(document)), *evaluating.shown(limits_table(document))]
+    tables = titled_tables(points_table(document), limits_table(document))
     return Outcome(document, [*tables, *map(printable, lines)])

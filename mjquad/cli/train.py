@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mjquad import files
-from mjquad.cli import train_compensator
 from mjquad.cli.options import Location, WithOverrides, command_line
 from mjquad.cli.output import Outcome, progress, table
+from mjquad.control.controller import load_controller
+from mjquad.control.weights import Weights
 from mjquad.errors import InputError, unknown
 from mjquad.learning.rl.learner import Plan
 from mjquad.learning.rl.settings import RECIPES
@@ -19,10 +20,11 @@ from mjquad.tasks.catalogue import load_task
 
 EXAMPLE = "mjquad train controller=ppo task=hover vehicle=my_drone.toml out=my_ppo"
 MAX_SEEDS = 32
+_COMPENSATOR = "super_twisting_dnn"
 
 
 class Options(WithOverrides):
-    controller: Annotated[str, LOWER] = Field(description=", ".join([*RECIPES, train_compensator.NAME]))
+    controller: Annotated[str, LOWER] = Field(description=", ".join([*RECIPES, _COMPENSATOR]))
     task: Annotated[tuple[str, ...], LISTED] = Field(
         (), description="for ppo, one or more to share a policy (default: hover, or attitude_ideal for ddpg_adrc)"
     )
@@ -43,8 +45,8 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
-    if options.controller == train_compensator.NAME:
-        return train_compensator.main(options, command_line("train", options))
+    if options.controller == _COMPENSATOR:
+        return _train_compensator(options)
     plan = plan_of(options)
     out = options.out or Path(f"{plan.controller}-{plan.tasks[0].name}")
     names = ["weights.npz", "curves.csv", "curves.png", "validation.csv", *(f"seed-{seed}.npz" for seed in plan.seeds)]
@@ -56,7 +58,7 @@ def main(options: Options) -> Outcome:
     _write(trained, plan, out)
     checkpoint.unlink()
     chosen, weights = trained.median.tuning, str(out / "weights.npz")
-    rows = [[*row.values(), "weights.npz" * (row["seed"] == chosen["seed"])] for row in chosen["validation"]]
+    rows = [[*row.values(), "weights.npz" if row["seed"] == chosen["seed"] else ""] for row in chosen["validation"]]
     shown: list[Any] = [
         table(["seed", f"score on MuJoCo, {VALIDATION_SEEDS} new seeds", "failures", "median"], rows, right=[0, 1, 2]),
         f"Wrote {out}. Fly it with controller={plan.controller} gains={shlex.quote(weights)}",
@@ -66,7 +68,7 @@ def main(options: Options) -> Outcome:
 
 def plan_of(options: Options) -> Plan:
     if options.controller not in RECIPES:
-        raise unknown("learner", options.controller, [*RECIPES, train_compensator.NAME])
+        raise unknown("learner", options.controller, [*RECIPES, _COMPENSATOR])
     if options.controller == "ppo" and options.gains:
         raise InputError("gains= is for the baseline that DDPG adjusts; ppo has none, and starts from nothing")
     recipe = RECIPES[options.controller]
@@ -93,3 +95,34 @@ def _write(trained: Trained, plan: Plan, out: Path) -> None:
     write_table(out / "curves.csv", Point._fields, sorted(trained.curve, key=lambda point: point.seed))
     title = f"{plan.controller} on {', '.join(task.name for task in plan.tasks)}"
     save_figure(learning_figure(trained.curve, title), out / "curves.png")
+
+
+def _train_compensator(options: Options) -> Outcome:
+    from mjquad.learning.identification.compensator import SAMPLES, train_compensator
+    from mjquad.reporting.ground_figures import extrapolation_figure
+    from mjquad.reporting.plotting import save_figure
+
+    if len(options.task) > 1 or (options.seeds or 1) > 1 or options.settings or options.engine not in (None, "mujoco"):
+        raise InputError(f"{_COMPENSATOR} trains on one task, with one seed, on MuJoCo, and has no settings")
+    task = load_task(options.task[0] if options.task else "landing", options.overrides)
+    gains = load_controller(_COMPENSATOR, task, options.gains).gains if options.gains else {}
+    out = options.out or Path(f"{_COMPENSATOR}-{task.name}")
+    weights, picture = out / "weights.npz", out / "extrapolation.png"
+    files.check_free(weights, picture, overwrite=options.overwrite)
+    with progress("Flying landings") as report:
+        training = train_compensator(task, options.samples or SAMPLES, options.seed, report)
+    errors = training.errors()
+    command = command_line("train", options)
+    record = {"command": command, "samples": training.samples, "ceiling": training.ceiling, "rmse": errors}
+    Weights(_COMPENSATOR, "wrench", gains, record, training.network).write(weights)
+    save_figure(extrapolation_figure(training), picture)
+    shown: list[Any] = [
+        f"Fitted {training.samples:,} samples. RMSE in N on new landings, the accelerometer's noise included:",
+        table(
+            ["model", f"below {training.ceiling:.2g} m", "above, where it extrapolates"],
+            [(name, *(f"{error:.3g}" for error in both.values())) for name, both in errors.items()],
+            right=[1, 2],
+        ),
+        f"Wrote {out}. Fly it with controller={_COMPENSATOR} gains={shlex.quote(str(weights))}",
+    ]
+    return Outcome({"file": str(weights), "controller": _COMPENSATOR, **record}, shown)

@@ -25,7 +25,7 @@ from mjquad.reporting.flight_figure import flight_figure
 from mjquad.reporting.formats import Table
 from mjquad.reporting.latex import latex
 from mjquad.reporting.plotting import wrap
-from mjquad.reporting.sweep_figure import sweep_figure
+from mjquad.benchmark.sweep_figure import sweep_figure
 
 NAME = "=1+1 </script><b>a|b</b> & _c_ $x^2$ 5%"
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import itertools
 import os
-import sys
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
@@ -15,6 +14,7 @@ from mjquad.benchmark.evaluation.sources import Bundle
 from mjquad.benchmark.evaluation.worker import WorkerConfig
 from mjquad.errors import InputError, missing_extra
 from mjquad.machine import core_count
+from mjquad.notices import notice
 
 TIMEOUT = 30.0
 MAX_WORKERS = 1024
@@ -107,7 +107,7 @@ class Pool:
         said = False
         while not (done := concurrent.futures.wait(running, _PATIENCE, "FIRST_COMPLETED").done):
             if not said and self._client and (said := not self._client.nthreads()):
-                print(f"mjquad: the cluster at {self.cluster} has no workers; waiting for one", file=sys.stderr)
+                notice(f"the cluster at {self.cluster} has no workers; waiting for one")
         return done
 
     def _lost_its_worker(self, future: concurrent.futures.Future[Any]) -> bool:

@@ -3,7 +3,6 @@
 import bisect
 import collections
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -18,6 +17,7 @@ from mjquad.benchmark.evaluation.worker import warm_up
 from mjquad.control.baseline import Baseline
 from mjquad.control.controller import Controller
 from mjquad.errors import InputError
+from mjquad.notices import detail, notice
 from mjquad.tasks.metrics import metrics_of
 
 SEEDS = 20
@@ -93,9 +93,11 @@ def evaluate(
     if done < total:
         progress(done, total)
     wanted = {cell: np.flatnonzero(each.statuses == "").tolist() for cell, each in results.items()}
+    for cell, missing in wanted.items():
+        detail(f"{cell.label!r} on {cell.task.name!r}: {seeds - len(missing)} episodes reused, {len(missing)} to fly")
     for cell, seed, episode in fly_episodes(wanted, pool):
         if episode.status in ("timeout", "killed") and not results[cell].failures:  # these are slow to sit through
-            print(f"mjquad: {cell.label!r} on {cell.task.name!r}: {episode.cause}", file=sys.stderr)
+            notice(f"{cell.label!r} on {cell.task.name!r}: {episode.cause}")
         if store:
             store.put(cell, seed, episode)
         results[cell].add(seed, episode, "flown")

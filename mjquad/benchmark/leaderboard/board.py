@@ -16,6 +16,7 @@ from mjquad.benchmark.reports import check_folder, write_reports
 from mjquad.control.controller import ControllerLike
 from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
+from mjquad.notices import detail
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task, task_names
 from mjquad.tasks.spec import Task
 
@@ -61,6 +62,7 @@ def leaderboard(
     with Pool(workers, cluster, timeout) as pool:
         cells = _cells(entries, named, chosen, pool, left_out)
         found = {} if recompute else published.standing(cells, seeds, pool, progress)
+        detail(f"{len(found)} of {len(cells)} cells are taken from the published results")
         store = None if recompute and not folder else Store(folder, afresh=recompute)
         flown = evaluate([cell for cell in cells if cell not in found], seeds, pool, store, progress)
         check = compare(flown, published, pool) if recompute else None
