@@ -39,7 +39,7 @@ def jobs() -> list[tuple[str, str, list[str]]]:
         flown = [task for task in tasks if not baseline.refusal(task)]
         for family in dict.fromkeys(task.gains_family for task in flown):
             members = ",".join(task.name for task in flown if task.gains_family == family)
-            starts = WIDER_STARTS * (family == "slung" and name.startswith("swing"))
+            starts = WIDER_STARTS if family == "slung" and name.startswith("swing") else []
             found.append((name, family, [f"task={members}", *SHORTENED.get(family, []), *starts]))
         if name in SETTLING:
             found.append((name, "settle", SETTLE))

@@ -1,15 +1,18 @@
 """Reports in a folder that runs share. The latest lie at the top, and every run's stay under reports/."""
 
+import csv
 import filecmp
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mjquad import files
 from mjquad.benchmark.evaluation.keys import digest
 from mjquad.errors import InputError
+from mjquad.reporting.formats import overrides_text
+from mjquad.reporting.statistics import Estimate
 
 
 def check_folder(out: Path, names: Sequence[str], overwrite: bool) -> None:
@@ -23,7 +26,7 @@ def check_folder(out: Path, names: Sequence[str], overwrite: bool) -> None:
 
 
 def write_reports(out: Path, document: Mapping[str, Any], write: Callable[[Path], None]) -> list[Path]:
-    """`write` fills a folder. Returns the paths at the top of `out`."""
+    """Has `write` fill this run's folder under reports/, copies its files to `out`, and returns the copies' paths."""
     kept = out / "reports" / f"{document['kind']}-{digest(document)[:12]}"
     kept.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=kept.parent) as scratch:
@@ -39,3 +42,38 @@ def write_reports(out: Path, document: Mapping[str, Any], write: Callable[[Path]
         with files.atomic(out / name) as copy:
             shutil.copyfile(kept / name, copy)
     return [out / name for name in names]
+
+
+def write_files(folder: Path, stem: str, texts: Mapping[str, str], figures: Mapping[str, Any]) -> None:
+    """Writes each text as STEM.SUFFIX, by its suffix, and each figure as NAME.pdf and NAME.svg, by its name."""
+    from mjquad.reporting.plotting import save_figure
+
+    for suffix, text in texts.items():
+        (folder / f"{stem}.{suffix}").write_text(text, encoding="utf-8")
+    for name, figure in figures.items():
+        save_figure(figure, folder / f"{name}.pdf")
+        save_figure(figure, folder / f"{name}.svg")
+
+
+def estimate_columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    """The CSV columns NAME, NAME_low and NAME_high."""
+    parts = {name: "value", f"{name}_low": "low", f"{name}_high": "high"}
+    return {column: estimate[part] if estimate else None for column, part in parts.items()}
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], document: Mapping[str, Any]) -> None:
+    """Writes rows that have the same keys, each followed by the document's `seeds` and `overrides`. None is empty.
+
+    Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    """
+    conditions = {"seeds": document["seeds"], "overrides": overrides_text(document["overrides"])}
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        for index, row in enumerate(rows):
+            if not index:
+                writer.writerow(map(inert, [*row, *conditions]))
+            writer.writerow(map(inert, [*row.values(), *conditions.values()]))

@@ -15,15 +15,13 @@ from mjquad.benchmark.evaluation.cells import Entry, cells_of, entries_of, label
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
 from mjquad.benchmark.evaluation.store import Store
-from mjquad.benchmark.leaderboard.crashes import crash_lines
-from mjquad.benchmark.leaderboard.notes import caption
+from mjquad.benchmark.leaderboard.notes import caption, crash_lines
 from mjquad.benchmark.leaderboard.standings import Document, about, summary
 from mjquad.benchmark.leaderboard.tables import score_of
-from mjquad.benchmark.leaderboard.writing import estimate_cells, estimate_headings
-from mjquad.benchmark.reports import check_folder, write_reports
+from mjquad.benchmark.reports import check_folder, estimate_columns, write_csv, write_files, write_reports
 from mjquad.control.controller import ControllerLike, default_controller
 from mjquad.errors import InputError
-from mjquad.reporting.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent, write_csv
+from mjquad.reporting.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent
 from mjquad.reporting.latex import latex
 from mjquad.tasks.catalogue import Overrides, load_task
 
@@ -123,7 +121,7 @@ def _words(key: str, value: Any) -> list[str]:
 
 def points_table(document: Document) -> Table:
     def cell(point: Document) -> Number:
-        crashes = f", {percent(point['crash_rate'])} crash" * bool(point["crash_rate"])
+        crashes = f", {percent(point['crash_rate'])} crash" if point["crash_rate"] else ""
         return Number(score_of(point).text + crashes)
 
     curves = document["curves"]
@@ -155,7 +153,6 @@ def crash_notes(document: Document) -> list[str]:
 
 def _write(folder: Path, document: Document) -> None:
     from mjquad.benchmark.sweep_figure import sweep_figure
-    from mjquad.reporting.plotting import save_figure
 
     both = points_table(document), limits_table(document)
     notes = [markdown_text(line.strip()) + "\n" for line in (caption(document), *crash_notes(document))]
@@ -164,21 +161,13 @@ def _write(folder: Path, document: Document) -> None:
         "md": "\n".join([*(f"## {markdown_text(table.title)}\n\n{markdown(table)}" for table in both), *notes]),
         "tex": latex("sweep", both, caption(document)),
     }
-    for suffix, text in texts.items():
-        (folder / f"sweep.{suffix}").write_text(text, encoding="utf-8")
+    write_files(folder, "sweep", texts, {"sweep": sweep_figure(document)})
     main = document["main_metric"]
     rows = (
-        [
-            point["controller"],
-            point["value"],
-            point["crash_rate"],
-            *estimate_cells(point["score"], point["metrics"].get(main)),
-        ]
+        {"controller": point["controller"], document["field"]: point["value"], "crash_rate": point["crash_rate"]}
+        | estimate_columns("score", point["score"])
+        | estimate_columns(main, point["metrics"].get(main))
         for curve in document["curves"]
         for point in curve["points"]
     )
-    headings = ["controller", document["field"], "crash_rate", *estimate_headings("score", main)]
-    write_csv(folder / "sweep.csv", headings, rows, document)
-    figure = sweep_figure(document)
-    for suffix in ("pdf", "svg"):
-        save_figure(figure, folder / f"sweep.{suffix}")
+    write_csv(folder / "sweep.csv", rows, document)

@@ -9,7 +9,6 @@ from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
 from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.board import leaderboard
-from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers, origins, titled_tables
 from mjquad.cli.options import WithOverrides
@@ -45,7 +44,7 @@ def main(options: Options) -> Outcome:
         board = leaderboard(**keys, progress=report)
     document, check = board.document, board.document["recomputed"]
     lines = [notes.LEGEND, *notes.conditions(document), origins(document)]
-    lines += crash_lines(document["cells"], document["yours"])
+    lines += notes.crash_lines(document["cells"], document["yours"])
     lines += notes.verdict(check) if check else []
     if options.out:
         lines.append(f"Wrote {options.out / 'leaderboard.html'}, with tables and figures beside it.")

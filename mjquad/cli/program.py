@@ -44,7 +44,7 @@ def run_program(command: Callable[[list[str]], int], arguments: Sequence[str] | 
             status = _refuse(name, error)  # a mistyped key is nothing to debug
 
     try:
-        app.run(call, [name, *(sys.argv[1:] if arguments is None else arguments)], _parse_flags)
+        app.run(call, [name, *(sys.argv[1:] if arguments is None else arguments)], flags_parser=_parse_flags)
     except SystemExit:  # `app.run` always ends with one
         if status is None:
             raise

@@ -1,8 +1,6 @@
 """`mjquad reproduce`"""
 
 import json
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,8 +8,7 @@ from pydantic import Field
 from mjquad import files
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.papers import tables
-from mjquad.benchmark.papers.reproduce import PAPERS, SEEDS, Reproduction, reproduce, studies_of
-from mjquad.benchmark.papers.study import Study
+from mjquad.benchmark.papers.reproduce import PAPERS, SEEDS, reproduce, studies_of
 from mjquad.cli.evaluating import Cluster, Seeds, Workers, titled_tables
 from mjquad.cli.options import EngineName, Location, Overwrite
 from mjquad.cli.output import Outcome, progress
@@ -39,7 +36,7 @@ def main(options: Options) -> Outcome:
     if options.engine not in ENGINES:
         raise unknown("engine", options.engine, ENGINES)
     studies = studies_of(options.paper)
-    paths = _paths(options.out, studies) if options.out else []
+    paths = [options.out / file for name in studies for file in studies[name].files(name)] if options.out else []
     files.check_free(*paths, overwrite=options.overwrite)
     with Pool(options.workers, options.cluster) as pool, progress("Flying", lazy=True) as report:
         found = reproduce(studies, options.seeds, options.engine, pool, report)
@@ -49,22 +46,12 @@ def main(options: Options) -> Outcome:
         shown += [f"{note}\n" for note in paper["notes"]]
     shown.append(tables.conditions(found.document))
     if options.out:
-        _write(options.out, studies, found)
+        from mjquad.benchmark.papers.figures import save_figures
+
+        for name, paper in found.document["papers"].items():
+            pictures = [path.name for path in save_figures(name, studies[name], found.flights[name], options.out)]
+            alone = found.document | {"papers": {name: paper}}
+            files.write_text(options.out / f"{name}.md", tables.page(found.document, paper, pictures))
+            files.write_text(options.out / f"{name}.json", json.dumps(alone, indent=2) + "\n")
         shown.append(f"Wrote {', '.join(path.name for path in paths)} in {options.out}")
     return Outcome(found.document | {"files": [str(path) for path in paths]}, shown)
-
-
-def _paths(out: Path, studies: Mapping[str, Study]) -> list[Path]:
-    from mjquad.benchmark.papers.figures import figure_names
-
-    names = ([f"{name}.md", f"{name}.json", *figure_names(name, study)] for name, study in studies.items())
-    return [out / file for own in names for file in own]
-
-
-def _write(out: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
-    from mjquad.benchmark.papers.figures import save_figures
-
-    for name, paper in found.document["papers"].items():
-        pictures = save_figures(name, studies[name], found.flights[name], out)
-        files.write_text(out / f"{name}.md", tables.page(found.document, paper, [path.name for path in pictures]))
-        files.write_text(out / f"{name}.json", json.dumps(found.document | {"papers": {name: paper}}, indent=2) + "\n")

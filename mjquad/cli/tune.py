@@ -49,18 +49,9 @@ def main(options: Options) -> Outcome:
     files.check_free(out, overwrite=options.overwrite)
     objective = Objective(options.objective, options.limits)
     with Pool(options.workers, options.cluster, options.timeout) as pool, progress(f"Tuning {name}") as report:
-        tuned = tune(
-            options.controller,
-            tasks,
-            options.episodes,
-            objective,
-            options.gains,
-            options.seed,
-            options.engine,
-            mapper_for(options.controller, pool),
-            report,
-            options.margin,
-        )
+        mapper = mapper_for(options.controller, pool)
+        keys = options.model_dump(include={"controller", "episodes", "seed", "engine", "margin"})
+        tuned = tune(**keys, tasks=tasks, objective=objective, start=options.gains, mapper=mapper, progress=report)
     record = {"command": command_line("tune", options), **tuned.tuning}
     tuned.model_copy(update={"tuning": record}).write(out)
     before, after = record["before"], record["after"]
@@ -73,7 +64,7 @@ def main(options: Options) -> Outcome:
             right=[1, 2],
         ),
         *(f"The limit on {name} is not met on every seed." for name in missed),
-        *["Some of those flights did not end well."] * bool(after["failures"]),
+        *(["Some of those flights did not end well."] if after["failures"] else []),
         f"Wrote {out}. Fly it with gains={shlex.quote(str(out))}",
     ]
     return Outcome({"file": str(out), "controller": name, "gains": tuned.gains, **record}, shown, failed=bool(missed))

@@ -69,16 +69,8 @@ def _table(checks: list[Check]) -> Table:
     for group, members in itertools.groupby(checks, lambda check: check.group):
         rows.append((group,))
         for c in members:
-            rows.append(
-                (
-                    f"  {c.name}",
-                    f"{c.error:.2g}",
-                    f"{c.bound:.2g}",
-                    c.unit,
-                    "ok" if c.passed else c.result.upper(),
-                    c.note,
-                )
-            )
+            result = "ok" if c.passed else c.result.upper()
+            rows.append((f"  {c.name}", f"{c.error:.2g}", f"{c.bound:.2g}", c.unit, result, c.note))
     return table(["check", "error", "bound", "unit", "result", ""], rows, right=[1, 2])
 
 

@@ -43,7 +43,7 @@ class Options(TaskOptions):
     overwrite: bool = Field(False, description="replace the video if it exists already")
 
     @model_validator(mode="after")
-    def _has_no_idle_key(self) -> Self:
+    def _has_no_unused_key(self) -> Self:
         for applies, keys, cause in (
             (self.run, _OF_A_FLIGHT, "cannot change a saved run; leave it or run= out"),
             (not self.video, _OF_A_VIDEO, "needs video="),

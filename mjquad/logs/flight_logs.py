@@ -161,8 +161,8 @@ class Repeats:
 
     def check(self, log: Log) -> None:
         rows = np.column_stack([log.height.round(3), log.drive])[log.drive.min(axis=1) > 0.0]
-        marks = {hash(tuple(row)) for row in rows.tolist()}
-        earlier = [self._seen[mark] for mark in marks if mark in self._seen]
-        if len(earlier) > len(marks) / 2:
+        hashes = {hash(tuple(row)) for row in rows.tolist()}
+        earlier = [self._seen[key] for key in hashes if key in self._seen]
+        if len(earlier) > len(hashes) / 2:
             raise InputError(f"{log.path}: it repeats {max(set(earlier), key=earlier.count).name}")
-        self._seen |= dict.fromkeys(marks, log.path)
+        self._seen |= dict.fromkeys(hashes, log.path)

@@ -169,9 +169,7 @@ def _headings(table: Table, rows: np.ndarray) -> Floats:
         raise table.error(rows[row], f"the quaternion has length {sizes[row]:.3g}, not 1; {cure}")
     if known.any():
         turns = Rotation.from_quat(quaternions[known]).as_matrix()
-        if (
-            np.percentile(turns[:, 2, 2], 75) < 0.2
-        ):  # a sensor on its side, as EuRoC's is: the first row counts as level
+        if np.percentile(turns[:, 2, 2], 75) < 0.2:  # a sensor on its side, as in EuRoC: take the first row as level
             turns = turns @ turns[0].T
         headings[known] = np.where(turns[:, 2, 2] > 0.2, np.arctan2(turns[:, 1, 0], turns[:, 0, 0]), np.nan)
     return headings

@@ -1,12 +1,10 @@
-"""A table as Markdown, HTML or CSV. In each, a user's text stays text."""
+"""A table as Markdown or HTML, with users' text escaped, and the formats of its cells."""
 
-import csv
 import html
 import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from mjquad.reporting.statistics import Estimate
@@ -53,7 +51,7 @@ def marked(text: str, crash_rate: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def spans(numbers: Iterable[int]) -> str:
@@ -104,25 +102,9 @@ def html_table(table: Table) -> str:
             return f'<td class="number" data-value="{value}">{html.escape(content.text)}</td>'
         return f"<td><span>{html.escape(content)}</span></td>"
 
-    kinds = [' class="number"' * (index in table.numeric) for index in range(len(table.headings))]
+    kinds = [' class="number"' if index in table.numeric else "" for index in range(len(table.headings))]
     head = "".join(
         f"<th{kind}><button>{html.escape(text)}</button></th>" for kind, text in zip(kinds, table.headings, strict=True)
     )
     body = "\n".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in table.rows)
     return f'<div class="scroll"><table><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table></div>'
-
-
-def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]], document: Mapping[str, Any]) -> None:
-    """Every row ends with the document's `seeds` and `overrides`. None is an empty cell.
-
-    Text that a spreadsheet would take for a formula gets a leading apostrophe.
-    """
-    conditions = {"seeds": document["seeds"], "overrides": overrides_text(document["overrides"])}
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(inert, [*headings, *conditions]))
-        writer.writerows(map(inert, [*row, *conditions.values()]) for row in rows)

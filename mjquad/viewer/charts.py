@@ -19,6 +19,7 @@ class Chart(NamedTuple):
     title: str
     lines: list[Floats]
     top: float
+    end: float  # of the time axis, s
 
 
 def _quantities(task: Task) -> dict[str, Callable[[Trace], Floats]]:
@@ -39,7 +40,7 @@ def _quantities(task: Task) -> dict[str, Callable[[Trace], Floats]]:
 
 
 def charts(player: Player) -> list[Chart]:
-    width = max(1, player.last_step // _BINS)
+    width, end = max(1, player.last_step // _BINS), max(player.last_step, 1) * player.task.dt
     result = []
     for title, measure in _quantities(player.task).items():
         lines = []
@@ -47,7 +48,7 @@ def charts(player: Player) -> list[Chart]:
             values = measure(track.run.trace)[: player.row(track) + 1]
             rows = _extremes(values, width)
             lines.append(np.column_stack([track.run.time[rows], values[rows]]))
-        result.append(Chart(title, lines, 1.15 * max(0.01, *(float(line[:, 1].max()) for line in lines))))
+        result.append(Chart(title, lines, 1.15 * max(0.01, *(float(line[:, 1].max()) for line in lines)), end))
     return result
 
 

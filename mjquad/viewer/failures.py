@@ -4,22 +4,21 @@ import inspect
 import os
 from pathlib import Path
 
+from mjquad.benchmark.evaluation.worker import one_line
 from mjquad.control.user_files import blame
-from mjquad.errors import BadOutput, InputError
+from mjquad.errors import BadOutput
+from mjquad.reporting.formats import printable
 
 _LONGEST = 600  # characters
 
 
 def describe(error: BaseException, source: object = None) -> str:
     """The file, the line and the error. A bad output has no line of its own, so that of `source`'s call is given."""
-    text = blame(error)
-    if not text:
-        text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        if isinstance(error, BadOutput):
-            text = _place_of_call(source) + text
+    text = one_line(error)
+    if isinstance(error, BadOutput) and not blame(error):
+        text = _place_of_call(source) + text
     text = text.removeprefix(f"{Path.cwd()}{os.sep}")
-    text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
-    return "".join(character if character.isprintable() else " " for character in text)
+    return printable(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}...")
 
 
 def _place_of_call(source: object) -> str:

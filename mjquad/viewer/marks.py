@@ -32,13 +32,13 @@ class Mark(NamedTuple):
         kind, end = mujoco.mjtGeom.mjGEOM_CYLINDER, self.end
         if self.arrow:  # MuJoCo draws an arrow to half of the length that it is given
             kind, end = mujoco.mjtGeom.mjGEOM_ARROW, 2 * self.end - self.start
-        mujoco.mjv_initGeom(geom, kind, _NOWHERE, _NOWHERE, _UNTURNED, np.array((*self.colour, 1.0), np.float32))
+        mujoco.mjv_initGeom(geom, kind, _ZERO, _ZERO, _IDENTITY, np.array((*self.colour, 1.0), np.float32))
         mujoco.mjv_connector(geom, kind, self.radius, self.start, end)
         geom.emission, geom.specular, geom.castshadow = 0.15, 0.0, False
         return geom
 
 
-_NOWHERE, _UNTURNED = np.zeros(3), np.eye(3).ravel()
+_ZERO, _IDENTITY = np.zeros(3), np.eye(3).ravel()
 
 
 def add_to_scene(marks: Sequence[Mark], scene: mujoco.MjvScene) -> None:
@@ -66,16 +66,16 @@ def loads(run: Run, row: int) -> list[Load]:
     found = []
     for name, (caption, body, strong) in kinds.items():
         if (value := signals[name][row]).any():
-            vector = _turned(signals["orientation"][row], value) if name == "torque" else value
+            vector = _to_world(signals["orientation"][row], value) if name == "torque" else value
             found.append(Load(caption.format(np.linalg.norm(value)), body, vector / strong))
     for rotor in np.flatnonzero(signals["rotor_loss"][row]):
-        found.append(Load(f"Rotor {rotor + 1} has lost {signals['rotor_loss'][row, rotor]:.0%}", "quadrotor", _NOWHERE))
+        found.append(Load(f"Rotor {rotor + 1} has lost {signals['rotor_loss'][row, rotor]:.0%}", "quadrotor", _ZERO))
     return found
 
 
 def judged_offset(task: Task) -> Floats:
     """Targets are for the vehicle. Where the payload is what is judged, they are drawn this far back, at it."""
-    return np.array(task.hang) * (task.reference.tracks == "payload")
+    return np.array(task.hang) if task.reference.tracks == "payload" else np.zeros(3)
 
 
 def _place(run: Run, row: int, body: str) -> Floats:
@@ -111,7 +111,7 @@ class Marks:
         stride = max(1, span // min(60, _TRAIL_PIECES // (2 * count)))
         rows = np.array([*range(max(0, row - span) // stride * stride, row, stride), row])
         radii = 0.005 * self._extent * np.clip(1.0 - (row - rows[1:]) / max(span, 1), 0.1, 1.0)
-        for name in ["position"] + ["payload_position"] * bool(run.task.payload):
+        for name in ("position", "payload_position") if run.task.payload else ("position",):
             yield from _line(run.signals[name][rows], radii, colour)
 
     def _arrow(self, at: Floats, size: Floats, colour: tuple[float, ...]) -> Iterator[Mark]:
@@ -141,7 +141,7 @@ def _corners(path: Floats, pieces: int) -> Floats:
 def _cable(run: Run, row: int) -> Floats:
     """Straight under tension. Slack, it sags as a parabola of about its length, and lies on the ground."""
     signals, payload = run.signals, run.task.payload
-    hook = signals["position"][row] + _turned(signals["orientation"][row], np.array(run.task.vehicle.hook))
+    hook = signals["position"][row] + _to_world(signals["orientation"][row], np.array(run.task.vehicle.hook))
     load = signals["payload_position"][row]
     if payload is None or signals["tension"][row] > 0.0:
         return np.array([hook, load])
@@ -152,7 +152,7 @@ def _cable(run: Run, row: int) -> Floats:
     return points
 
 
-def _turned(orientation: Floats, vector: Floats) -> Floats:
+def _to_world(orientation: Floats, vector: Floats) -> Floats:
     result = np.zeros(3)
     mujoco.mju_rotVecQuat(result, np.ascontiguousarray(vector), np.ascontiguousarray(orientation))
     return result

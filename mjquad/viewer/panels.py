@@ -18,17 +18,12 @@ _ALERT = (1.0, 0.5, 0.45)
 
 
 class Chooser:
-    """The lists of tasks and controllers, and the seed.
-
-    Attributes:
-        wanted: a choice that has been made, and is yet to be opened.
-        notice: why the page waits, or why a choice was refused.
-    """
+    """The lists of tasks and controllers, and the seed."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.wanted: Choice | None = None
-        self.notice = ""
+        self.wanted: Choice | None = None  # chosen, and yet to be opened
+        self.notice = ""  # why the page waits, or why a choice was refused
         self._typed: str | None = None  # in the seed's box, while it is being edited
 
     def draw(self, player: Player) -> None:
@@ -99,13 +94,14 @@ def flight_card(stage: Stage, chooser: Chooser | None, bottom: float) -> None:
         shown = charts(player)
         each = min(105.0, (height - imgui.GetCursorPosY() - 8.0) / len(shown) - 28.0)
         for chart in shown if each > 40.0 else ():
-            plot(chart, player, each)
+            plot(chart, each)
 
 
 def _legend(stage: Stage) -> None:
     player, several = stage.player, len(stage.player.tracks) > 1
     for index, track in enumerate(player.tracks):
-        coloured(wrapped(track.name + f"  {_CAMERA}" * (several and index == stage.followed)), COLOURS[index])
+        name = f"{track.name}  {_CAMERA}" if several and index == stage.followed else track.name
+        coloured(wrapped(name), COLOURS[index])
         if several:
             if imgui.IsItemClicked():
                 player.followed = index
@@ -143,7 +139,7 @@ def transport_card(stage: Stage, camera: mujoco.MjvCamera, bottom: float) -> Non
                     player.speed = speed
             imgui.EndCombo()
         imgui.SameLine()
-        hint = "Drag: orbit   Scroll: zoom" + "   Ctrl+drag: push" * player.pushable
+        hint = "Drag: orbit   Scroll: zoom" + ("   Ctrl+drag: push" if player.pushable else "")
         imgui.SetNextItemWidth(-imgui.CalcTextSize(hint).x - _MARGIN)
         end = player.last_step * player.task.dt
         moved, seconds = imgui.SliderFloat("##time", player.time, 0.0, end, f"%.1f / {end:.4g} s")

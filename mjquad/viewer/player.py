@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -131,3 +131,14 @@ class Player:
                 break
         if self.step != goal or self._due < self.step:  # time that could not be kept is not made up later
             self._due = self.step
+
+
+# The keys of the page and of the window, by their names in Dear ImGui.
+KEYS: dict[str, Callable[[Player], None]] = {
+    "Space": Player.toggle,
+    "Backspace": Player.reset,
+    "Minus": lambda player: player.change_speed(-1),
+    "Equal": lambda player: player.change_speed(1),
+    "LeftArrow": lambda player: player.seek(player.time - 1.0),
+    "RightArrow": lambda player: player.seek(player.time + 1.0),
+}

@@ -35,7 +35,7 @@ class Server(web_viewer.WebViewer):
         )
         endpoint, _ = launch_thread.make_thread_endpoints()
         try:
-            with _hushed():
+            with _no_stdout():
                 super().__init__(config, endpoint, model=model)
         except RuntimeError as error:
             if "in use" not in str(error):
@@ -53,7 +53,7 @@ class Server(web_viewer.WebViewer):
         return self._web_server.viewer_count
 
     def show(self, model: mujoco.MjModel) -> None:
-        with _hushed():
+        with _no_stdout():
             self.dispatch(messages.ModelEvent(model=model))
 
 
@@ -98,6 +98,6 @@ def _serve(
     )
 
 
-def _hushed() -> contextlib.AbstractContextManager[object]:
+def _no_stdout() -> contextlib.AbstractContextManager[object]:
     """Studio prints a banner, and a line for each new model."""
     return contextlib.redirect_stdout(io.StringIO())

@@ -33,7 +33,7 @@ class Stage:
 
     def __init__(self, player: Player, shown: Sequence[int] | None = None) -> None:
         self.player, self.shown = player, list(range(len(player.tracks)) if shown is None else shown)
-        self.bodies = ["quadrotor"] + ["payload"] * bool(player.task.payload)
+        self.bodies = ["quadrotor", "payload"] if player.task.payload else ["quadrotor"]
         self.model = self._compose(build_model(player.task)).compile()
         self.data = mujoco.MjData(self.model)
         self.extent: float = self.model.stat.extent

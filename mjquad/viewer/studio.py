@@ -5,7 +5,6 @@ with any file that is dropped on the page.
 """
 
 import time
-from collections.abc import Callable
 
 import mujoco
 import numpy as np
@@ -15,7 +14,7 @@ from mujoco.studio.dear_imgui import dear_imgui as imgui
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.viewer import panels
-from mjquad.viewer.player import Player
+from mjquad.viewer.player import KEYS, Player
 from mjquad.viewer.server import Server
 from mjquad.viewer.session import Session
 from mjquad.viewer.stage import Stage
@@ -102,18 +101,9 @@ class Page:
     def _read_keys(self) -> None:
         if imgui.GetIO().WantCaptureKeyboard:
             return
-        player = self.player
-        actions: dict[imgui.Key, Callable[[], None]] = {
-            imgui.Key.Space: player.toggle,
-            imgui.Key.Backspace: player.reset,
-            imgui.Key.Minus: lambda: player.change_speed(-1),
-            imgui.Key.Equal: lambda: player.change_speed(1),
-            imgui.Key.LeftArrow: lambda: player.seek(player.time - 1.0),
-            imgui.Key.RightArrow: lambda: player.seek(player.time + 1.0),
-        }
-        for key, action in actions.items():
-            if imgui.IsKeyPressed(key, key in (imgui.Key.LeftArrow, imgui.Key.RightArrow)):
-                action()
+        for name, action in KEYS.items():
+            if imgui.IsKeyPressed(getattr(imgui.Key, name), name.endswith("Arrow")):  # a held arrow repeats
+                action(self.player)
 
     def _read_mouse(self) -> None:
         """A drag with Ctrl pushes the body that it began nearest to. The browser moves the camera on other drags."""

@@ -21,16 +21,11 @@ class Push(NamedTuple):
 
 
 class Track:
-    """A flight that is over.
-
-    Attributes:
-        name: what it is shown as.
-        error: the file, line and error that stopped its controller, or nothing.
-    """
+    """A finished flight, shown under `name`."""
 
     pushable = False
     pushed = False
-    error = ""
+    error = ""  # the file, line and exception that stopped its controller, if any
 
     def __init__(self, run: Run, name: str) -> None:
         self.name = name
@@ -65,7 +60,7 @@ class Track:
         if not self.done or step < self.head:
             return ""
         ending = "stopped" if self.status == "flying" else self.status
-        return f"{ending}, score {0 if self.error else self.run.score:.0f}" + " (pushed)" * self.pushed
+        return f"{ending}, score {0 if self.error else self.run.score:.0f}" + (" (pushed)" if self.pushed else "")
 
     def reason(self, step: int) -> str:
         """Why it ended early, once `step` has reached that."""
@@ -83,11 +78,9 @@ class _Placeholder:
 
 
 class LiveTrack(Track):
-    """A flight that goes no further than it has been watched. An error in its controller stops it, and nothing else.
+    """A flight that is simulated as it is watched. An exception in its controller stops only this track."""
 
-    Attributes:
-        loaded: whether the last call of `load`, which is called at each reset, gave a controller.
-    """
+    loaded = False  # whether `load`, which is called at each reset, last gave a controller
 
     def __init__(
         self, name: str, load: Callable[[], Controller], task: Task, seed: int = 0, engine: str = "mujoco"

@@ -135,7 +135,7 @@ class _Camera:
             if left:
                 draw.line([(left, top), (left, top + self._cell[1])], PAPER, 2)
             self._caption(image, index, left, top)
-        clock = f"{player.title}   {player.time:.1f} s" + f"   {player.speed:g}x" * (player.speed != 1)
+        clock = f"{player.title}   {player.time:.1f} s" + ("" if player.speed == 1 else f"   {player.speed:g}x")
         image.paste(label(clock, INK, unit, (self._size[0] - 2 * unit, unit)), (unit, self._strip - round(2.3 * unit)))
         shown = charts(player)
         width = self._size[0] / len(shown)
@@ -155,7 +155,7 @@ class _Camera:
             y += picture.height + unit // 4
 
     def _plot(self, draw: ImageDraw.ImageDraw, chart: Chart, left: float, right: float) -> None:
-        unit, end = self._unit, max(self._player.last_step, 1) * self._player.task.dt
+        unit, end = self._unit, chart.end
         draw.text((left, self._strip + 0.4 * unit), chart.title, INK)
         left, top, bottom = left + 2.8 * unit, self._strip + 2.3 * unit, self._size[1] - 1.5 * unit
         draw.line([(left, top), (left, bottom), (right, bottom)], _FAINT)

@@ -8,7 +8,7 @@ from mujoco.studio.implot import implot
 
 from mjquad.viewer.charts import Chart
 from mjquad.viewer.labels import wrap
-from mjquad.viewer.player import COLOURS, Player
+from mjquad.viewer.player import COLOURS
 
 _CARD = (
     int(imgui.WindowFlags.NoTitleBar)
@@ -61,7 +61,7 @@ def _width(text: str) -> float:
     return imgui.CalcTextSize(text).x
 
 
-def plot(chart: Chart, player: Player, height: float) -> None:
+def plot(chart: Chart, height: float) -> None:
     """ImPlot draws the axes. These bindings cannot colour its lines, so those are drawn over it."""
     imgui.Spacing()
     imgui.TextUnformatted(chart.title)
@@ -71,12 +71,11 @@ def plot(chart: Chart, player: Player, height: float) -> None:
     flags = int(implot.Flags.CanvasOnly) | int(implot.Flags.NoInputs) | int(implot.Flags.NoFrame)
     implot.PushStyleVar(int(implot.StyleVar.PlotPadding), imgui.Vec2(2.0, 4.0))
     if implot.BeginPlot(f"##{chart.title}", imgui.Vec2(-1.0, height), flags):
-        end = max(player.last_step, 1) * player.task.dt
-        implot.SetupAxesLimits(0.0, end, 0.0, chart.top, int(implot.Cond.Always))
+        implot.SetupAxesLimits(0.0, chart.end, 0.0, chart.top, int(implot.Cond.Always))
         corner, size = implot.GetPlotPos(), implot.GetPlotSize()
         implot.PushPlotClipRect()
         for colour, line in zip(COLOURS, chart.lines, strict=False):
-            pixels = (corner.x, corner.y + size.y) + line * (size.x / end, -size.y / chart.top)
+            pixels = (corner.x, corner.y + size.y) + line * (size.x / chart.end, -size.y / chart.top)
             ink = imgui.ColorConvertFloat4ToU32(imgui.Vec4(*colour, 1.0))
             imgui.GetWindowDrawList().AddPolyline([imgui.Vec2(x, y) for x, y in pixels.tolist()], ink, 1.5)
         implot.PopPlotClipRect()

@@ -4,7 +4,6 @@ import queue
 import threading
 import time
 import warnings
-from collections.abc import Callable
 
 import glfw
 import mujoco
@@ -15,18 +14,11 @@ from mjquad.errors import InputError
 from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
 from mjquad.viewer.labels import ALERT, label
-from mjquad.viewer.player import COLOURS, Player
+from mjquad.viewer.player import COLOURS, KEYS, Player
 from mjquad.viewer.stage import Stage
 
 _FRAME = 1 / 60
-_KEYS: dict[int, Callable[[Player], None]] = {
-    glfw.KEY_SPACE: Player.toggle,
-    glfw.KEY_BACKSPACE: Player.reset,
-    glfw.KEY_MINUS: lambda player: player.change_speed(-1),
-    glfw.KEY_EQUAL: lambda player: player.change_speed(1),
-    glfw.KEY_LEFT: lambda player: player.seek(player.time - 1.0),
-    glfw.KEY_RIGHT: lambda player: player.seek(player.time + 1.0),
-}
+_KEYS = {getattr(glfw, f"KEY_{name.removesuffix('Arrow').upper()}"): action for name, action in KEYS.items()}
 _HINT = "Space: pause   Backspace: restart   - =: speed   Arrows: seek   Double-click, Ctrl+right-drag: push"
 
 
@@ -123,7 +115,7 @@ def _figure(chart: Chart, player: Player) -> mujoco.MjvFigure:
     figure = mujoco.MjvFigure()
     figure.title, figure.flg_extend, figure.xformat, figure.yformat = chart.title, False, "%.0f", "%.2g"
     figure.figurergba, figure.gridsize, figure.linewidth = (0.08, 0.09, 0.11, 0.8), (3, 3), 1.5
-    figure.range = ((0.0, max(player.last_step, 1) * player.task.dt), (0.0, chart.top))
+    figure.range = ((0.0, chart.end), (0.0, chart.top))
     for index, line in enumerate(chart.lines):
         figure.linergb[index], figure.linepnt[index] = COLOURS[index], len(line)
         figure.linedata[index, : line.size] = line.ravel()

@@ -16,16 +16,16 @@ from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
 import mjquad
-from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.figures import flights_figure, scores_figure, standings_figure
+from mjquad.benchmark.leaderboard.notes import crash_lines
 from mjquad.benchmark.leaderboard.overlays import overlays_of
 from mjquad.benchmark.reports import check_folder, write_reports
+from mjquad.benchmark.sweep_figure import sweep_figure
 from mjquad.cli import main
 from mjquad.reporting.flight_figure import flight_figure
 from mjquad.reporting.formats import Table
 from mjquad.reporting.latex import latex
 from mjquad.reporting.plotting import wrap
-from mjquad.benchmark.sweep_figure import sweep_figure
 
 NAME = "=1+1 </script><b>a|b</b> & _c_ $x^2$ 5%"
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"

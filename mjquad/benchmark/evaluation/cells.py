@@ -94,18 +94,13 @@ class Declared(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Cell:
-    """One controller on one task.
-
-    Attributes:
-        flown: a baseline ready to fly; or the user's class as a worker needs it.
-        identity: of the task and the controller. A published result must match it; a stored one, `key`.
-    """
+    """One controller on one task."""
 
     label: str
     task: Task
     declared: Declared
-    flown: Controller | Bundle | bytes
-    identity: str
+    flown: Controller | Bundle | bytes  # a loaded baseline, or the user's class as a worker needs it
+    identity: str  # digest of the task and the controller, which a published result must match
 
     @property
     def key(self) -> str:

@@ -30,21 +30,14 @@ class Job(NamedTuple):
 
 @dataclasses.dataclass
 class Episode:
-    """What is kept of a flight.
+    """The stored result of one flight."""
 
-    Attributes:
-        status: a `Run`'s, or one of FAILURES, which score 0.
-        step_time: the controller's seconds for each control step, if that was measured.
-        path: series to draw, for SHOWN_SEED.
-        cause: why it ended early or failed.
-    """
-
-    status: str
+    status: str  # a `Run`'s, or one of FAILURES, which score 0
     score: float = 0.0
     metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
-    step_time: float | None = None
-    path: dict[str, list[float]] | None = None
-    cause: str = ""
+    step_time: float | None = None  # the controller's seconds for each control step, if measured
+    path: dict[str, list[float]] | None = None  # series to draw, for SHOWN_SEED
+    cause: str = ""  # why it ended early or failed
     traceback: str = ""
 
     @property

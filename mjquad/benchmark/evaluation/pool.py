@@ -21,7 +21,7 @@ MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10
 _QUEUED_ON_CLUSTER = 2048
 _TRIES_ON_CLUSTER = 3
-_PATIENCE = 2.0  # s without a result, after which the cluster is asked whether it has workers
+_POLL_SECONDS = 2.0  # without a result, after which the cluster is asked whether it has workers
 
 
 class Pool:
@@ -74,7 +74,7 @@ class Pool:
         """On a cluster it travels once, as a task: scattered data would be lost with the worker that held it."""
         if id(controller) not in self._configs:
             config = WorkerConfig(controller, self.timeout)
-            sent = self._client.submit(_unwrap, _Sealed(config), pure=False) if self._client else config
+            sent = self._client.submit(_unwrap, _Opaque(config), pure=False) if self._client else config
             self._configs[id(controller)] = controller, sent
         return self._configs[id(controller)][1]
 
@@ -85,7 +85,7 @@ class Pool:
         window = _QUEUED_ON_CLUSTER if self._client else 4 * self.workers
 
         def submit(controller: Bundle | bytes | None, item: Any, tries: int) -> None:
-            call = functools.partial(_call, self._name, function, _Sealed(item))
+            call = functools.partial(_call, self._name, function, _Opaque(item))
             running[self._executor.submit(call, self._config(controller))] = controller, item, tries
 
         while True:
@@ -105,7 +105,7 @@ class Pool:
     def _next_done(self, running: Iterable[concurrent.futures.Future[Any]]) -> set[concurrent.futures.Future[Any]]:
         """Waits for at least one, and says so if the cluster has no worker for them."""
         said = False
-        while not (done := concurrent.futures.wait(running, _PATIENCE, "FIRST_COMPLETED").done):
+        while not (done := concurrent.futures.wait(running, _POLL_SECONDS, "FIRST_COMPLETED").done):
             if not said and self._client and (said := not self._client.nthreads()):
                 notice(f"the cluster at {self.cluster} has no workers; waiting for one")
         return done
@@ -116,7 +116,7 @@ class Pool:
         from distributed import KilledWorker
 
         lost = isinstance(future.exception(), KilledWorker)
-        if lost:  # perhaps under a brief, which is then sent again
+        if lost:  # it may have held a WorkerConfig, which is then sent again
             self._configs = {key: sent for key, sent in self._configs.items() if sent[1].status != "error"}
         return lost
 
@@ -139,18 +139,18 @@ class Pool:
         return [answers[index] for index in range(len(items))]
 
 
-class _Sealed:
+class _Opaque:
     """Keeps Dask from looking for tasks inside a value, and rebuilding it."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _unwrap(sealed: _Sealed) -> Any:
-    return sealed.value
+def _unwrap(opaque: _Opaque) -> Any:
+    return opaque.value
 
 
-def _call(pool: str, function: Function, item: _Sealed, config: WorkerConfig) -> Any:
+def _call(pool: str, function: Function, item: _Opaque, config: WorkerConfig) -> Any:
     return call_worker(pool, config, function, item.value)
 
 

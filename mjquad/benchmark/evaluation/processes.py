@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from mjquad.benchmark.evaluation.worker import LAST_WORDS, Worker, WorkerConfig
+from mjquad.benchmark.evaluation.worker import FAULT_LOG, Worker, WorkerConfig
 
 INSIDE_WORKER = "MJQUAD_WORKER"
 _SERVE = "import sys; from mjquad.benchmark.evaluation.worker import serve; serve(*sys.argv[1:])"
@@ -32,7 +32,7 @@ class WorkerFailure(NamedTuple):
 
 class _Process:
     def __init__(self, pool: str, config: WorkerConfig) -> None:
-        self.pool, self.config, self._told = pool, config, False
+        self.pool, self.config, self._configured = pool, config, False
         self._scratch = tempfile.TemporaryDirectory(prefix="mjquad-", ignore_cleanup_errors=True)
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         lifeline, self._lifeline = os.pipe()
@@ -51,27 +51,27 @@ class _Process:
         assert calls and answers
         message = cloudpickle.dumps((function, item))
         try:
-            if not self._told:
+            if not self._configured:
                 pickle.dump(self.config, calls)
-                self._told = True
+                self._configured = True
             pickle.dump(message, calls)
             calls.flush()
             answer, error = pickle.load(answers)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            return self._death()
+            return self._failure()
         if error:
             raise error
         return answer
 
-    def _death(self) -> WorkerFailure:
+    def _failure(self) -> WorkerFailure:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        code, file = self._process.returncode or 0, Path(self._scratch.name) / LAST_WORDS
-        words = file.read_text(errors="replace") if file.exists() else ""
-        if words.startswith("Timeout"):
-            return WorkerFailure("timeout", f"no answer within timeout={self.config.timeout:g} seconds", words)
+        code, file = self._process.returncode or 0, Path(self._scratch.name) / FAULT_LOG
+        log = file.read_text(errors="replace") if file.exists() else ""
+        if log.startswith("Timeout"):
+            return WorkerFailure("timeout", f"no answer within timeout={self.config.timeout:g} seconds", log)
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        return WorkerFailure("killed", f"its process ended: {cause}", words)
+        return WorkerFailure("killed", f"its process ended: {cause}", log)
 
     def end(self) -> None:
         os.close(self._lifeline)

@@ -24,7 +24,7 @@ SEEDS = 20
 MAX_SEEDS = 10_000
 MAX_EPISODES = 5_000_000
 _NUMBERS = re.compile(r"[-+.\d\s]+")
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int], None]  # called with the work done and its total
 
 
 def quietly(done: int, total: int) -> None:
@@ -32,22 +32,16 @@ def quietly(done: int, total: int) -> None:
 
 
 class Results:
-    """A cell on seeds 0 to `seeds` − 1. A metric that never happened, or a time that was not measured, is NaN.
-
-    Attributes:
-        origins: how many episodes were "flown", "stored" or "published".
-        failures: for each cause, whatever its numbers, the seeds that it ended and the episode of the lowest.
-        reasons: why each episode that ended early did so, by seed.
-    """
+    """A cell's episodes, as arrays of shape (seeds,). A metric that never happened, or an unmeasured time, is NaN."""
 
     def __init__(self, cell: Cell, seeds: int) -> None:
         self.cell, self.statuses = cell, np.full(seeds, "", "U8")
         self.scores, self.step_times = np.zeros(seeds), np.full(seeds, np.nan)
         self.metrics = {name: np.full(seeds, np.nan) for name in metrics_of(cell.task)}
         self.path: dict[str, list[float]] | None = None
-        self.origins: collections.Counter[str] = collections.Counter()
-        self.failures: dict[str, tuple[list[int], Episode]] = {}
-        self.reasons: dict[int, str] = {}
+        self.origins: collections.Counter[str] = collections.Counter()  # "flown", "stored" or "published"
+        self.failures: dict[str, tuple[list[int], Episode]] = {}  # by cause: its seeds, and the first one's episode
+        self.reasons: dict[int, str] = {}  # why an episode ended early, by seed
 
     def add(self, seed: int, episode: Episode, origin: str) -> None:
         self.statuses[seed], self.scores[seed] = episode.status, episode.score
@@ -109,16 +103,16 @@ def evaluate(
 
 def _resume(results: Mapping[Cell, Results], seeds: int, pool: Pool, store: Store) -> None:
     """Takes in the stored episodes. Of a controller that may have changed, one of each cell must first fly the same."""
-    witnesses: dict[Cell, tuple[int, Episode]] = {}
+    spot_checks: dict[Cell, tuple[int, Episode]] = {}
     for cell in results:
         if not store.trusts(cell) and (stored := store.read(cell, seeds)):
-            witnesses[cell] = max(stored.items(), key=lambda item: item[1].score)  # a whole flight, if there is one
-    again = fly_episodes({cell: [seed] for cell, (seed, _) in witnesses.items()}, pool)
-    changed = {cell.label for cell, _, episode in again if episode.outcome != witnesses[cell][1].outcome}
+            spot_checks[cell] = max(stored.items(), key=lambda item: item[1].score)  # a whole flight, if there is one
+    again = fly_episodes({cell: [seed] for cell, (seed, _) in spot_checks.items()}, pool)
+    changed = {cell.label for cell, _, episode in again if episode.outcome != spot_checks[cell][1].outcome}
     for cell, each in results.items():
         if cell.label in changed:
             store.discard(cell)
-        elif store.trusts(cell) or cell in witnesses:
+        elif store.trusts(cell) or cell in spot_checks:
             for seed, episode in store.read(cell, seeds).items():
                 each.add(seed, episode, "stored")
 

@@ -17,15 +17,11 @@ _WEIGHTS = (".bin", ".ckpt", ".h5", ".npy", ".npz", ".onnx", ".pt", ".pth", ".sa
 
 @dataclasses.dataclass(frozen=True)
 class Bundle:
-    """A controller's file as it was when the run began, with the modules and the data beside it that it names.
-
-    Attributes:
-        contents: by path relative to the folder of `file`.
-    """
+    """A controller's file as it was when the run began, with the modules and the data beside it that it names."""
 
     file: Path
     class_name: str
-    contents: Mapping[str, bytes]
+    contents: Mapping[str, bytes]  # by path relative to the folder of `file`
 
     @property
     def digests(self) -> dict[str, str]:

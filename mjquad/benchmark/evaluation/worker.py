@@ -28,20 +28,15 @@ from mjquad.sim.flight import Flight
 from mjquad.sim.timing import time_law
 from mjquad.tasks.catalogue import load_task
 
-LAST_WORDS = "last_words.txt"
+FAULT_LOG = "fault_log.txt"
 
 
 @dataclasses.dataclass(frozen=True)
 class WorkerConfig:
-    """What a worker is told as it starts.
+    """What a worker is sent as it starts."""
 
-    Attributes:
-        controller: the user's files; or a class that was given as an object, serialised; or None for the baselines.
-        timeout: the seconds that importing the controller, building it or one call of it may take.
-    """
-
-    controller: Bundle | bytes | None
-    timeout: float
+    controller: Bundle | bytes | None  # the user's files, a pickled class, or None for the baselines
+    timeout: float  # for importing the controller, building it or one call of it, s
     directory: Path = dataclasses.field(default_factory=Path.cwd)
     installation: str = dataclasses.field(default_factory=installation)
 
@@ -51,26 +46,26 @@ class Worker:
 
     def __init__(self, config: WorkerConfig, scratch: Path) -> None:
         self.config, self._scratch = config, scratch
-        self._last_words = (scratch / LAST_WORDS).open("w")
-        self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
-        faulthandler.enable(self._last_words)
+        self._fault_log = (scratch / FAULT_LOG).open("w")
+        self.spent, self.calls, self._restart_at = 0.0, 0, 0.0
+        faulthandler.enable(self._fault_log)
 
-    def wind(self, now: float) -> None:
+    def restart_timeout(self, now: float) -> None:
         """faulthandler's timer is a C thread, so it fires even if the controller never releases the GIL."""
-        if now >= self._rewind_at:  # rewinding it costs several control steps
+        if now >= self._restart_at:  # restarting it costs several control steps
             grace = self.config.timeout / 20
-            faulthandler.dump_traceback_later(self.config.timeout + grace, exit=True, file=self._last_words)
-            self._rewind_at = now + grace
+            faulthandler.dump_traceback_later(self.config.timeout + grace, exit=True, file=self._fault_log)
+            self._restart_at = now + grace
 
-    def rest(self) -> None:
+    def stop_timing(self) -> None:
         faulthandler.cancel_dump_traceback_later()
-        self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
+        self.spent, self.calls, self._restart_at = 0.0, 0, 0.0
 
     @functools.cached_property
     def users_class(self) -> Callable[..., Any]:
         warm_up()  # compiling is not the controller's time
         source = self.config.controller
-        self.wind(time.perf_counter())
+        self.restart_timeout(time.perf_counter())
         if not isinstance(source, Bundle):
             return pickle.loads(source or b"")
         folder = source.place(self._scratch / "controller")
@@ -86,7 +81,7 @@ class Worker:
 
         @functools.wraps(users_class, updated=())
         def build(*arguments: Any, **gains: Any) -> Any:
-            self.wind(time.perf_counter())
+            self.restart_timeout(time.perf_counter())
             instance = users_class(*arguments, **gains)
             return functools.partial(self._timed_call, instance) if callable(instance) else instance
 
@@ -101,7 +96,7 @@ class Worker:
         end = time.perf_counter()
         self.spent += end - start
         self.calls += 1
-        self.wind(end)
+        self.restart_timeout(end)
         return output
 
 
@@ -126,7 +121,7 @@ def _answer(worker: Worker, call: bytes) -> tuple[Any, Exception | None]:
             return None, InputError(one_line(error))
         return None, RuntimeError(f"in a worker:\n{traceback.format_exc()}")
     finally:
-        worker.rest()
+        worker.stop_timing()
 
 
 def _end_with_caller(lifeline: int) -> None:
@@ -147,7 +142,7 @@ def serve(scratch: str, lifeline: str) -> None:
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a controller prints goes to standard error
-    if hasattr(os, "register_at_fork"):  # a child of the controller's must not hold the pipe open after our death
+    if hasattr(os, "register_at_fork"):  # a controller's child process must not keep the pipe open
         os.register_at_fork(after_in_child=answers.close)
     with contextlib.suppress(EOFError, BrokenPipeError):
         worker = Worker(pickle.load(calls), Path(scratch).resolve())

@@ -61,7 +61,7 @@ def leaderboard(
     entries = labelled(named + [Entry(name) for name in baseline_names() if controllers is None])
     with Pool(workers, cluster, timeout) as pool:
         cells = _cells(entries, named, chosen, pool, left_out)
-        found = {} if recompute else published.standing(cells, seeds, pool, progress)
+        found = {} if recompute else published.still_valid(cells, seeds, pool, progress)
         detail(f"{len(found)} of {len(cells)} cells are taken from the published results")
         store = None if recompute and not folder else Store(folder, afresh=recompute)
         flown = evaluate([cell for cell in cells if cell not in found], seeds, pool, store, progress)

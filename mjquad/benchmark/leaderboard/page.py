@@ -8,7 +8,6 @@ from pathlib import Path
 
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED
 from mjquad.benchmark.leaderboard import notes, tables
-from mjquad.benchmark.leaderboard.crashes import crashes_of
 from mjquad.benchmark.leaderboard.overlays import Overlays, shown_first
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.reporting.formats import html_table, spans
@@ -48,7 +47,7 @@ def _options(names: Iterable[str]) -> str:
 
 def _yours(document: Document, name: str) -> str:
     """Where one of the user's controllers crashes or fails, and its rank on each task."""
-    (summary, reasons), ranks = crashes_of(document["cells"], name), tables.own_table(document, name)
+    (summary, reasons), ranks = notes.crashes_of(document["cells"], name), tables.own_table(document, name)
     parts = [f"<h2>Yours: {html.escape(name)}</h2>", _paragraphs([summary])]
     if reasons:
         parts.append(f"<ul>{''.join(f'<li>{html.escape(reason)}</li>' for reason in reasons)}</ul>")
@@ -62,7 +61,7 @@ def _ranking(document: Document, ranking: Document) -> str:
     table = html_table(tables.ranking_table(document, ranking, everyone=True))
     pairs = f"<details><summary>Paired differences</summary>{html_table(tables.pairs_table(ranking))}</details>"
     members = _paragraphs([f"On {', '.join(ranking['tasks'])}."])
-    return f'<section class="ranking">{members}{table}{pairs * bool(ranking["pairs"])}</section>'
+    return f'<section class="ranking">{members}{table}{pairs if ranking["pairs"] else ""}</section>'
 
 
 def _task(document: Document, task: Document) -> str:
@@ -74,9 +73,9 @@ def _failures(document: Document) -> str:
     parts = []
     for cell in document["cells"]:
         for failure in cell["failures"]:
-            seeds = f"seed{'s' * (len(failure['seeds']) > 1)} {spans(failure['seeds'])}"
+            seeds = f"{'seeds' if len(failure['seeds']) > 1 else 'seed'} {spans(failure['seeds'])}"
             summary = html.escape(f"{cell['controller']} on {cell['task']}, {seeds}: {failure['cause']}")
             parts.append(
                 f"<details><summary>{summary}</summary><pre>{html.escape(failure['traceback'])}</pre></details>"
             )
-    return '<h2 id="failures">Failed episodes</h2>' * bool(parts) + "\n".join(parts)
+    return '<h2 id="failures">Failed episodes</h2>' + "\n".join(parts) if parts else ""

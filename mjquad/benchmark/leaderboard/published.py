@@ -65,7 +65,7 @@ class Published:
             results.add(seed, _episode(record, seed), "published")
         return results
 
-    def standing(
+    def still_valid(
         self, cells: Sequence[Cell], seeds: int, pool: Pool, progress: Progress = quietly
     ) -> dict[Cell, Results]:
         """The published results that hold for this installation.
@@ -74,8 +74,8 @@ class Published:
         same. That episode is stored, so that it is flown once for each state of the source.
         """
         found = {cell: results for cell in cells if (results := self.get(cell, seeds))}
-        doubted = {cell: record for cell in found if (record := self._record(cell))["source"] != flying_source()}
-        chosen = {cell: int(np.argmax(record["scores"])) for cell, record in doubted.items()}  # a whole flight
+        unverified = {cell: record for cell in found if (record := self._record(cell))["source"] != flying_source()}
+        chosen = {cell: int(np.argmax(record["scores"])) for cell, record in unverified.items()}  # a whole flight
         store = Store()
         flown = {cell: kept for cell, seed in chosen.items() if (kept := store.read(cell, seed + 1).get(seed))}
         for cell, seed, episode in fly_episodes({cell: [chosen[cell]] for cell in chosen if cell not in flown}, pool):
@@ -83,7 +83,7 @@ class Published:
             flown[cell] = episode
             progress(len(flown), len(chosen))
         differing = {
-            cell for cell, episode in flown.items() if not _same(episode, _episode(doubted[cell], chosen[cell]))
+            cell for cell, episode in flown.items() if not _same(episode, _episode(unverified[cell], chosen[cell]))
         }
         return {cell: results for cell, results in found.items() if cell not in differing}
 
@@ -135,12 +135,12 @@ def compare(flown: Sequence[Results], published: Published, pool: Pool) -> dict[
     errors of the scatter that this alone causes.
     """
     pairs = [(new, old) for new in flown if (old := published.get(new.cell, len(new.scores)))]
-    doubted = [(new, old) for new, old in pairs if not _agree(new, old, new)]
-    nudged = evaluate([_nudged(new.cell) for new, _ in doubted], len(flown[0].scores), pool, None)
+    unverified = [(new, old) for new, old in pairs if not _agree(new, old, new)]
+    nudged = evaluate([_nudged(new.cell) for new, _ in unverified], len(flown[0].scores), pool, None)
     differing = [
         {"controller": new.cell.label, "task": new.cell.task.name}
         | {"published": float(old.scores.mean()), "recomputed": float(new.scores.mean())}
-        for (new, old), twin in zip(doubted, nudged, strict=True)
+        for (new, old), twin in zip(unverified, nudged, strict=True)
         if not _agree(new, old, twin)
     ]
     return {

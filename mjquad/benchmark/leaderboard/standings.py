@@ -98,20 +98,20 @@ def _groups(tasks: Sequence[Task], grid: _Grid) -> dict[str, list[str]]:
             del candidates["position"]
     groups: dict[str, list[str]] = {}
     for group, members in candidates.items():
-        if members and members not in groups.values() and _fliers(members, grid):
+        if members and members not in groups.values() and _entrants(members, grid):
             groups[group] = members
     for name, cells in sorted(grid.items(), key=lambda item: -len(item[1])):
-        if not any(name in _fliers(members, grid) for members in groups.values()):
+        if not any(name in _entrants(members, grid) for members in groups.values()):
             groups[f"tasks of {name}"] = list(cells)
     return groups
 
 
-def _fliers(members: Sequence[str], grid: _Grid) -> list[str]:
+def _entrants(members: Sequence[str], grid: _Grid) -> list[str]:
     return [name for name, cells in grid.items() if all(task in cells for task in members)]
 
 
 def _ranking(group: str, members: Sequence[str], grid: _Grid) -> Document:
-    cells = {name: [grid[name][task] for task in members] for name in _fliers(members, grid)}
+    cells = {name: [grid[name][task] for task in members] for name in _entrants(members, grid)}
     scores = {name: np.stack([each.scores for each in row], axis=1) for name, row in cells.items()}
     overall, pairs = rank(scores)
     ties = [(pair["better"], pair["worse"]) for pair in pairs if not pair["distinct"]]

@@ -94,16 +94,13 @@ def _metric(cell: Document, name: str) -> Number:
     return Number(f"{shown.text} ({estimate['episodes']})", shown.value) if partial else shown
 
 
-_TELLING = ("touchdown_time", "touchdown_speed", "command_rate")  # shown beside the main metric, where they apply
+_SECONDARY = ("touchdown_time", "touchdown_speed", "command_rate")  # shown beside the main metric, where they apply
 
 
 def task_table(document: Document, task: Document, every_metric: bool = False) -> Table:
     cells = cells_on(document, task["name"])
-    others = (
-        cells[0]["metrics"]
-        if cells and every_metric
-        else [name for name in _TELLING if cells and name in cells[0]["metrics"]]
-    )
+    measured = cells[0]["metrics"] if cells else {}
+    others = measured if every_metric else [name for name in _SECONDARY if name in measured]
     names = list(dict.fromkeys([task["main_metric"], *others]))
     rows = [
         [

@@ -6,17 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mjquad.benchmark.papers.learners import episodes_to_converge, final_return, learners
-from mjquad.benchmark.papers.study import (
-    Claim,
-    Experiment,
-    Measure,
-    Panel,
-    Series,
-    Study,
-    both_ways,
-    control,
-    metric,
-)
+from mjquad.benchmark.papers.study import Claim, Experiment, Measure, Panel, Series, Study, both_ways, control
 from mjquad.compiled.records import Floats
 from mjquad.sim.run import Run
 from mjquad.tasks.catalogue import load_task
@@ -63,15 +53,15 @@ def _peak_effort(channel: int, run: Run) -> float:
 
 def _table(duration: float) -> Iterator[Measure]:
     for channel, (name, printed) in enumerate(_PRINTED.items()):
-        unit, push = ("rad", "N·m") if channel else ("m", "N")
+        unit, effort_unit = ("rad", "N·m") if channel else ("m", "N")
         columns = {
             f"RMSE ({unit})": _rmse,
             "settling (s)": _settling,
-            f"RMS effort ({push})": _rms_effort,
-            f"peak effort ({push})": _peak_effort,
+            f"RMS effort ({effort_unit})": _rms_effort,
+            f"peak effort ({effort_unit})": _peak_effort,
         }
         for (heading, measure), (fixed, learned) in zip(columns.items(), printed, strict=True):
-            published, claims = {FIXED: fixed, LEARNED: learned}, [_CLAIM] * (learned < fixed)
+            published, claims = {FIXED: fixed, LEARNED: learned}, [_CLAIM] if learned < fixed else []
             yield Measure(f"{name} {heading}", functools.partial(measure, channel), published, claims, duration)
 
 
@@ -94,7 +84,7 @@ def study() -> Study:
     ideal, real = (load_task(name, {"randomize": False}) for name in ("attitude_ideal", "attitude"))
     experiments = [
         Experiment("Ideal", ideal, contenders, list(_table(ideal.duration)), _series),
-        Experiment("Rotors", real, contenders, [Measure("roll RMSE (rad)", metric("roll_rmse"), {}, [_CLAIM])]),
+        Experiment("Rotors", real, contenders, [Measure("roll RMSE (rad)", "roll_rmse", {}, [_CLAIM])]),
     ]
     rows = (("roll (rad)", "roll torque (N·m)"), ("height gained (m)", "pitch (rad)"))
     panels = [[Panel("Ideal", series, tuned=[FIXED]) for series in row] for row in rows]

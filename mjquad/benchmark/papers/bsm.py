@@ -4,13 +4,7 @@ import functools
 
 import numpy as np
 
-from mjquad.benchmark.papers.learners import (
-    Learners,
-    episodes_to_converge,
-    final_return,
-    learners,
-    trained_presets,
-)
+from mjquad.benchmark.papers.learners import Learners, episodes_to_converge, final_return, learners, trained_presets
 from mjquad.benchmark.papers.study import (
     PRINTED_GUST,
     Claim,
@@ -21,7 +15,6 @@ from mjquad.benchmark.papers.study import (
     Study,
     both_ways,
     control,
-    metric,
 )
 from mjquad.compiled.records import Floats
 from mjquad.sim.run import Run
@@ -93,17 +86,17 @@ def _experiments(trained: Learners) -> list[Experiment]:
         "Hover": [
             Measure("x overshoot (%)", functools.partial(overshoot, 0), {}, _improved(1.0)),
             Measure("y overshoot (%)", functools.partial(overshoot, 1), {STANDARD: 4.46}, _improved(1.0)),
-            Measure("settling (s)", metric("settling_time"), {}, both, hover.duration),
+            Measure("settling (s)", "settling_time", {}, both, hover.duration),
         ],
         "Spiral": [
             Measure("tilt error (mrad)", _fast_tilt_error, {}, [*_improved(0.278), *_ABLATION]),
             Measure("∫ of x error (m·s)", functools.partial(accumulated_error, 0), {}, _improved(0.118)),
             Measure("∫ of y error (m·s)", functools.partial(accumulated_error, 1), {}, _improved(0.103)),
         ],
-        "Noise": [Measure("roll RMSE (rad)", metric("roll_rmse"), {STANDARD: 0.0198, IMPROVED: 0.0143}, both)],
+        "Noise": [Measure("roll RMSE (rad)", "roll_rmse", {STANDARD: 0.0198, IMPROVED: 0.0143}, both)],
         "Gust": [
             Measure("peak on one axis (m)", axis_peak, {STANDARD: 0.75, IMPROVED: 0.37}, both),
-            Measure("recovery (s)", metric("recovery_time"), {STANDARD: 13.6, IMPROVED: 6.26}, _improved(), after_gust),
+            Measure("recovery (s)", "recovery_time", {STANDARD: 13.6, IMPROVED: 6.26}, _improved(), after_gust),
         ],
     }
     tasks = zip(measures, (hover, spiral, noise, gust), strict=True)

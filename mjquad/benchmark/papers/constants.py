@@ -17,20 +17,20 @@ from mjquad.learning.tuning.search import BUDGET, tune
 from mjquad.tasks.catalogue import load_task
 
 
-def _dialled(start: Controller, dials: Sequence[GainRange]) -> dict[str, Gain]:
-    """An element that has no dial stays as it starts."""
-    bounds = {dial.gain: np.tile(start.gains[dial.gain], (2, 1)) for dial in dials}
-    for dial in dials:
-        bounds[dial.gain][:, dial.element] = dial.low, dial.high
+def _within(start: Controller, ranges: Sequence[GainRange]) -> dict[str, Gain]:
+    """Search bounds from a learner's ranges. An element with no range stays as it starts."""
+    bounds = {each.gain: np.tile(start.gains[each.gain], (2, 1)) for each in ranges}
+    for each in ranges:
+        bounds[each.gain][:, each.element] = each.low, each.high
     return {name: Gain(start.gains[name], *pair.tolist()) for name, pair in bounds.items()}
 
 
 def _roll_beta1(start: Controller) -> dict[str, Gain]:
-    return _dialled(start, ddpg_adrc.dials(AdrcGains(**start.gains))[:1])
+    return _within(start, ddpg_adrc.dials(AdrcGains(**start.gains))[:1])
 
 
 def _eighteen_gains(start: Controller) -> dict[str, Gain]:
-    return _dialled(start, ddpg_bsm.GAIN_RANGES)
+    return _within(start, ddpg_bsm.GAIN_RANGES)
 
 
 def _under_the_caps(start: Controller) -> dict[str, Gain]:

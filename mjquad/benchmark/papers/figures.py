@@ -12,12 +12,8 @@ from mjquad.benchmark.papers.study import CONTROL, PAPER, TUNED, Panel, Study
 from mjquad.reporting.plotting import COLOURS, save_figure, style
 
 
-def figure_names(name: str, study: Study) -> list[str]:
-    return [f"{name}.png", *[f"{name}-learning.png"] * bool(study.curves)]
-
-
 def save_figures(name: str, study: Study, flights: Sequence[Flights], folder: Path, prefix: str = "") -> list[Path]:
-    paths = [folder / f"{prefix}{file}" for file in figure_names(name, study)]
+    paths = [folder / f"{prefix}{file}" for file in study.files(name) if file.endswith(".png")]
     save_figure(flights_figure(study, flights), paths[0])
     if study.curves:
         save_figure(curves_figure(study), paths[1])
@@ -33,16 +29,16 @@ def _colours(study: Study) -> dict[str, str]:
     return dict(zip(labels, COLOURS, strict=False)) | {CONTROL: "black"}
 
 
+@style()
 def flights_figure(study: Study, flights: Sequence[Flights]) -> Figure:
     by_name = {experiment.name: flown for experiment, flown in zip(study.experiments, flights, strict=True)}
-    with style():
-        figure = Figure(figsize=(9, 0.9 + 2.1 * len(study.panels)), layout="constrained")
-        grid = figure.subplots(len(study.panels), len(study.panels[0]), squeeze=False)
-        for axes, panel in zip(grid.flat, (panel for row in study.panels for panel in row), strict=True):
-            _draw(axes, panel, by_name[panel.experiment], _colours(study))
-        for axes in grid[-1]:
-            axes.set_xlabel("time (s)")
-        _caption(figure, f"{study.title}: seed 0")
+    figure = Figure(figsize=(9, 0.9 + 2.1 * len(study.panels)), layout="constrained")
+    grid = figure.subplots(len(study.panels), len(study.panels[0]), squeeze=False)
+    for axes, panel in zip(grid.flat, (panel for row in study.panels for panel in row), strict=True):
+        _draw(axes, panel, by_name[panel.experiment], _colours(study))
+    for axes in grid[-1]:
+        axes.set_xlabel("time (s)")
+    _caption(figure, f"{study.title}: seed 0")
     return figure
 
 
@@ -58,19 +54,19 @@ def _draw(axes: Axes, panel: Panel, flights: Flights, colours: Mapping[str, str]
     axes.set_title(f"{panel.experiment}: {panel.series}")
 
 
+@style()
 def curves_figure(study: Study) -> Figure:
-    with style():
-        figure = Figure(figsize=(9, 3.4), layout="constrained")
-        returns, scores = figure.subplots(1, 2, sharex=True)
-        for label, curves in study.curves.items():
-            for axes, field in ((returns, "training_return"), (scores, "score")):
-                episodes, colour = curves[0].episodes, _colours(study)[label]
-                seeds = np.array([np.interp(episodes, curve.episodes, getattr(curve, field)) for curve in curves])
-                axes.fill_between(episodes, seeds.min(axis=0), seeds.max(axis=0), color=colour, alpha=0.15, linewidth=0)
-                axes.plot(episodes, seeds.mean(axis=0), color=colour, label=label)
-        returns.set(title="Return in training, each under its own reward", xlabel="episodes")
-        scores.set(title="The task's score on validation seeds", xlabel="episodes")
-        _caption(figure, f"{study.title}: the mean and the range of the training seeds")
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    returns, scores = figure.subplots(1, 2, sharex=True)
+    for label, curves in study.curves.items():
+        for axes, field in ((returns, "training_return"), (scores, "score")):
+            episodes, colour = curves[0].episodes, _colours(study)[label]
+            seeds = np.array([np.interp(episodes, curve.episodes, getattr(curve, field)) for curve in curves])
+            axes.fill_between(episodes, seeds.min(axis=0), seeds.max(axis=0), color=colour, alpha=0.15, linewidth=0)
+            axes.plot(episodes, seeds.mean(axis=0), color=colour, label=label)
+    returns.set(title="Return in training, each under its own reward", xlabel="episodes")
+    scores.set(title="The task's score on validation seeds", xlabel="episodes")
+    _caption(figure, f"{study.title}: the mean and the range of the training seeds")
     return figure
 
 

@@ -23,7 +23,7 @@ class _Column:
     experiment: str
     measure: Measure
     samples: dict[Key, Floats]
-    scant: Container[str]  # the labels with too few seeds, or too few of their networks, for a verdict
+    too_few: Container[str]  # the labels with too few seeds, or too few of their networks, for a verdict
 
     def counted(self, key: Key) -> Floats:
         return np.where(np.isinf(self.samples[key]), self.measure.horizon, self.samples[key])
@@ -72,12 +72,12 @@ class _Column:
         return lead | {"verdict": self._if_enough(verdict, better[0], rival[0])}
 
     def _if_enough(self, verdict: str, *labels: str) -> str:
-        return verdicts.UNDECIDED if any(label in self.scant for label in labels) else verdict
+        return verdicts.UNDECIDED if any(label in self.too_few for label in labels) else verdict
 
 
-def _columns(name: str, measures: Sequence[Measure], flights: Flights, scant: Container[str]) -> Iterator[_Column]:
+def _columns(name: str, measures: Sequence[Measure], flights: Flights, too_few: Container[str]) -> Iterator[_Column]:
     for index, measure in enumerate(measures):
-        yield _Column(name, measure, {key: flown.values[..., index] for key, flown in flights.items()}, scant)
+        yield _Column(name, measure, {key: flown.values[..., index] for key, flown in flights.items()}, too_few)
 
 
 def findings(study: Study, flights: Sequence[Flights], seeds: int) -> dict[str, Any]:
@@ -85,13 +85,13 @@ def findings(study: Study, flights: Sequence[Flights], seeds: int) -> dict[str, 
     columns: list[_Column] = []
     for experiment, flown in zip(study.experiments, flights, strict=True):
         networks = {label: len(each.values) for (label, _), each in flown.items()}
-        scant = {it for it in networks if seeds < MIN_SEEDS or networks[it] < len(study.curves.get(it, ()))}
-        columns += _columns(experiment.name, experiment.measures, flown, scant)
+        too_few = {it for it in networks if seeds < MIN_SEEDS or networks[it] < len(study.curves.get(it, ()))}
+        columns += _columns(experiment.name, experiment.measures, flown, too_few)
     trained = {
         (label, PAPER): Flown(np.array([[measured(study.training, curve)] for curve in curves]))
         for label, curves in study.curves.items()
     }
-    columns += _columns("Training", study.training, trained, scant=())
+    columns += _columns("Training", study.training, trained, too_few=())
     return {
         "title": study.title,
         "claims": [row for column in columns for row in column.claims()],

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,20 +18,14 @@ from mjquad.sim.flight import Flight
 from mjquad.tasks.seeds import EVALUATION
 
 _SEEDS_IN_A_JOB = 10
-_NEVER = np.inf
 
 
 @dataclasses.dataclass
 class Flown:
-    """One arm in one experiment.
+    """The flights of one arm in one experiment."""
 
-    Attributes:
-        values: (networks, seeds, measures). NaN where a flight failed, and infinite for a time that never came.
-        series: of the first network on the first seed.
-    """
-
-    values: Floats
-    series: Series = dataclasses.field(default_factory=dict)
+    values: Floats  # (networks, seeds, measures); NaN where a flight failed, infinite for a time that never came
+    series: Series = dataclasses.field(default_factory=dict)  # of the first network on the first seed
 
 
 Flights = dict[tuple[str, str], Flown]  # by label and setting
@@ -45,8 +39,10 @@ class _Job(NamedTuple):
     place: tuple[int, str, str, int]  # the experiment's number, the label, the setting and the network
 
 
-def measured(measures: Sequence[Measure], subject: object) -> list[float]:
-    return [_NEVER if (value := measure.of(subject)) is None else float(value) for measure in measures]
+def measured(measures: Sequence[Measure], subject: Any) -> list[float]:
+    """Each measure of a `Run` or a `Curve`; infinite for a time that never came."""
+    values = (subject.metrics[each.of] if isinstance(each.of, str) else each.of(subject) for each in measures)
+    return [np.inf if value is None else float(value) for value in values]
 
 
 def fly(experiments: Sequence[Experiment], seeds: int, engine: str, pool: Pool, report: Progress) -> list[Flights]:
@@ -87,7 +83,7 @@ def _jobs(experiments: Sequence[Experiment], seeds: int, engine: str) -> Iterato
                         yield _Job(experiment, controller, own_engine, share, (number, label, setting, network))
 
 
-def _fly(host: Worker, job: _Job) -> tuple[list[list[float]], Series]:
+def _fly(worker: Worker, job: _Job) -> tuple[list[list[float]], Series]:
     flight, measures = Flight(job.controller, engine=job.engine), job.experiment.measures
     values, series = [], {}
     for seed in job.seeds:

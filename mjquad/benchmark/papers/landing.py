@@ -2,17 +2,7 @@
 
 import numpy as np
 
-from mjquad.benchmark.papers.study import (
-    Claim,
-    Experiment,
-    Measure,
-    Panel,
-    Series,
-    Study,
-    both_ways,
-    control,
-    metric,
-)
+from mjquad.benchmark.papers.study import Claim, Experiment, Measure, Panel, Series, Study, both_ways, control
 from mjquad.sim.run import Run
 from mjquad.tasks.catalogue import load_task
 
@@ -34,7 +24,7 @@ def study() -> Study:
     contenders = {**{name: both_ways(name) for name in NAMES}, **control(PLAIN)}
     claims = [Claim(NETWORK, FORMULA), Claim(NETWORK, PLAIN), Claim(FORMULA, PLAIN)]
     measures = [
-        Measure("touchdown (s)", metric("touchdown_time"), {FORMULA: 25.4, NETWORK: NETWORK_LANDS}, claims, DURATION),
+        Measure("touchdown (s)", "touchdown_time", {FORMULA: 25.4, NETWORK: NETWORK_LANDS}, claims, DURATION),
         Measure(
             f"landed by {DURATION:g} s (%)",
             lambda run: 100.0 * (run.metrics["touchdown_time"] is not None),

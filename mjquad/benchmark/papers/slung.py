@@ -21,7 +21,6 @@ from mjquad.benchmark.papers.study import (
     Study,
     both_ways,
     control,
-    metric,
 )
 from mjquad.control.controller import load_controller
 from mjquad.sim.run import Run
@@ -69,7 +68,7 @@ def _without_anti_swing(task: Task) -> dict[str, Arm]:
 def _still_air() -> list[Experiment]:
     laden = load_task("slung_load", {"disturbances": "none"})
     unladen = load_task(laden, {"payload": "none", "metrics.main": "position_rmse"})
-    error = Measure("position RMSE (m)", metric("position_rmse"))
+    error = Measure("position RMSE (m)", "position_rmse")
     swing = Measure("RMS of α (mrad)", alpha_rms)
     return [
         Experiment("Case 1", unladen, {UNLADEN: _without_anti_swing(unladen)}, [error], _series),

@@ -41,44 +41,29 @@ def control(controller: str, label: str = CONTROL, preset: str = CONSTANT) -> Co
 
 
 class Claim(NamedTuple):
-    """That one contender leads another.
-
-    Attributes:
-        lead: the published lead as a fraction, where it does not follow from the measure's published numbers.
-        fixed: the fixed-gain contender that stands in for a rival with no tuned setting.
-        control: the constant gains to ask the same against, if any.
-    """
+    """A paper's claim that one contender leads another."""
 
     better: str
     rival: str
-    lead: float | None = None
-    fixed: str | None = None
-    control: str | None = CONTROL
+    lead: float | None = None  # as published, a fraction; None if it follows from the measure's published numbers
+    fixed: str | None = None  # the fixed-gain contender that stands in for a rival with no tuned setting
+    control: str | None = CONTROL  # the constant gains to test the same claim against, if any
 
 
 class Measure(NamedTuple):
-    """A number from a flight or a learning curve. Less is better, unless `higher`.
-
-    Attributes:
-        of: gives None for a time that never came, which then counts as `horizon`.
-        published: by contender.
-    """
+    """A number from a flight or a learning curve. Less is better, unless `higher`."""
 
     name: str
-    of: Callable[[Any], float | None]
-    published: Mapping[str, float] = {}
+    of: str | Callable[[Any], float | None]  # a metric's name, or a function; None is a time that never came
+    published: Mapping[str, float] = {}  # by contender
     claims: Sequence[Claim] = ()
-    horizon: float = float("nan")
+    horizon: float = float("nan")  # what a time that never came counts as, s
     higher: bool = False
-
-
-def metric(name: str) -> Callable[[Run], float | None]:
-    return lambda run: run.metrics[name]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Experiment:
-    """`series` gives what figures draw from a flight."""
+    """A task, who flies it and what is measured. `series` gives the signals that figures draw from a flight."""
 
     name: str
     task: Task
@@ -88,18 +73,13 @@ class Experiment:
 
 
 class Panel(NamedTuple):
-    """One series of an experiment against time, for every contender in the paper's setting.
-
-    Attributes:
-        tuned: contenders that are drawn tuned as well.
-        without: contenders that are not drawn.
-    """
+    """One series of an experiment against time, for every contender in the paper's setting."""
 
     experiment: str
     series: str
-    window: tuple[float, float] | None = None
-    tuned: Sequence[str] = ()
-    without: Sequence[str] = ()
+    window: tuple[float, float] | None = None  # s
+    tuned: Sequence[str] = ()  # contenders that are drawn tuned as well
+    without: Sequence[str] = ()  # contenders that are not drawn
 
 
 class Curve(NamedTuple):
@@ -113,17 +93,16 @@ class Curve(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    """One paper.
-
-    Attributes:
-        panels: the rows of its figure.
-        curves: each learner's training seeds, which `training` measures.
-        notes: on what was left out.
-    """
+    """One paper's experiments, figures and training runs."""
 
     title: str
     experiments: Sequence[Experiment]
-    panels: Sequence[Sequence[Panel]]
-    curves: Mapping[str, Sequence[Curve]] = dataclasses.field(default_factory=dict)
-    training: Sequence[Measure] = ()
-    notes: Sequence[str] = ()
+    panels: Sequence[Sequence[Panel]]  # the rows of its figure
+    curves: Mapping[str, Sequence[Curve]] = dataclasses.field(default_factory=dict)  # by learner, one for each seed
+    training: Sequence[Measure] = ()  # measured on `curves`
+    notes: Sequence[str] = ()  # on what was left out
+
+    def files(self, name: str) -> list[str]:
+        """The files that `mjquad reproduce` writes for it, under the paper's `name`."""
+        endings = (".md", ".json", ".png", "-learning.png") if self.curves else (".md", ".json", ".png")
+        return [name + ending for ending in endings]

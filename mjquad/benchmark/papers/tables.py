@@ -57,7 +57,7 @@ def page(document: Mapping[str, Any], paper: Mapping[str, Any], pictures: Iterab
 def _headed(found: Iterable[Row], rows: Iterable[list[Any]]) -> list[list[Any]]:
     """Names each measure once, on the first of its rows."""
     names = [f"{row['experiment']}: {row['measure']}" for row in found]
-    return [[name * (name != last), *row] for name, last, row in zip(names, ["", *names], rows, strict=False)]
+    return [["" if name == last else name, *row] for name, last, row in zip(names, ["", *names], rows, strict=False)]
 
 
 def _figures(value: float) -> str:
@@ -82,8 +82,8 @@ def _mean(ours: Row | None) -> Number:
     if ours["never"] + ours["failed"] == ours["samples"]:
         text = "never"
     else:
-        text = "≥ " * bool(ours["never"]) + _figures(ours["value"]) + _interval(ours, _figures)
-    return Number(text + f"; {ours['failed']} of {ours['samples']} failed" * bool(ours["failed"]), ours["value"])
+        text = ("≥ " if ours["never"] else "") + _figures(ours["value"]) + _interval(ours, _figures)
+    return Number(f"{text}; {ours['failed']} of {ours['samples']} failed" if ours["failed"] else text, ours["value"])
 
 
 def _lead(ours: Row | None) -> Number:

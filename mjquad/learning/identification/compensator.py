@@ -119,13 +119,13 @@ def _measure(flight: Flight) -> list[list[float]]:
     """Flies until the first touch. The label is the vertical part of R (m a − f) / m g, with f the rotors' thrust."""
     task, rows = flight.task, []
     nominal, shape, memory = nominal_of(task), outline(task), Memory(flight.memory)
-    seen = flight.simulation.episode.observation
+    observation = flight.simulation.episode.observation
     while not flight.done:
         flight.advance(1)
-        if clearance(shape, seen) < _CLEAR:
+        if clearance(shape, observation) < _CLEAR:
             break
-        thrust = task.vehicle.rotors.thrust_coefficient * sum(speed**2 for speed in seen.rotor_speed)
-        force = to_world(seen.orientation, seen.accelerometer - thrust / task.mass * UP).z / GRAVITY
-        inputs = rotor_height(memory, seen), *commanded_speeds(nominal, memory.command)
-        rows.append([*inputs, force, seen.position.z])
+        thrust = task.vehicle.rotors.thrust_coefficient * sum(speed**2 for speed in observation.rotor_speed)
+        force = to_world(observation.orientation, observation.accelerometer - thrust / task.mass * UP).z / GRAVITY
+        inputs = rotor_height(memory, observation), *commanded_speeds(nominal, memory.command)
+        rows.append([*inputs, force, observation.position.z])
     return rows

@@ -54,9 +54,9 @@ def label(log: Log, form: LogFormat, radius: float, standing: float) -> Samples:
     knocks = (np.abs(np.diff(log.specific_force, prepend=1.0)) > _SHOCK) | (np.roll(clear, 1) & ~clear)
     knocks |= commanded.sum(axis=1) < _CUT * thrusts.sum(axis=1)
     spoilt = _around(log.time, knocks, 0.03, _RINGING) | _around(log.time, gaps_in(log), 0.0, _RINGING + 3 * form.lag)
-    sound = clear & log.trusted & ~spoilt & (log.drive.min(axis=1) > 0.0)
+    usable = clear & log.trusted & ~spoilt & (log.drive.min(axis=1) > 0.0)
 
-    free = sound & (height >= FREE_AIR)
+    free = usable & (height >= FREE_AIR)
     if free.sum() * log.period < _LEAST_FREE_AIR:
         raise InputError(
             f"{log.path}: under {_LEAST_FREE_AIR:g} s of steady flight with the rotors above {FREE_AIR * radius:.3g} m"
@@ -68,7 +68,7 @@ def label(log: Log, form: LogFormat, radius: float, standing: float) -> Samples:
         raise InputError(f"{log.path}: in free air the accelerometer is {misfit:.2g} g from what the motors explain")
 
     speeds = np.sqrt(thrusts / np.median(thrusts[free], axis=0))
-    near = sound & (height < FREE_AIR) & (log.upright > _LEVEL) & (speeds.min(axis=1) > 0.5) & (predicted > 0.25)
+    near = usable & (height < FREE_AIR) & (log.upright > _LEVEL) & (speeds.min(axis=1) > 0.5) & (predicted > 0.25)
     if not near.any():
         raise InputError(
             f"{log.path}: no steady flight near the ground, with the rotors below {FREE_AIR * radius:.3g} m"

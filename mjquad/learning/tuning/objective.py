@@ -27,7 +27,7 @@ class Objective:
     limits: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     def check(self, task: Task) -> None:
-        for name in [*self.limits, *[self.name] * (self.name != "score")]:
+        for name in self.limits if self.name == "score" else [*self.limits, self.name]:
             if name not in metrics_of(task):
                 raise InputError(f"on {task.name}: {unknown('metric', name, metrics_of(task))}")
 

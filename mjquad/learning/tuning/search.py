@@ -157,7 +157,7 @@ def tune(
 def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, seed: int) -> dict[str, Any]:
     from cmaes import CMA
 
-    # CMA-ES needs two dimensions, so a lone gain gets an idle companion.
+    # CMA-ES needs two dimensions, so a single gain is padded with an unused one.
     mean = np.resize(space.point(start).clip(0.02, 0.98), max(space.size, 2))
     optimiser = CMA(mean, _STEP, np.tile([0.0, 1.0], (len(mean), 1)), seed=seed)
     cost, tasks = optimiser.population_size * len(search.tasks), len(search.tasks)
@@ -168,7 +168,7 @@ def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, s
             f"episodes = {budget} is too few; these gains and tasks need at least {cost + 2 * _FINALISTS * tasks}"
         )
     own_seeds = iter(seeds.TUNING[seed * MAX_BUDGET :])
-    means, champions = [], []
+    means, elites = [], []
     # One seed a generation would let gains through that fail on a few. So every third generation flies again the
     # seed on which most candidates last failed, and such seeds are up to half of those that choose the result.
     failures: dict[int, int] = {}
@@ -183,8 +183,8 @@ def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, s
             failures[flown] = failed
         optimiser.tell(list(zip(points, losses, strict=True)))
         means.append(start | space.gains(optimiser.mean[: space.size]))
-        champions.append((min(losses), candidates[int(np.argmin(losses))]))
-    best = [gains for _, gains in sorted(champions[generations // 2 :], key=lambda champion: champion[0])]
+        elites.append((min(losses), candidates[int(np.argmin(losses))]))
+    best = [gains for _, gains in sorted(elites[generations // 2 :], key=lambda elite: elite[0])]
     finalists = [*means[:: -max(1, generations // 10)][:4], *best[:3]]
     hard = list(reversed(failures))[: final_seeds // 2]
     losses = search.losses(finalists, [*hard, *itertools.islice(own_seeds, final_seeds - len(hard))])
