@@ -13,6 +13,7 @@ class BadOutput(InputError):
 
 
 def missing_extra(what: str, extra: str) -> InputError:
+    """The error for a feature, `what`, whose optional dependencies are not installed."""
     return InputError(f"{what} needs mjquad[{extra}]; in mjquad's folder, run: pip install '.[{extra}]'")
 
 

@@ -24,7 +24,7 @@ def load(
     environment_kwargs: Mapping[str, Any] | None = None,
     visualize_reward: bool = False,
 ) -> Any:
-    """An environment.
+    """A dm_control environment of the task.
 
     `task_kwargs` takes `random`, `time_limit` and any task field by its dotted name. `environment_kwargs` takes
     `flat_observation` and `control_timestep`.

@@ -31,12 +31,15 @@ PAGE = "docs/papers.md"
 
 
 class Options(Spec):
+    """The script's keys."""
+
     paper: Papers = ()
     search: bool = Field(False, description="write the constant presets, and not the page")
     workers: evaluating.Workers = None
 
 
 def publish(root: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
+    """Rewrites the marked tables in the page, and the pictures, under the repository `root`."""
     texts = {"rules": f"{tables.conditions(found.document)}\n"}
     for name, paper in found.document["papers"].items():
         texts[f"{name} claims"] = tables.claims_markdown(paper)
@@ -50,6 +53,7 @@ def publish(root: Path, studies: Mapping[str, Study], found: Reproduction) -> No
 
 
 def search_constants(root: Path, name: str) -> None:
+    """Tunes and writes the constant presets of the paper `name`."""
     for search in SEARCHES[name]:
         found = best_constants(search, f"python tools/publish_papers.py paper={name} search=true")
         found.write(path := root / "baselines" / search.controller / f"{search.preset}.toml")
@@ -57,6 +61,7 @@ def search_constants(root: Path, name: str) -> None:
 
 
 def main(chosen: Options) -> None:
+    """Publishes the papers, or searches for their constant gains."""
     studies = studies_of(chosen.paper)
     if chosen.search:
         for name in studies:

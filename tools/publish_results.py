@@ -38,6 +38,8 @@ ROOT = Path(__file__).parents[1]
 
 
 class Options(Spec):
+    """The script's keys."""
+
     controllers: Annotated[tuple[str, ...], LISTED] = Field((), description="(default: every baseline)")
     workers: evaluating.Workers = None
     cluster: evaluating.Cluster = None
@@ -89,6 +91,7 @@ def _standings(document: Document) -> str:
 
 
 def main(chosen: Options) -> None:
+    """Publishes the chosen baselines on the whole benchmark."""
     names = baseline_names()
     again = [name for name in chosen.controllers or names if not means_none(name)]
     for name in set(again) - set(names):

@@ -120,6 +120,8 @@ def _words(key: str, value: Any) -> list[str]:
 
 
 def points_table(document: Document) -> Table:
+    """Each controller's score at each value of the field."""
+
     def cell(point: Document) -> Number:
         crashes = f", {percent(point['crash_rate'])} crash" if point["crash_rate"] else ""
         return Number(score_of(point).text + crashes)
@@ -134,6 +136,7 @@ def points_table(document: Document) -> Table:
 
 
 def limits_table(document: Document) -> Table:
+    """The values at which each controller first crashes, and at which its score halves."""
     rows = [
         [
             marked(curve["controller"], curve["fails_at"] is not None),

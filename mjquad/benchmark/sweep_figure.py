@@ -14,6 +14,7 @@ _DASHES = ("-", "--", ":")
 
 @style()
 def sweep_figure(document: dict[str, Any]) -> Figure:
+    """Draws sweep.json's content: mean score with 95 % intervals, above the crash rate."""
     figure = Figure((6.8, 4.6), layout="constrained")
     scores, crashes = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     values = document["values"]

@@ -36,5 +36,6 @@ def titled_tables(*reports: Table) -> list[RenderableType]:
 
 
 def origins(document: Mapping[str, Any]) -> str:
+    """A sentence that counts the published, stored and newly flown episodes."""
     words = {"published": "published", "stored": "from earlier runs", "flown": "flown now"}
     return f"Episodes: {', '.join(f'{n:,} {words[origin]}' for origin, n in document['episodes'].items() if n)}."

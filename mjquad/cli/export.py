@@ -13,6 +13,8 @@ EXAMPLE = "mjquad export task=slung_load out=slung.xml"
 
 
 class Options(TaskOptions):
+    """The keys of `mjquad export`."""
+
     out: Location | None = Field(
         None, description="NAME.xml, with NAME.plain.xml beside it, or a folder (default: here)"
     )
@@ -20,6 +22,7 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
+    """Writes the task's MJCF, with and without plugins."""
     task, out = options.resolved_task(), options.out or Path()
     full = out if out.suffix.lower() == ".xml" else out / f"{task.name}.xml"
     plain = full.with_suffix(".plain.xml")

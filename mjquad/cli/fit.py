@@ -29,10 +29,11 @@ class _Job(Spec):
 
 
 class Options(LogFormat, _Job):
-    """The job's keys come first in the help."""
+    """The keys of `mjquad fit`. The order of the bases puts the job's keys first in the help."""
 
 
 def main(options: Options) -> Outcome:
+    """Fits ground effect to the logs, and writes the model and a figure."""
     from mjquad.learning.identification.ground_fit import NEAR, fit_ground_effect, survey
     from mjquad.reporting.ground_figures import fit_figure
     from mjquad.reporting.plotting import save_figure

@@ -22,6 +22,8 @@ Names = Annotated[tuple[str, ...], LISTED]
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad leaderboard`."""
+
     controller: Names = Field((), description="yours, as file.py:Class or NAME@GAINS; several as a,b")
     gains: OneGains = None
     tasks: Names = Field((), description="names or TOML files (default: the whole benchmark)")
@@ -37,6 +39,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Ranks the controllers. It fails if recomputed results differ from the published ones."""
     rivals = [name for name in options.controllers if not means_none(name)] if options.controllers else None
     with progress("Flying", lazy=True) as report:
         keys: dict[str, Any] = dict(options) | {"tasks": options.tasks or None, "controllers": rivals}

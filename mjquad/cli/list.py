@@ -13,10 +13,11 @@ EXAMPLE = "mjquad list"
 
 
 class Options(Spec):
-    """It takes none."""
+    """`mjquad list` has no keys."""
 
 
 def main(options: Options) -> Outcome:
+    """Lists the shipped tasks, baselines and vehicles."""
     tasks = [load_task(name) for name in task_names()]
     baselines = {name: load_baseline(name) for name in baseline_names()}
     presets = {

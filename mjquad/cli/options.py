@@ -39,6 +39,7 @@ class TaskOptions(WithOverrides):
     task: str = Field("slung_load", description="a task's name, or a TOML file")
 
     def resolved_task(self) -> Task:
+        """The task, with the overrides applied."""
         task = load_task(self.task, self.overrides)
         detail(f"task {task.name}: {task.vehicle.name}, {task.duration:g} s at {task.control_rate:g} Hz")
         return task
@@ -100,7 +101,7 @@ def _value(key: str, text: str) -> Any:
 
 
 def command_line(command: str, options: WithOverrides) -> str:
-    """What gives this result again, wherever it runs and whatever it is written to."""
+    """The command that reproduces a result, without the keys that choose only its output or its machine."""
     given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "workers", "cluster", "timeout"})
     words = {}
     for key, value in given.items():
@@ -121,6 +122,7 @@ def archive_and_figure(out: Path, name: str, overwrite: bool) -> tuple[Path, Pat
 
 
 def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str:
+    """The text of `mjquad COMMAND --help`."""
     rows = {}
     for name, field in kind.model_fields.items():
         if name != "overrides":

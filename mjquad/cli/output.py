@@ -15,7 +15,7 @@ from rich.text import Text
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """The JSON document, the same for people, and whether a check failed."""
+    """A command's result: as a JSON document, as text and tables, and whether a check failed."""
 
     document: Any
     shown: Sequence[RenderableType] = ()
@@ -23,19 +23,20 @@ class Outcome:
 
 
 def console(stderr: bool = False) -> Console:
-    """In a pipe, lines are not wrapped."""
+    """A console without markup. In a pipe, lines are not wrapped."""
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
 def show(*parts: RenderableType) -> None:
+    """Prints text and tables on standard output."""
     terminal = console()
     for part in parts:
         terminal.print(part, soft_wrap=isinstance(part, str))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> Table:
-    """`right` lists the columns that hold numbers."""
+    """A table for the terminal. `right` lists the columns to align to the right."""
     result = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, heading in enumerate(headings):
         result.add_column(Text(heading), justify="right" if index in set(right) else "left", overflow="fold")
@@ -45,6 +46,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iter
 
 
 def number(value: float | None) -> str:
+    """A metric to four figures, or "never" for None."""
     return "never" if value is None else f"{value:.4g}"
 
 

@@ -23,6 +23,8 @@ Papers = Annotated[
 
 
 class Options(Spec):
+    """The keys of `mjquad reproduce`."""
+
     paper: Papers = ()
     seeds: Seeds = SEEDS
     engine: EngineName = "mujoco"
@@ -33,6 +35,7 @@ class Options(Spec):
 
 
 def main(options: Options) -> Outcome:
+    """Flies the papers' experiments, and writes each paper's tables and figures."""
     if options.engine not in ENGINES:
         raise unknown("engine", options.engine, ENGINES)
     studies = studies_of(options.paper)

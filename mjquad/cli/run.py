@@ -24,6 +24,8 @@ EXAMPLE = "mjquad run task=slung_load controller=swing_pid payload.mass=0.3 out=
 
 
 class Options(TaskOptions):
+    """The keys of `mjquad run`."""
+
     controller: ControllerName = None
     gains: GainsName = None
     seed: Seed = 0
@@ -33,6 +35,7 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
+    """Flies one episode, and saves it with a figure if `out` is given."""
     task = options.resolved_task()
     paths = archive_and_figure(options.out, "run", options.overwrite) if options.out else ()
     controller = load_controller(options.controller or default_controller(task), task, options.gains)

@@ -41,6 +41,8 @@ def _values(given: Any) -> Any:
 
 
 class Options(TaskOptions):
+    """The keys of `mjquad sweep`."""
+
     field: str = Field(description="a task field's dotted name: wind.speed, sensors.delay, mismatch.mass, ...")
     values: Annotated[tuple[Any, ...], BeforeValidator(_values)] = Field(
         description="from easy to hard, as 0,2,5 or FIRST:LAST:COUNT"
@@ -58,6 +60,7 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
+    """Flies the sweep, and gives the command that replays each controller's worst seed."""
     with progress("Flying", lazy=True) as report:
         document = sweep(**dict(options), progress=report)
     lines = [notes.caption(document), origins(document), *crash_notes(document)]

@@ -24,6 +24,8 @@ _COMPENSATOR = "super_twisting_dnn"
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad train`."""
+
     controller: Annotated[str, LOWER] = Field(description=", ".join([*RECIPES, _COMPENSATOR]))
     task: Annotated[tuple[str, ...], LISTED] = Field(
         (), description="for ppo, one or more to share a policy (default: hover, or attitude_ideal for ddpg_adrc)"
@@ -45,6 +47,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Trains, resuming from any checkpoint, and writes the weights and learning curves."""
     if options.controller == _COMPENSATOR:
         return _train_compensator(options)
     plan = plan_of(options)
@@ -67,6 +70,7 @@ def main(options: Options) -> Outcome:
 
 
 def plan_of(options: Options) -> Plan:
+    """The training plan, with the learner's defaults for the keys that were not given."""
     if options.controller not in RECIPES:
         raise unknown("learner", options.controller, [*RECIPES, _COMPENSATOR])
     if options.controller == "ppo" and options.gains:

@@ -22,6 +22,8 @@ EXAMPLE = "mjquad tune controller=pid task=hover,gust vehicle=my_drone.toml out=
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad tune`."""
+
     controller: str = Field(description="a baseline, or file.py:Class with gain_ranges")
     task: Annotated[tuple[str, ...], LISTED] = Field(
         ("hover",), description="one or more tasks, to share one set of gains"
@@ -41,6 +43,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Tunes the gains and writes them. It fails if a limit is not met."""
     tasks = [load_task(name, options.overrides) for name in options.task]
     name = load_controller(options.controller, tasks[0], options.gains).name
     out = options.out or Path()

@@ -29,6 +29,8 @@ _VERDICTS = {
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad validate`."""
+
     task: str | None = Field(
         None,
         description="whose vehicle, payload and step to check (default: slung_load, its load sized to the vehicle)",
@@ -45,6 +47,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Runs the checks, or replays a measured flight. It fails unless every check passes."""
     path = options.out
     if path and path.suffix.lower() not in _FORMATS:
         if path.suffix[1:].isalpha() and not path.is_dir():

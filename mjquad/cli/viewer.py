@@ -23,6 +23,8 @@ _OF_A_VIDEO = ("until", "size", "overwrite")
 
 
 class Options(TaskOptions):
+    """The keys of `mjquad viewer`."""
+
     controller: Annotated[tuple[str, ...], LISTED] = Field(
         (), description="a baseline or file.py:Class, with any @GAINS, or several as a,b (default: one that suits)"
     )
@@ -59,6 +61,7 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
+    """Shows the flights in a browser or a window until stopped, or writes a video."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         return _film(options) if options.video else _watch(options)

@@ -62,6 +62,8 @@ _CURE = "name the columns in order, as in reference.columns=t,x,y,z,_,yaw"
 
 
 class Columns(NamedTuple):
+    """A path file's columns, and the units that it states."""
+
     table: Table  # by the names in _NAMES, or as x^0 for a polynomial's coefficient
     units: dict[str, str]  # of the columns that state one
 

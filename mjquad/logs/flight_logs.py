@@ -73,6 +73,7 @@ class Log:
 
     @property
     def period(self) -> float:
+        """The median time between rows, s."""
         return float(np.median(np.diff(self.time)))
 
 
@@ -90,7 +91,7 @@ def find_logs(places: Sequence[Path]) -> list[Path]:
 
 
 def read_log(path: Path, form: LogFormat) -> Log:
-    """Raises InputError, with the cause, for a log that cannot be read or is corrupt."""
+    """Reads one flight. Raises InputError, with the cause, if the log is unreadable or corrupt."""
     required, optional = [form.time, form.height, form.accelerometer, *form.motors], list[str]()
     for key, names in {"climb": [form.climb], "voltage": [form.voltage], "tilt": form.tilt or []}.items():
         (required if key in form.model_fields_set else optional).extend(filter(None, names))  # named, it must be there
@@ -154,12 +155,13 @@ def _filled_in(time: Floats, force: Floats, climb: Floats, upright: Floats, powe
 
 
 class Repeats:
-    """Knows a flight that it has seen before, even renamed, trimmed or with its clock shifted."""
+    """Detects duplicate flights, even if renamed, trimmed or shifted in time."""
 
     def __init__(self) -> None:
         self._seen: dict[int, Path] = {}
 
     def check(self, log: Log) -> None:
+        """Raises InputError if over half of the log's powered rows were in earlier logs; otherwise records them."""
         rows = np.column_stack([log.height.round(3), log.drive])[log.drive.min(axis=1) > 0.0]
         hashes = {hash(tuple(row)) for row in rows.tolist()}
         earlier = [self._seen[key] for key in hashes if key in self._seen]

@@ -33,12 +33,16 @@ class PathOptions(Spec):
 
 
 class Samples(NamedTuple):
+    """Points of a path in the world frame, z up: times in s, points in m and yaws in rad."""
+
     times: Floats | None  # (n,), rising from 0
     points: Floats  # (n, 3)
     yaws: Floats | None  # (n,), unwrapped
 
 
 class Pieces(NamedTuple):
+    """A piecewise polynomial path in the world frame, z up, in s, m and rad."""
+
     durations: Floats  # (n,)
     coefficients: Floats  # (n, 3 or 4, degree + 1): x, y, z and any yaw, lowest power first
     points: Floats  # (9 n, 3), along the path

@@ -76,7 +76,7 @@ def _draw(axes: Axes, run: Run, panel: _Panel) -> None:
 
 @style()
 def flight_figure(run: Run, overrides: Mapping[str, Any] | None = None) -> Figure:
-    """Dashes are targets, grey is the settling band, and the dotted line is the onset of the disturbance."""
+    """A run's signals against time. Dashes are targets, grey is the settling band, and dots the disturbance's onset."""
     panels = _panels(run)
     rows = math.ceil(len(panels) / 2)
     figure = Figure(figsize=(11, 0.6 + 1.9 * rows), layout="constrained")

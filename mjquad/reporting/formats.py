@@ -24,16 +24,20 @@ class Number(NamedTuple):
 
 
 class Table(NamedTuple):
+    """A titled table, in no particular format."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str | Number]]
 
     @property
     def numeric(self) -> list[int]:
+        """The indices of the columns that hold numbers."""
         return [index for index, cell in enumerate(self.rows[0] if self.rows else ()) if isinstance(cell, Number)]
 
 
 def with_interval(estimate: Estimate, form: str = ".1f") -> Number:
+    """An estimate as "value [low, high]", in the format `form`."""
     if estimate["value"] is None:
         return Number(MISSING)
     value, low, high = (f"{estimate[key] or 0:{form}}".rstrip(".") for key in ("value", "low", "high"))
@@ -41,21 +45,22 @@ def with_interval(estimate: Estimate, form: str = ".1f") -> Number:
 
 
 def percent(fraction: float) -> Number:
-    """One crash in thousands does not round to none."""
+    """A fraction in per cent, to three figures so that one crash in thousands does not round to none."""
     return Number(f"{100 * fraction:.3g} %", fraction)
 
 
 def marked(text: str, crash_rate: float) -> str:
-    """With CRASHED before it if any episode crashed or failed, which keeps a column of numbers aligned."""
+    """`text`, after CRASHED if any episode crashed or failed. A leading mark keeps numbers aligned."""
     return f"{CRASHED} {text}" if crash_rate else text
 
 
 def counted(count: int, noun: str) -> str:
+    """As in "1 seed" or "2 seeds"."""
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def spans(numbers: Iterable[int]) -> str:
-    """As in 2-4, 7."""
+    """Integers as ranges, as in "2-4, 7"."""
     present = set(numbers)
     starts = sorted(number for number in present if number - 1 not in present)
     ends = sorted(number for number in present if number + 1 not in present)
@@ -63,26 +68,28 @@ def spans(numbers: Iterable[int]) -> str:
 
 
 def overrides_text(overrides: Mapping[str, Any]) -> str:
-    """As they are typed in a shell."""
+    """The overrides as key=value words, quoted for a shell."""
     return " ".join(f"{key}={shlex.quote(str(value))}" for key, value in overrides.items())
 
 
 def with_overrides(text: str, overrides: Mapping[str, Any] | None) -> str:
+    """`text`, followed by the overrides if there are any."""
     return f"{text}, with {overrides_text(overrides)}" if overrides else text
 
 
 def printable(cell: object) -> str:
-    """On one line, with no control character for a terminal to obey."""
+    """The text on one line, with control characters replaced by spaces."""
     return "".join(letter if letter.isprintable() else " " for letter in str(cell))
 
 
 def spelled(text: str, has_glyph: Callable[[str], object]) -> str:
-    """On one line, with each character that a font lacks as its code point, as in [U+4E2D]."""
+    """The text on one line, with each character that a font lacks as its code point, as in [U+4E2D]."""
     letters = unicodedata.normalize("NFC", printable(text))
     return "".join(letter if has_glyph(letter) else f"[U+{ord(letter):04X}]" for letter in letters)
 
 
 def markdown_text(cell: str | Number) -> str:
+    """The text with Markdown's special characters escaped."""
     if isinstance(cell, Number):
         return cell.text
     # An underscore inside a word is plain text already.
@@ -90,12 +97,15 @@ def markdown_text(cell: str | Number) -> str:
 
 
 def markdown(table: Table) -> str:
+    """The table as Markdown, without its title."""
     rule = ["---:" if index in table.numeric else "---" for index in range(len(table.headings))]
     head, *body = ([markdown_text(cell) for cell in row] for row in (table.headings, *table.rows))
     return "".join(f"| {' | '.join(line)} |\n" for line in (head, rule, *body))
 
 
 def html_table(table: Table) -> str:
+    """The table as HTML, without its title, and with a value to sort each number by."""
+
     def cell(content: str | Number) -> str:
         if isinstance(content, Number):
             value = "" if content.value is None else content.value

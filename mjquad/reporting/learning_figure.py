@@ -12,6 +12,7 @@ from mjquad.reporting.plotting import style
 
 @style()
 def learning_figure(curve: Sequence[Point], title: str) -> Figure:
+    """Each seed's training return and validation score against samples."""
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left")
     returns, scores = figure.subplots(1, 2, sharex=True)

@@ -38,22 +38,23 @@ _STYLE: Any = {
 
 
 def style() -> Any:
-    """A context, or a decorator, for code that draws."""
+    """The shared Matplotlib style, as a context or a decorator."""
     return matplotlib.rc_context(_STYLE)
 
 
 def text_width(text: str, points: float = 9) -> float:
-    """Inches, of its longest line."""
+    """The width of the text's longest line, in inches."""
     font = FontProperties(size=points)
     return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n")) / 72
 
 
 def line_count(text: str) -> int:
+    """The number of lines in the text."""
     return text.count("\n") + 1
 
 
 def wrap(text: str, inches: float, points: float = 9) -> str:
-    """In lines no wider than `inches`. Unlike Matplotlib's own wrapping, this breaks a word that is too long."""
+    """Wraps text to a width in inches. Unlike Matplotlib's own wrapping, this breaks a word that is too long."""
     font = get_font(findfont(FontProperties()))
     lines = text = spelled(text, lambda letter: font.get_char_index(ord(letter)))
     columns = len(text)
@@ -64,14 +65,14 @@ def wrap(text: str, inches: float, points: float = 9) -> str:
 
 
 def add_caption(figure: Figure, text: str) -> None:
-    """Along the bottom. The figure grows to hold it."""
+    """Adds a caption along the bottom. The figure grows to hold it."""
     lines = wrap(text, 0.92 * figure.get_figwidth(), 8)
     figure.supxlabel(lines, fontsize=8)
     figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * line_count(lines))
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
-    """Along the top, in as many columns as fit. The figure grows to hold it."""
+    """Adds a legend along the top, in as many columns as fit. The figure grows to hold it."""
     labels = [wrap(name, 3.5, 8) for name in names]
     columns = max(1, int(figure.get_figwidth() / (0.7 + text_width("\n".join(labels), 8))))
     legend = figure.legend(handles, labels, loc="outside upper center", ncols=columns)
@@ -79,6 +80,6 @@ def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) 
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    """In the format of the path's suffix, atomically."""
+    """Writes the figure atomically, in the format of the path's suffix."""
     with style(), files.atomic(path) as scratch:
         figure.savefig(scratch, dpi=130)

@@ -43,7 +43,7 @@ def mean_estimate(sample: Floats, low: float = -math.inf, high: float = math.inf
 
 
 def ratio_estimate(top: Floats, bottom: Floats) -> Estimate:
-    """The ratio of two means over the seeds that both have, with its interval by the delta method."""
+    """The ratio of the means of two (seeds,) samples, paired and without NaNs, with a delta-method interval."""
     both = ~np.isnan(top + bottom)
     top, bottom = top[both], bottom[both]
     if not bottom.sum():

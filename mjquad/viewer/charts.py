@@ -1,4 +1,4 @@
-"""The live plots, as numbers. Each way of watching draws them its own way."""
+"""The data of the live plots, which the page, the window and the video each draw."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _BINS = 200
 
 
 class Chart(NamedTuple):
-    """One line for each track, as rows of time and value, ending at the step on show. The axis runs from 0 to `top`."""
+    """One (n, 2) line of time (s) and value for each track, up to the current step. Values run from 0 to `top`."""
 
     title: str
     lines: list[Floats]
@@ -40,6 +40,7 @@ def _quantities(task: Task) -> dict[str, Callable[[Trace], Floats]]:
 
 
 def charts(player: Player) -> list[Chart]:
+    """The task's plots, up to the player's current step."""
     width, end = max(1, player.last_step // _BINS), max(player.last_step, 1) * player.task.dt
     result = []
     for title, measure in _quantities(player.task).items():

@@ -20,7 +20,7 @@ _TRAIL_SECONDS, _REFERENCE_PIECES, _TRAIL_PIECES = 4.0, 240, 320  # Studio draws
 
 
 class Mark(NamedTuple):
-    """A rod, or an arrow, between two points."""
+    """A rod or an arrow between two (3,) points in the world frame, m."""
 
     start: Floats
     end: Floats
@@ -29,6 +29,7 @@ class Mark(NamedTuple):
     arrow: bool = False
 
     def write(self, geom: mujoco.MjvGeom) -> mujoco.MjvGeom:
+        """Sets `geom` to draw this mark, and returns it."""
         kind, end = mujoco.mjtGeom.mjGEOM_CYLINDER, self.end
         if self.arrow:  # MuJoCo draws an arrow to half of the length that it is given
             kind, end = mujoco.mjtGeom.mjGEOM_ARROW, 2 * self.end - self.start
@@ -42,13 +43,14 @@ _ZERO, _IDENTITY = np.zeros(3), np.eye(3).ravel()
 
 
 def add_to_scene(marks: Sequence[Mark], scene: mujoco.MjvScene) -> None:
+    """Appends the marks to the scene's geoms."""
     scene.ngeom += len(marks)
     for mark, geom in zip(marks, scene.geoms[scene.ngeom - len(marks) : scene.ngeom], strict=True):
         mark.write(geom)
 
 
 class Load(NamedTuple):
-    """A disturbance that is acting. `size` is its vector over a value that would be strong for this task."""
+    """An active disturbance. `size` is its (3,) world vector, divided by a value that is strong for this task."""
 
     caption: str
     body: str
@@ -56,6 +58,7 @@ class Load(NamedTuple):
 
 
 def loads(run: Run, row: int) -> list[Load]:
+    """The disturbances that act at a row of the run."""
     task, signals = run.task, run.signals
     kinds = {
         "wind": ("Wind {:.2g} m/s", "quadrotor", 5.0),
@@ -74,7 +77,7 @@ def loads(run: Run, row: int) -> list[Load]:
 
 
 def judged_offset(task: Task) -> Floats:
-    """Targets are for the vehicle. Where the payload is what is judged, they are drawn this far back, at it."""
+    """The (3,) world offset (m) from the tracked body to the vehicle: zero unless the payload is tracked."""
     return np.array(task.hang) if task.reference.tracks == "payload" else np.zeros(3)
 
 
@@ -83,7 +86,7 @@ def _place(run: Run, row: int, body: str) -> Floats:
 
 
 class Marks:
-    """A player's marks, sized for a scene that spans `extent`."""
+    """A player's marks, sized for a scene that spans `extent` metres."""
 
     def __init__(self, player: Player, extent: float) -> None:
         self._player, self._extent, task = player, extent, player.task
@@ -92,6 +95,7 @@ class Marks:
         self._reference = list(_line(corners, 0.003 * extent, REFERENCE))
 
     def at(self, shown: Sequence[int], followed: int) -> list[Mark]:
+        """The marks at the current step: trails and cables of the tracks `shown`, and arrows on the one `followed`."""
         player, marks = self._player, list(self._reference)
         for index in shown:
             track = player.tracks[index]

@@ -27,6 +27,7 @@ class Chooser:
         self._typed: str | None = None  # in the seed's box, while it is being edited
 
     def draw(self, player: Player) -> None:
+        """Draws the lists, and puts any new choice in `wanted`."""
         choice = self.session.choice
         imgui.PushItemWidth(-80.0)
         wanted = Choice(self._task(choice, player), self._controllers(choice, player), self._seed(choice))
@@ -82,7 +83,7 @@ class Chooser:
 
 
 def flight_card(stage: Stage, chooser: Chooser | None, bottom: float) -> None:
-    """`bottom` is the lower edge of the scene, in pixels. A replay has no chooser."""
+    """Draws the chooser, if any, the legend and the plots. `bottom` is the scene's lower edge, in pixels."""
     player, height = stage.player, bottom - _TRANSPORT_HEIGHT - 2.5 * _MARGIN
     with card("flight", (_MARGIN, _MARGIN), (0, 0), _PANEL_WIDTH, height):
         if chooser:
@@ -115,6 +116,7 @@ def _legend(stage: Stage) -> None:
 
 
 def loads_card(stage: Stage) -> None:
+    """Lists the disturbances on the followed track."""
     track = stage.player.tracks[stage.followed]
     if acting := marks.loads(track.run, stage.player.row(track)):
         with card("loads", (imgui.GetIO().DisplaySize.x - _MARGIN, _MARGIN), (1, 0)):
@@ -123,6 +125,7 @@ def loads_card(stage: Stage) -> None:
 
 
 def transport_card(stage: Stage, camera: mujoco.MjvCamera, bottom: float) -> None:
+    """Draws the playback controls above `bottom`, in pixels, and applies them."""
     player, width = stage.player, imgui.GetIO().DisplaySize.x - 2 * _MARGIN
     with card("transport", (_MARGIN, bottom - _MARGIN), (0, 1), width):
         stopped = player.paused or player.ended

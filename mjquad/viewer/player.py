@@ -30,11 +30,13 @@ _STRONGEST_PUSH = 1.0  # in weights of the pushed body
 
 
 def check_count(count: int) -> None:
+    """Refuses no flights, or more than there are colours."""
     if not 1 <= count <= len(COLOURS):
         raise InputError(f"{count} flights were named; the viewer shows from 1 to {len(COLOURS)} together")
 
 
 def weight(task: Task, body: str) -> float:
+    """The weight of the "payload" or the "quadrotor", N."""
     return GRAVITY * (task.payload.mass if body == "payload" and task.payload else task.vehicle.mass)
 
 
@@ -63,18 +65,22 @@ class Player:
 
     @property
     def time(self) -> float:
+        """The simulated time on show, s."""
         return self.step * self.task.dt
 
     @property
     def last_step(self) -> int:
+        """The last control step that any track can reach."""
         return max(track.head if track.done else self.task.steps for track in self.tracks)
 
     @property
     def ended(self) -> bool:
+        """Whether the last step is on show."""
         return self.step >= self.last_step
 
     @property
     def pushable(self) -> bool:
+        """Whether the mouse can push every track."""
         return all(track.pushable for track in self.tracks)
 
     def row(self, track: Track) -> int:
@@ -98,6 +104,7 @@ class Player:
             self.tick(0.0)
 
     def reset(self) -> None:
+        """Restarts every track."""
         for track in self.tracks:
             track.reset()
         self.seek(0.0)
@@ -111,12 +118,12 @@ class Player:
             self.paused = not self.paused
 
     def change_speed(self, direction: int) -> None:
-        """To the next of the SPEEDS, up or down."""
+        """Goes to the next of the SPEEDS, up for 1 or down for −1."""
         beyond = [speed for speed in SPEEDS[::direction] if (speed - self.speed) * direction > 0]
         self.speed = beyond[0] if beyond else self.speed
 
     def hold(self, body: str, pull: Floats) -> None:
-        """Pushes `body` of every track until `push` is cleared. `pull` is in weights of that body."""
+        """Pushes `body` of every track until `push` is cleared. `pull` is (3,) in the world frame, in its weights."""
         limited = pull / max(1.0, float(np.linalg.norm(pull)) / _STRONGEST_PUSH)
         self.push = Push(body, weight(self.task, body) * limited) if self.pushable else None
 

@@ -10,7 +10,7 @@ from mjquad.viewer.tracks import Track
 
 
 def replay(paths: Sequence[Path]) -> Player:
-    """The runs must share a scene, a reference and a clock."""
+    """A player of saved runs, which must share a scene, a reference and a control rate."""
     check_count(len(paths))
     runs = {path: load_run(path) for path in paths}
     for path, run in runs.items():

@@ -45,14 +45,16 @@ class Server(web_viewer.WebViewer):
 
     @property
     def address(self) -> str:
+        """The page's URL."""
         return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}/"
 
     @property
     def tabs(self) -> int:
-        """How many are connected, with or without the controls."""
+        """The number of connected browser tabs, with or without the controls."""
         return self._web_server.viewer_count
 
     def show(self, model: mujoco.MjModel) -> None:
+        """Sends a new model to every tab."""
         with _no_stdout():
             self.dispatch(messages.ModelEvent(model=model))
 

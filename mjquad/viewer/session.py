@@ -17,7 +17,7 @@ from mjquad.viewer.tracks import LiveTrack
 
 @dataclasses.dataclass(frozen=True)
 class Choice:
-    """Each controller is a baseline or file.py:Class, and may end in @GAINS. With none, the task's default flies."""
+    """What to fly. Each controller is a baseline or file.py:Class, with any @GAINS; with none, the task's default."""
 
     task: str
     controllers: tuple[str, ...] = ()

@@ -42,7 +42,7 @@ class Stage:
 
     @property
     def followed(self) -> int:
-        """The chosen track, or once that has ended early, one that still flies."""
+        """The index of the track that the camera follows: the chosen one or, once that ends, one still flying."""
         player = self.player
         order = sorted(self.shown, key=lambda index: index != player.followed)
         return next((index for index in order if player.tracks[index].head >= player.step), order[0])
@@ -63,6 +63,7 @@ class Stage:
         mujoco.mj_forward(self.model, data)
 
     def marks(self) -> list[Mark]:
+        """The marks to draw at the current step."""
         return self._marks.at(self.shown, self.followed)
 
     def aim(self, camera: mujoco.MjvCamera) -> None:

@@ -40,9 +40,11 @@ class Page:
 
     @property
     def address(self) -> str:
+        """The page's URL."""
         return self._viewer.address
 
     def close(self) -> None:
+        """Stops the server."""
         self._viewer.close()
 
     def frame(self) -> None:

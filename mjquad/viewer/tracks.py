@@ -14,7 +14,7 @@ from mjquad.viewer.failures import describe
 
 
 class Push(NamedTuple):
-    """The mouse's force on a body, N."""
+    """The mouse's force on a body: (3,) in the world frame, N."""
 
     body: str
     force: Floats
@@ -33,6 +33,7 @@ class Track:
 
     @property
     def run(self) -> Run:
+        """The flight so far."""
         assert self._run is not None
         return self._run
 
@@ -43,6 +44,7 @@ class Track:
 
     @property
     def done(self) -> bool:
+        """Whether the flight has ended."""
         return True
 
     def play(self, start: int, stop: int, push: Push | None = None) -> None:
@@ -53,6 +55,7 @@ class Track:
 
     @property
     def status(self) -> str:
+        """The run's status, or "failed" if its controller raised an exception."""
         return "failed" if self.error else self.run.status
 
     def outcome(self, step: int) -> str:
@@ -96,19 +99,22 @@ class LiveTrack(Track):
 
     @property
     def run(self) -> Run:
-        """Made only when it is looked at, as that takes time in proportion to the flight so far."""
+        """The flight so far, built only when asked for, as that takes time in proportion to its length."""
         self._run = self._run or self.flight.result()
         return self._run
 
     @property
     def head(self) -> int:
+        """The last control step that has been flown."""
         return super().head if self.done else self.flight.simulation.episode.step
 
     @property
     def done(self) -> bool:
+        """Whether the flight has ended, or its controller has failed."""
         return bool(self.error) or self.flight.done
 
     def play(self, start: int, stop: int, push: Push | None = None) -> None:
+        """Flies up to step `stop`. A push at a step that was already flown rewinds the flight to `start`."""
         if push and self.pushable and start < stop and not (self.done and start >= self.head):
             if start < self.head:
                 self._rewind(start)
@@ -119,6 +125,7 @@ class LiveTrack(Track):
             self._fly(stop)
 
     def reset(self) -> None:
+        """Loads the controller again, and restarts without the pushes."""
         self.flight.reset(controller=self._placeholder)
         self.loaded = self.pushed = False
         with self._catching():

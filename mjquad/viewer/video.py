@@ -28,6 +28,7 @@ _FAINT = (130, 136, 148)
 
 
 def check_format(path: Path) -> None:
+    """Refuses a suffix that is not in SIZES, or an .mp4 if its encoder is not installed."""
     if path.suffix.lower() not in SIZES:
         raise InputError(f"video = {str(path)!r}: the name should end in {' or '.join(SIZES)}")
     if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("imageio_ffmpeg"):

@@ -39,6 +39,7 @@ def card(
 
 
 def button(label: str, tip: str) -> bool:
+    """Draws a button with a tooltip, and returns whether it was pressed."""
     pressed = imgui.Button(label, imgui.Vec2(36.0, 0.0))
     imgui.SetItemTooltip(tip)
     imgui.SameLine()
@@ -46,7 +47,7 @@ def button(label: str, tip: str) -> bool:
 
 
 def coloured(text: str, colour: tuple[float, ...]) -> None:
-    """Unformatted, as a name may hold a per cent sign."""
+    """Draws text in an RGB colour, unformatted, as a name may hold a per cent sign."""
     imgui.PushStyleColor(int(imgui.Col.Text), imgui.Vec4(*colour, 1.0))
     imgui.TextUnformatted(text)
     imgui.PopStyleColor()
@@ -62,7 +63,7 @@ def _width(text: str) -> float:
 
 
 def plot(chart: Chart, height: float) -> None:
-    """ImPlot draws the axes. These bindings cannot colour its lines, so those are drawn over it."""
+    """Draws a chart `height` pixels high. These bindings cannot colour ImPlot's lines, so they are drawn over it."""
     imgui.Spacing()
     imgui.TextUnformatted(chart.title)
     for colour, line in zip(COLOURS, chart.lines if len(chart.lines) <= 3 else (), strict=False):

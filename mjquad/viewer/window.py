@@ -23,7 +23,7 @@ _HINT = "Space: pause   Backspace: restart   - =: speed   Arrows: seek   Double-
 
 
 def show_window(player: Player) -> None:
-    """Returns when the window is closed."""
+    """Plays in a desktop window, and returns when it is closed."""
     _check_display()
     stage, threads = Stage(player), set(threading.enumerate())
     keys: queue.SimpleQueue[int] = queue.SimpleQueue()  # they arrive on the window's thread

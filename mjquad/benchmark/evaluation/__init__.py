@@ -1,1 +1,1 @@
-"""Flying many episodes: in processes that may die, here or on a cluster, into a store that is never stale."""
+"""Evaluation of many episodes in worker processes, on this machine or a cluster, with a store of their results."""

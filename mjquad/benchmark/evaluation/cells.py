@@ -1,4 +1,4 @@
-"""From controllers as a user names them to cells: one controller on one task, under a key."""
+"""Resolves controllers' names to cells. A cell is one controller on one task, with the digest that keys its results."""
 
 import collections
 import contextlib
@@ -34,7 +34,7 @@ class Entry:
 
     @classmethod
     def parse(cls, given: ControllerLike, gains: str | None = None) -> "Entry":
-        """`given` may end in @GAINS."""
+        """Reads a controller's name, which may end in @GAINS."""
         if isinstance(given, str) and (match := _WITH_GAINS.fullmatch(given)) and not _names_a_class(given):
             if gains:
                 raise InputError(f"{given} names its gains already; leave gains= out")
@@ -43,16 +43,18 @@ class Entry:
 
     @property
     def is_baseline(self) -> bool:
+        """Whether it names a baseline, and not a user's class."""
         return isinstance(self.controller, str) and ":" not in self.controller and not self.controller.endswith(".py")
 
     def label(self, whole: bool = False) -> str:
+        """NAME or NAME@GAINS; with `whole`, the files' paths are kept."""
         name = self.controller if isinstance(self.controller, str) else getattr(self.controller, "__name__", "")
         if whole:
             return f"{name}@{self.gains}" if self.gains else name
         return name.rpartition(":")[2] + (f"@{Path(self.gains).stem}" if self.gains else "")
 
     def source(self) -> Bundle | bytes | None:
-        """What a worker needs to fly it."""
+        """What a worker needs to load it: its files, its pickled class, or None for a baseline."""
         if not isinstance(self.controller, str):
             return cloudpickle.dumps(self.controller)
         if self.is_baseline:
@@ -67,6 +69,7 @@ def _names_a_class(text: str) -> bool:
 
 
 def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: str | None = None) -> list[Entry]:
+    """Parses one controller or several. `gains` is allowed only with one."""
     listed: list[Any] = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
     if gains and len(listed) != 1:
         raise InputError("gains= goes with one controller=; for several, write each as NAME@FILE")
@@ -74,7 +77,7 @@ def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: st
 
 
 def labelled(entries: Sequence[Entry]) -> dict[str, Entry]:
-    """Each once, under its short name unless another shares that."""
+    """The distinct entries by label: the short one, or the whole one where two would clash."""
     distinct = list(dict.fromkeys(entries))
     counts = collections.Counter(entry.label() for entry in distinct)
     named: dict[str, Entry] = {}
@@ -85,7 +88,7 @@ def labelled(entries: Sequence[Entry]) -> dict[str, Entry]:
 
 
 class Declared(NamedTuple):
-    """What a controller says of itself on a task."""
+    """A controller's action mode, gains and tuning budget on a task."""
 
     action: str
     gains: Mapping[str, Any]
@@ -104,6 +107,7 @@ class Cell:
 
     @property
     def key(self) -> str:
+        """The digest that stored episodes must match: `identity` and the installed code."""
         return digest(self.identity, installation())
 
 
@@ -121,6 +125,7 @@ def cells_of(label: str, entry: Entry, tasks: Sequence[Task], pool: Pool) -> tup
 
 
 def baseline_cell(label: str, loaded: Controller) -> Cell:
+    """The cell of a loaded baseline on its task."""
     samples = loaded.weights.tuning.get("samples") if loaded.weights else 0
     declared = Declared(loaded.action, loaded.gains, {"episodes": 0, "samples": samples, **loaded.tuning})
     return Cell(label, loaded.task, declared, loaded, baseline_digest(loaded))

@@ -22,6 +22,8 @@ _MAX_TRACEBACK = 20_000
 
 
 class Job(NamedTuple):
+    """One episode for a worker to fly. `cell` is the index of its cell."""
+
     cell: int
     task: Task
     controller: Controller | Mapping[str, Any]  # a baseline, or the gains for the worker's class
@@ -42,11 +44,12 @@ class Episode:
 
     @property
     def outcome(self) -> str:
-        """All of it that a second flight must repeat."""
+        """The status, score and metrics as text, to compare two flights exactly."""
         return repr((self.status, self.score, self.metrics))
 
 
 def fly(worker: Worker, job: Job) -> Episode:
+    """Flies one episode. An exception becomes an episode with the status "error"."""
     flight, shown = None, job.seed == SHOWN_SEED
     try:
         if isinstance(job.controller, Controller):
@@ -72,7 +75,7 @@ def stride_of(task: Task) -> int:
 
 
 def path_of(run: Run) -> dict[str, list[float]]:
-    """The judged body's position, its distance from the target, and the swing or, with no load, the roll."""
+    """Series to draw: the tracked body's world x, y, z and distance from the target (m), and swing or roll (rad)."""
     rows, signals = slice(None, None, stride_of(run.task)), run.signals
     angle = run.trace.swing_angle[rows] if run.task.payload else euler_angles(signals["orientation"][rows])[:, 0]
     x, y, z = signals["payload_position" if run.task.reference.tracks == "payload" else "position"][rows].T

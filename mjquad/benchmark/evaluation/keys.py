@@ -1,4 +1,4 @@
-"""The digests that say whether a result still stands."""
+"""The digests that tell whether a stored or published result is out of date."""
 
 import functools
 import hashlib
@@ -15,11 +15,12 @@ from mjquad.tasks.spec import Task
 
 
 def digest(*parts: Any) -> str:
+    """24 hex digits of the SHA-256 of the parts as JSON."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def file_digest(path: Path) -> str | None:
-    """None if the file cannot be read."""
+    """The SHA-256 of a file, or None if it cannot be read."""
     try:
         status = path.stat()
         return _file_digest(path, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
@@ -39,7 +40,7 @@ def _folder_digest(folder: Path, pattern: str) -> str:
 
 @functools.cache
 def flying_source() -> str:
-    """Of all the code and data that fly and judge an episode, and of MuJoCo's version. The same on any machine."""
+    """Digest of the code and assets that simulate and score an episode, and of MuJoCo's version. Portable."""
     package, layers = Path(__file__).parents[2], LAYERS[: LAYERS.index("sim") + 1]
     code = [_folder_digest(package / layer, "*.py") for layer in layers]
     assets = [_folder_digest(files.DATA / "assets", pattern) for pattern in ("*.xml", "*.npz")]
@@ -48,13 +49,13 @@ def flying_source() -> str:
 
 @functools.cache
 def installation() -> str:
-    """Of that, of the code that evaluates, and of Python and the libraries."""
+    """Digest of `flying_source`, the evaluation code, and the versions of Python and the libraries."""
     return digest(flying_source(), source_digest("sim"), _folder_digest(Path(__file__).parent, "*.py"))
 
 
 @functools.lru_cache(maxsize=64)
 def task_digest(task: Task) -> str:
-    """Of every field that bears on a flight and is not at its default, so a field that is added later leaves it be."""
+    """Digest of the fields that affect a flight. Defaults are left out, so adding a field does not change it."""
     labels: Any = {"description": True, "hard": True, "vehicle": {"name", "description"}}
     return digest(_pruned(task.model_dump(mode="json", exclude_defaults=True, exclude=labels), Task))
 
@@ -70,7 +71,7 @@ def _pruned(fields: dict[str, Any], spec: type[Spec]) -> dict[str, Any]:
 
 
 def baseline_digest(controller: Controller) -> str:
-    """Of the task, the weights and the gains that are not at their defaults. The same on any machine."""
+    """Digest of the task, the weights and the gains that are not at their defaults. Portable."""
     network = controller.weights and hashlib.sha256(controller.weights.network.astype("<f8").tobytes()).hexdigest()
     gains = {name: value for name, value in controller.gains.items() if value != controller.declared[name].default}
     return digest(task_digest(controller.task), controller.name, controller.action, gains, network)

@@ -128,7 +128,7 @@ class Pool:
         return future.result()
 
     def map(self, function: Function, controller: Bundle | bytes | None, items: Sequence[Any]) -> list[Any]:
-        """In order. Here a worker's death is an error."""
+        """`function(worker, item)` for each item, in order. A worker's failure raises InputError."""
         answers = {}
         numbered = ((controller, pair) for pair in enumerate(items))
         for (index, _), answer in self.each(functools.partial(_numbered, function), numbered):
@@ -140,7 +140,7 @@ class Pool:
 
 
 class _Opaque:
-    """Keeps Dask from looking for tasks inside a value, and rebuilding it."""
+    """Wraps a value so that Dask neither searches it for tasks nor rebuilds it."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

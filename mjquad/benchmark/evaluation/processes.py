@@ -1,4 +1,4 @@
-"""Starting worker processes, calling them, and telling how one died. Each calling thread has one of its own."""
+"""Starts and calls worker processes, one for each calling thread, and reports how one failed."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ Function = Callable[[Worker, Any], Any]
 
 
 class WorkerFailure(NamedTuple):
-    """The answer to a call that the worker did not survive."""
+    """The result of a call that timed out or killed its worker."""
 
     status: str  # "timeout" or "killed"
     cause: str
@@ -119,6 +119,7 @@ def _process_for(pool: str, config: WorkerConfig) -> _Process:
 
 
 def end_workers(pool: str) -> None:
+    """Kills a pool's worker processes, and refuses it any new ones."""
     with _lock:
         _ended.add(pool)
         for thread in [thread for thread, process in _processes.items() if process.pool == pool]:

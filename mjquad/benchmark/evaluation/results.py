@@ -28,7 +28,7 @@ Progress = Callable[[int, int], None]  # called with the work done and its total
 
 
 def quietly(done: int, total: int) -> None:
-    """Reports no progress."""
+    """A progress callback that does nothing."""
 
 
 class Results:
@@ -44,6 +44,7 @@ class Results:
         self.reasons: dict[int, str] = {}  # why an episode ended early, by seed
 
     def add(self, seed: int, episode: Episode, origin: str) -> None:
+        """Records one seed's episode, and where it came from."""
         self.statuses[seed], self.scores[seed] = episode.status, episode.score
         self.step_times[seed] = np.nan if episode.step_time is None else episode.step_time
         for name, column in self.metrics.items():
@@ -60,15 +61,18 @@ class Results:
 
     @property
     def finished(self) -> np.ndarray:
+        """(seeds,) booleans: whether each episode reached its end."""
         return self.statuses == "ok"
 
     @property
     def step_time(self) -> float | None:
+        """The controller's median time for a control step (s), or None if it was never measured."""
         measured = self.step_times[~np.isnan(self.step_times)]
         return float(np.median(measured)) if measured.size else None
 
 
 def check_size(cells: int, seeds: int) -> None:
+    """Refuses a number of seeds, or of episodes, beyond the limits."""
     if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds = {seeds!r}: should be a whole number from 1 to {MAX_SEEDS:,}")
     if cells * seeds > MAX_EPISODES:
@@ -78,7 +82,7 @@ def check_size(cells: int, seeds: int) -> None:
 def evaluate(
     cells: Sequence[Cell], seeds: int, pool: Pool, store: Store | None, progress: Progress = quietly
 ) -> list[Results]:
-    """Every cell on the same seeds, on MuJoCo. Only what the store lacks, or cannot vouch for, is flown."""
+    """Every cell's results on the same seeds, on MuJoCo. Valid stored episodes are reused, and the rest are flown."""
     check_size(len(cells), seeds)
     results = {cell: Results(cell, seeds) for cell in cells}
     if store:
@@ -102,7 +106,7 @@ def evaluate(
 
 
 def _resume(results: Mapping[Cell, Results], seeds: int, pool: Pool, store: Store) -> None:
-    """Takes in the stored episodes. Of a controller that may have changed, one of each cell must first fly the same."""
+    """Loads the stored episodes. For a controller that may have changed, one of each cell is flown again as a check."""
     spot_checks: dict[Cell, tuple[int, Episode]] = {}
     for cell in results:
         if not store.trusts(cell) and (stored := store.read(cell, seeds)):
@@ -137,7 +141,7 @@ def _job(index: int, cell: Cell, seed: int) -> tuple[Bundle | bytes | None, Job]
 
 
 def _compile(cells: Sequence[Cell]) -> None:
-    """Here and once, so that the workers only load from the cache."""
+    """Compiles once in this process, so that the workers only load from the cache."""
     warm_up()
     for cell in cells:
         if isinstance(cell.flown, Controller) and isinstance(cell.flown.source, Baseline):

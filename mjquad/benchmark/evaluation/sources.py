@@ -1,4 +1,4 @@
-"""A user's controller as the files that travel with it to a worker."""
+"""Collects the files of a user's controller, to send to a worker."""
 
 import ast
 import contextlib
@@ -25,7 +25,7 @@ class Bundle:
 
     @property
     def digests(self) -> dict[str, str]:
-        """Of the code and the weights. Among the other files may be its own log, which it changes."""
+        """The SHA-256 of each file of code or weights. Others are left out, as one may be the controller's log."""
         return {
             name: hashlib.sha256(content).hexdigest()
             for name, content in self.contents.items()
@@ -44,7 +44,7 @@ class Bundle:
 
 
 def bundle_of(file: Path, class_name: str) -> Bundle:
-    """Reads the source, and runs none of it."""
+    """Finds the files that `file` imports or names by parsing it; nothing is run."""
     folder, contents = file.parent, {}
     waiting, room = [file], MAX_SHIPPED_BYTES
     while waiting:
@@ -86,5 +86,5 @@ def _named_files(nodes: list[ast.AST], folder: Path) -> list[Path]:
 
 
 def is_file(path: files.Source) -> bool:
-    """Unlike `Path.is_file`, it takes any text at all."""
+    """Like `Path.is_file`, but False for text that is not a valid path."""
     return os.path.isfile(path)  # noqa: PTH113

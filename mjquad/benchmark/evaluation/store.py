@@ -32,7 +32,7 @@ class Store:
         self._attempts: dict[Cell, Path] = {}
 
     def trusts(self, cell: Cell) -> bool:
-        """Whether its stored episodes stand without a check."""
+        """Whether the cell's stored episodes can be reused without flying one again."""
         return isinstance(cell.flown, Controller) and not self._afresh
 
     def _unfinished(self, cell: Cell) -> list[Path]:
@@ -54,6 +54,7 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
 
     def put(self, cell: Cell, seed: int, episode: Episode) -> None:
+        """Writes one episode."""
         folder = self.folder / cell.key
         if not self.trusts(cell):
             folder = self._attempts.setdefault(cell, self.folder / f"{cell.key}-{uuid.uuid4().hex[:8]}-unfinished")
@@ -66,7 +67,7 @@ class Store:
                 raise
 
     def finish(self) -> None:
-        """Closes this run to reruns. Its episodes stay to be read, in place of the last finished run's."""
+        """Marks this run finished, so that no rerun resumes it. Its episodes replace the last finished run's."""
         for cell, folder in self._attempts.items():
             shutil.rmtree(finished := self.folder / f"{cell.key}-finished", ignore_errors=True)
             with contextlib.suppress(OSError):  # a run beside this one got there first
@@ -75,7 +76,7 @@ class Store:
 
 
 def _episodes(folder: Path, seeds: int) -> Iterator[tuple[int, Episode]]:
-    """A failure is kept to be read, and is flown again: its cause may have been the machine's."""
+    """The stored episodes by seed. Failures are skipped, and so flown again: the machine may have caused them."""
     for seed in range(seeds) if folder.is_dir() else ():
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads((folder / f"{seed}.json").read_bytes())

@@ -14,7 +14,7 @@ Loss = Callable[[Trial], float]
 
 
 def mapper_for(controller: str, pool: Pool) -> Mapper:
-    """For `tune`. On this machine a baseline needs only threads, as its episodes release the GIL."""
+    """A `map` for `tune`: threads for a baseline on this machine, as it releases the GIL; otherwise `pool`."""
     source = Entry(controller).source()
 
     if source is None and not pool.cluster:

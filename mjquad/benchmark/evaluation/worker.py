@@ -51,18 +51,20 @@ class Worker:
         faulthandler.enable(self._fault_log)
 
     def restart_timeout(self, now: float) -> None:
-        """faulthandler's timer is a C thread, so it fires even if the controller never releases the GIL."""
+        """Restarts the watchdog at `now` (s). It is faulthandler's C thread, so it fires even while the GIL is held."""
         if now >= self._restart_at:  # restarting it costs several control steps
             grace = self.config.timeout / 20
             faulthandler.dump_traceback_later(self.config.timeout + grace, exit=True, file=self._fault_log)
             self._restart_at = now + grace
 
     def stop_timing(self) -> None:
+        """Cancels the watchdog, and clears the time and the count of the controller's calls."""
         faulthandler.cancel_dump_traceback_later()
         self.spent, self.calls, self._restart_at = 0.0, 0, 0.0
 
     @functools.cached_property
     def users_class(self) -> Callable[..., Any]:
+        """The user's class, imported under the timeout."""
         warm_up()  # compiling is not the controller's time
         source = self.config.controller
         self.restart_timeout(time.perf_counter())
@@ -76,7 +78,7 @@ class Worker:
 
     @functools.cached_property
     def timed_class(self) -> Callable[..., Any]:
-        """Stands in for the user's class, with its name, signature and declarations."""
+        """The user's class, wrapped so that each call is timed and under the timeout."""
         users_class = self.users_class
 
         @functools.wraps(users_class, updated=())
@@ -107,6 +109,7 @@ def warm_up(engine: str = "mujoco") -> None:
 
 
 def one_line(error: BaseException) -> str:
+    """An exception as one line, with its place in the user's file if it arose there."""
     return blame(error) or (str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
 
 
@@ -138,6 +141,7 @@ def _end_with_caller(lifeline: int) -> None:
 
 
 def serve(scratch: str, lifeline: str) -> None:
+    """The worker's main loop. `scratch` is its temporary folder, and `lifeline` the descriptor of the caller's pipe."""
     _end_with_caller(int(lifeline))
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

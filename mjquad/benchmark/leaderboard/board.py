@@ -1,4 +1,4 @@
-"""Choosing the tasks and the controllers, and getting each cell's results from wherever they are soonest."""
+"""Chooses the tasks and controllers, and takes each cell's results from those published, stored or flown now."""
 
 import dataclasses
 from collections.abc import Sequence

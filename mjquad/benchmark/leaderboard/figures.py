@@ -48,7 +48,7 @@ def _middles(edges: Floats) -> Floats:
 
 @style()
 def standings_figure(document: Document) -> Figure:
-    """Each ranking, with its intervals."""
+    """A bar chart of each ranking, with 95 % intervals."""
     rankings = document["rankings"]
     labels = [_labels(marked(row["controller"], row["crash_rate"]) for row in each["rows"]) for each in rankings]
     titles = [wrap(title_of(ranking), 2.4, 10) for ranking in rankings]
@@ -72,7 +72,7 @@ def standings_figure(document: Document) -> Figure:
 
 @style()
 def scores_figure(document: Document) -> Figure:
-    """Every cell's mean score."""
+    """A heat map of every cell's mean score."""
     names = list(dict.fromkeys(row["controller"] for ranking in document["rankings"] for row in ranking["rows"]))
     tasks = [task["name"] for task in document["tasks"]]
     left, below = _labels(names), _labels(tasks)
@@ -97,7 +97,7 @@ def scores_figure(document: Document) -> Figure:
 
 @style()
 def flights_figure(document: Document, overlays: Overlays) -> Figure:
-    """On each task, the series that tells most, for the user's controllers and the best of the rest."""
+    """Each task's main signal against time, for the user's controllers and the best of the rest."""
     chosen = {task: shown_first(document, task) for task in overlays}
     flights = {task: [f for f in overlays[task]["flights"] if f["controller"] in chosen[task]] for task in overlays}
     titles = {task: _flights_title(task, flights[task]) for task in overlays}

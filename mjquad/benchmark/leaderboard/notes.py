@@ -21,17 +21,18 @@ TASK_LEGEND = (
 
 
 def flown(document: Document) -> str:
+    """A sentence with the number of seeds, the engine and the overrides."""
     return with_overrides(f"{counted(document['seeds'], 'paired seed')} on MuJoCo", document["overrides"]) + "."
 
 
 def caption(document: Document, intervals: bool = True) -> str:
-    """What a table or figure of scores needs when it is seen alone."""
+    """The caption of a table or figure of scores."""
     shown = ", with skew-corrected 95 % Student's t intervals," if intervals and document["seeds"] > 1 else ""
     return f"Means{shown} over {flown(document)} {CRASH_LEGEND}"
 
 
 def conditions(document: Document) -> list[str]:
-    """What was flown, and what was not."""
+    """Sentences on the seeds that were flown, and on the tasks and controllers that were left out."""
     lines = [flown(document)]
     if document["seeds"] == 1:
         lines.append("One seed gives no intervals.")
@@ -41,7 +42,7 @@ def conditions(document: Document) -> list[str]:
 
 
 def verdict(check: Document) -> list[str]:
-    """Of a recomputation."""
+    """Sentences on whether the recomputed results match the published ones."""
     if check["matches"] is None:
         return ["Nothing was compared: no results are published for these tasks, controllers and seeds."]
     within = f"{check['tolerance']['score']:g} of mean score and {check['tolerance']['main_metric']:.0%} of main metric"

@@ -16,7 +16,7 @@ _AT_FIRST = 4
 
 
 def overlays_of(results: Sequence[Results]) -> Overlays:
-    """A flight's `ending` is empty if it finished. One that left no path, as after a timeout, has no series."""
+    """Each task's reference and flights on SHOWN_SEED. A finished one's `ending` is empty; some have no series."""
     overlays: Overlays = {}
     for each in results:
         task = each.cell.task
@@ -53,7 +53,7 @@ def _frame(task: Task) -> dict[str, Any]:
 
 
 def shown_first(document: Document, task: str) -> list[str]:
-    """The user's own, and the best of the others."""
+    """The controllers drawn by default: the user's own, and the best of the others."""
     names = [cell["controller"] for cell in cells_on(document, task)]
     yours = [name for name in names if name in document["yours"]]
     return yours + [name for name in names if name not in yours][: max(2, _AT_FIRST - len(yours))]

@@ -14,6 +14,7 @@ from mjquad.reporting.formats import html_table, spans
 
 
 def page(document: Document, overlays: Overlays) -> str:
+    """The HTML page, with its script and data inline."""
     tasks = [task for task in document["tasks"] if task["name"] in overlays]
     drawn = [overlays[task["name"]] | {"shown": shown_first(document, task["name"])} for task in tasks]
     data = {"tasks": drawn, "yours": document["yours"]}

@@ -40,6 +40,7 @@ class Published:
         self.folder, self._cells = folder, functools.cache(self._read)
 
     def path(self, name: str) -> Path:
+        """The results file of the baseline `name`."""
         return self.folder / name / "results.json"
 
     def _read(self, name: str) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class Published:
         return self._cells(cell.flown.name).get(cell.identity, {}) if isinstance(cell.flown, Controller) else {}
 
     def get(self, cell: Cell, seeds: int) -> Results | None:
-        """None unless this very task, vehicle and gain set were published on all of these seeds, from any source."""
+        """The results published for this task, vehicle and gains, if on enough seeds. They may be out of date."""
         record = self._record(cell)
         if not record or len(record["scores"]) < seeds:
             return None

@@ -18,6 +18,7 @@ _Grid = Mapping[str, Mapping[str, Results]]  # by controller, then by task
 
 
 def standings(results: Sequence[Results], tasks: Sequence[Task]) -> Document:
+    """The leaderboard's JSON document: tasks, controllers, rankings and a summary of each cell."""
     grid: dict[str, dict[str, Results]] = collections.defaultdict(dict)
     for each in results:
         grid[each.cell.label][each.cell.task.name] = each
@@ -32,14 +33,14 @@ def standings(results: Sequence[Results], tasks: Sequence[Task]) -> Document:
 
 
 def about(results: Sequence[Results]) -> Document:
-    """What heads a leaderboard's document, or a sweep's."""
+    """The header of a leaderboard's or a sweep's document."""
     episodes = {origin: sum(each.origins[origin] for each in results) for origin in ("published", "stored", "flown")}
     seeds = len(results[0].scores)
     return {"format": FORMAT, "engine": "mujoco", "seeds": seeds, "versions": library_versions(), "episodes": episodes}
 
 
 def summary(results: Results) -> Document:
-    """Metrics are of the episodes that finished: a flight that ends early has had no time to stray."""
+    """A cell's score, crashes and metrics. Metrics cover finished episodes only, as an early crash has small errors."""
     finished = results.finished
     metrics = {name: np.where(finished, column, np.nan) for name, column in results.metrics.items()}
     failures = sorted(results.failures.values(), key=lambda failure: failure[0])
@@ -89,7 +90,7 @@ def _kind(task: Task) -> str:
 
 
 def _groups(tasks: Sequence[Task], grid: _Grid) -> dict[str, list[str]]:
-    """The sets of tasks to rank on: all, all that follow a position, each kind, and the own set of whoever is left."""
+    """The sets of tasks to rank on: all, position tracking, each kind, and one for any controller that is in none."""
     kinds = {task.name: _kind(task) for task in tasks}
     candidates = {"all tasks": list(kinds), "position": [name for name, kind in kinds.items() if kind != "attitude"]}
     for group in ("free flight", "slung load", "landing", "attitude"):

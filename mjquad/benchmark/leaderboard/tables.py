@@ -31,16 +31,18 @@ def score_of(row: Document, form: str = ".0f") -> Number:
 
 
 def bare_score(row: Document) -> str:
+    """The score without its interval, marked if any episode crashed or failed."""
     return marked(f"{row['score']['value']:.0f}", row["crash_rate"])
 
 
 def title_of(ranking: Document) -> str:
+    """A ranking's name, with its number of tasks or its one task."""
     name, tasks = ranking["name"], ranking["tasks"]
     return f"{name[0].upper()}{name[1:]} ({len(tasks) if len(tasks) > 1 else tasks[0]})"
 
 
 def ranking_table(document: Document, ranking: Document, everyone: bool = False) -> Table:
-    """With `everyone`, those that do not fly all of its tasks follow, unranked."""
+    """One ranking. With `everyone`, controllers that do not fly all of its tasks follow, unranked."""
     ranks = {row["controller"]: row["rank"] for row in ranking["rows"]}
     rows: list[list[str | Number]] = [
         [
@@ -75,6 +77,7 @@ def groups_table(document: Document) -> Table:
 
 
 def pairs_table(ranking: Document) -> Table:
+    """The paired difference in score between every two controllers of a ranking."""
     rows: list[list[str | Number]] = [
         [pair["better"], pair["worse"], with_interval(pair["difference"]), "yes" if pair["distinct"] else "no"]
         for pair in ranking["pairs"]
@@ -83,7 +86,7 @@ def pairs_table(ranking: Document) -> Table:
 
 
 def cells_on(document: Document, task: str) -> list[Document]:
-    """Best first."""
+    """The cells of one task, best score first."""
     return sorted((cell for cell in document["cells"] if cell["task"] == task), key=lambda c: -c["score"]["value"])
 
 
@@ -98,6 +101,7 @@ _SECONDARY = ("touchdown_time", "touchdown_speed", "command_rate")  # shown besi
 
 
 def task_table(document: Document, task: Document, every_metric: bool = False) -> Table:
+    """Every controller's score and metrics on one task."""
     cells = cells_on(document, task["name"])
     measured = cells[0]["metrics"] if cells else {}
     others = measured if every_metric else [name for name in _SECONDARY if name in measured]

@@ -24,6 +24,7 @@ FILES = (
 
 
 def write_all(folder: Path, document: Document, results: Sequence[Results]) -> None:
+    """Writes FILES into `folder`."""
     from mjquad.benchmark.leaderboard.figures import flights_figure, scores_figure, standings_figure
 
     overlays = overlays_of(results)
@@ -41,6 +42,7 @@ def write_all(folder: Path, document: Document, results: Sequence[Results]) -> N
 
 
 def rankings_markdown(document: Document, depth: int = 2) -> str:
+    """The notes and every ranking, under headings of this `depth`."""
     crashes = notes.crash_lines(document["cells"], document.get("yours", ()))
     parts = [markdown_text(line.strip()) + "\n" for line in (*notes.conditions(document), notes.LEGEND, *crashes)]
     for ranking in document["rankings"]:
@@ -51,6 +53,7 @@ def rankings_markdown(document: Document, depth: int = 2) -> str:
 
 
 def tasks_markdown(document: Document) -> str:
+    """A legend, and a table for each task."""
     parts = [notes.TASK_LEGEND + "\n"]
     for task in document["tasks"]:
         parts.append(f"### {markdown_text(task['name'])}\n\n{markdown(tables.task_table(document, task))}")

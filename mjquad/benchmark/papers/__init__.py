@@ -1,1 +1,1 @@
-"""The four papers, flown again: one module declares each, and the others fly, judge and draw them."""
+"""Reproductions of four papers: one module declares each, and the others fly, judge and draw them."""

@@ -25,11 +25,12 @@ _CLAIM = Claim(LEARNED, FIXED)
 
 
 def effort(run: Run, channel: int) -> Floats:
-    """The thrust or torque that the unlimited plant was given."""
+    """(steps,) thrust in N for channel 0, or body torque in N·m for channels 1 to 3, on the ideal plant."""
     return run.signals["command"][1:, channel] * run.task.ideal_limits[channel]
 
 
 def error(run: Run, channel: int) -> Floats:
+    """(steps + 1,) height error in m for channel 0, or roll, pitch or yaw error in rad for channels 1 to 3."""
     return run.trace.attitude_error[:, channel - 1] if channel else run.trace.distance
 
 
@@ -79,6 +80,7 @@ def _series(run: Run) -> Series:
 
 
 def study() -> Study:
+    """The paper's experiments, numbers, claims and figures."""
     trained = learners({LEARNED: (LEARNED, "attitude")})
     contenders = {FIXED: both_ways(FIXED), **trained.contenders, **control(FIXED)}
     ideal, real = (load_task(name, {"randomize": False}) for name in ("attitude_ideal", "attitude"))

@@ -33,17 +33,18 @@ def _error(run: Run) -> Floats:
 
 
 def overshoot(axis: int, run: Run) -> float:
-    """In per cent of the step from where the flight started."""
+    """The overshoot along a world axis, in per cent of the initial error."""
     error = _error(run)[:, axis]
     return 100 * max(0.0, float((error / -error[0]).max()))
 
 
 def accumulated_error(axis: int, run: Run) -> float:
+    """The integral of the absolute position error along a world axis, m·s."""
     return float(np.abs(_error(run)[1:, axis]).sum() * run.task.dt)
 
 
 def tilt_error(run: Run) -> Floats:
-    """Roll and pitch, less what the position loop asked for, in mrad."""
+    """(steps + 1, 2) roll and pitch, less what the position loop asked for, in mrad."""
     return 1000 * (euler_angles(run.signals["orientation"]) - run.signals["controller.wanted_attitude"])[:, :2]
 
 
@@ -52,7 +53,7 @@ def _fast_tilt_error(run: Run) -> float:
 
 
 def axis_peak(run: Run) -> float:
-    """The largest error on any one axis, from the gust on."""
+    """The largest position error on any one world axis from the gust on, m."""
     return float(np.abs(_error(run)[run.time >= run.onset]).max())
 
 
@@ -104,6 +105,7 @@ def _experiments(trained: Learners) -> list[Experiment]:
 
 
 def study() -> Study:
+    """The paper's experiments, numbers, claims and figures."""
     trained = _learners()
     panel = functools.partial(Panel, tuned=[FIXED], without=[REWARD, REPLAY])
     distance = "distance from the target (m)"

@@ -1,4 +1,4 @@
-"""The control that the papers leave out: the best constant gains within the range that each learner may set."""
+"""The experimental control that the papers lack: the best constant gains within each learner's range."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -45,7 +45,7 @@ def _vertical_law(start: Controller) -> dict[str, Gain]:
 
 
 class Search(NamedTuple):
-    """Episodes are cut short where nothing more happens in them, and a search of few gains needs few."""
+    """A tuning run for one constant preset. `overrides` shorten its episodes where nothing more happens in them."""
 
     controller: str
     start: str
@@ -77,7 +77,7 @@ SEARCHES = {
 
 
 def best_constants(search: Search, command: str) -> GainsFile:
-    """With no margin for delay, since the learners were given none."""
+    """Runs the search, with no delay margin, since the learners had none. `command` is recorded in the result."""
     tasks = [load_task(name, search.overrides) for name in search.tasks]
     ranges = search.ranges(load_controller(search.controller, tasks[0], search.start))
     objective = Objective(search.objective)

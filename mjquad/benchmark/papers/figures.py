@@ -13,6 +13,7 @@ from mjquad.reporting.plotting import COLOURS, save_figure, style
 
 
 def save_figures(name: str, study: Study, flights: Sequence[Flights], folder: Path, prefix: str = "") -> list[Path]:
+    """Writes a paper's figures into `folder`, and returns their paths."""
     paths = [folder / f"{prefix}{file}" for file in study.files(name) if file.endswith(".png")]
     save_figure(flights_figure(study, flights), paths[0])
     if study.curves:
@@ -31,6 +32,7 @@ def _colours(study: Study) -> dict[str, str]:
 
 @style()
 def flights_figure(study: Study, flights: Sequence[Flights]) -> Figure:
+    """The study's panels, on the first seed."""
     by_name = {experiment.name: flown for experiment, flown in zip(study.experiments, flights, strict=True)}
     figure = Figure(figsize=(9, 0.9 + 2.1 * len(study.panels)), layout="constrained")
     grid = figure.subplots(len(study.panels), len(study.panels[0]), squeeze=False)
@@ -56,6 +58,7 @@ def _draw(axes: Axes, panel: Panel, flights: Flights, colours: Mapping[str, str]
 
 @style()
 def curves_figure(study: Study) -> Figure:
+    """Each learner's training return and validation score against episodes."""
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     returns, scores = figure.subplots(1, 2, sharex=True)
     for label, curves in study.curves.items():

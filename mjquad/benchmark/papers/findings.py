@@ -81,7 +81,7 @@ def _columns(name: str, measures: Sequence[Measure], flights: Flights, too_few: 
 
 
 def findings(study: Study, flights: Sequence[Flights], seeds: int) -> dict[str, Any]:
-    """`flights` are those of the study's experiments, in order."""
+    """A paper's numbers and claims, with verdicts. `flights` are those of the study's experiments, in order."""
     columns: list[_Column] = []
     for experiment, flown in zip(study.experiments, flights, strict=True):
         networks = {label: len(each.values) for (label, _), each in flown.items()}

@@ -12,7 +12,7 @@ NETWORK_LANDS = 5.5  # s, in the paper
 
 
 def height_left(run: Run) -> float:
-    """In cm, at the moment when the paper's best controller has landed."""
+    """The clearance in cm at the moment when the paper's best controller has landed."""
     return 100 * max(0.0, float(np.interp(NETWORK_LANDS, run.time, run.signals["clearance"])))
 
 
@@ -21,6 +21,7 @@ def _series(run: Run) -> Series:
 
 
 def study() -> Study:
+    """The paper's experiments, numbers, claims and figures."""
     contenders = {**{name: both_ways(name) for name in NAMES}, **control(PLAIN)}
     claims = [Claim(NETWORK, FORMULA), Claim(NETWORK, PLAIN), Claim(FORMULA, PLAIN)]
     measures = [

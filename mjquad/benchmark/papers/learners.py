@@ -19,17 +19,20 @@ _CONVERGED = 0.9  # of the way from the first return to the final one
 
 
 class Learners(NamedTuple):
+    """The installed training runs: their networks and curves by label, and notes on any that are missing."""
+
     contenders: Contenders
     curves: dict[str, list[Curve]]
     notes: list[str]
 
 
 def trained_presets(controller: str) -> list[str]:
+    """The presets of a baseline that ship with their learning curves."""
     return sorted(path.name.removesuffix(_CURVES) for path in (PRESETS / controller).glob(f"*{_CURVES}"))
 
 
 def learners(runs: dict[str, tuple[str, str | None]]) -> Learners:
-    """From each label's baseline and preset. The notes say what is not installed."""
+    """Loads the training run of each label's (baseline, preset)."""
     contenders, curves, notes = {}, {}, []
     for label, (controller, preset) in runs.items():
         if preset not in trained_presets(controller):
@@ -46,7 +49,7 @@ def learners(runs: dict[str, tuple[str, str | None]]) -> Learners:
 
 
 def network_files(stem: Path) -> list[Path]:
-    """The median network first. The other seeds' count only if they are of the same training run."""
+    """The weights files of a training run, the median network first. Those of another run are left out."""
     median = stem.with_name(f"{stem.name}.npz")
     if not median.is_file():
         return []
@@ -57,7 +60,7 @@ def network_files(stem: Path) -> list[Path]:
 
 
 def read_curves(stem: Path) -> list[Curve]:
-    """Without the rounds in which no episode ended."""
+    """A learning curve for each training seed, without the rounds in which no episode ended."""
     rounds, finals = (
         np.genfromtxt(f"{stem}{suffix}", delimiter=",", names=True, ndmin=1) for suffix in (_CURVES, "-validation.csv")
     )
@@ -70,12 +73,12 @@ def read_curves(stem: Path) -> list[Curve]:
 
 
 def final_return(curve: Curve) -> float:
-    """The mean over the last tenth of training."""
+    """The mean training return over the last tenth of training."""
     return float(curve.training_return[-max(1, len(curve.episodes) // 10) :].mean())
 
 
 def episodes_to_converge(curve: Curve) -> float:
-    """Until the running mean of the return first comes nine tenths of the way from its start to `final_return`."""
+    """Episodes until the running mean of the return has made 90 % of its rise to `final_return`."""
     width = min(_SMOOTHING, len(curve.episodes))
     smooth = np.convolve(curve.training_return, np.full(width, 1 / width), "valid")
     rise = final_return(curve) - smooth[0]

@@ -19,12 +19,14 @@ PAPERS = {"adrc": adrc.study, "bsm": bsm.study, "landing": landing.study, "slung
 
 
 class Reproduction(NamedTuple):
+    """The JSON document of findings, and the flights behind it."""
+
     document: dict[str, Any]
     flights: dict[str, list[Flights]]  # by paper, for each of its experiments
 
 
 def studies_of(names: Sequence[str]) -> dict[str, Study]:
-    """Every paper, unless some are named."""
+    """The named papers' studies, or all of them if none is named."""
     for name in names:
         if name not in PAPERS:
             raise unknown("paper", name, PAPERS)
@@ -32,6 +34,7 @@ def studies_of(names: Sequence[str]) -> dict[str, Study]:
 
 
 def reproduce(studies: Mapping[str, Study], seeds: int, engine: str, pool: Pool, report: Progress) -> Reproduction:
+    """Flies every study's experiments on `seeds` evaluation seeds, and judges the results."""
     flown = iter(fly([each for study in studies.values() for each in study.experiments], seeds, engine, pool, report))
     flights = {name: [next(flown) for _ in study.experiments] for name, study in studies.items()}
     papers = {name: findings(study, flights[name], seeds) for name, study in studies.items()}

@@ -36,16 +36,17 @@ _OTHER_DECAYS = [(1, 0.0), (1, 0.5), (1, 0.99), (1, 0.999), (2, 0.5), (2, 0.9), 
 
 
 def alpha_rms(run: Run) -> float:
-    """In mrad, from 40 s on."""
+    """The RMS of the swing angle α from 40 s on, mrad."""
     return 1000 * rms(run.signals["swing"][run.time >= ONSET, 0])
 
 
 def alpha_settling(run: Run) -> float | None:
+    """The time from 40 s until α stays within ±0.02 rad (s), or None if it never does."""
     return run.trace.settling(run.signals["swing"][:, 0], BAND, ONSET)
 
 
 def excursion(run: Run) -> float:
-    """Along x, from 40 s on: what the vehicle pays for less swing."""
+    """The peak position error along world x from 40 s on (m), which is the cost of damping the swing."""
     return float(np.abs(run.signals["position"] - run.signals["target_position"])[run.time >= ONSET, 0].max())
 
 
@@ -109,6 +110,7 @@ def _decay_rates(task: Task) -> Experiment:
 
 
 def study() -> Study:
+    """The paper's experiments, numbers, claims and figures."""
     step, sine = (load_task(name, PRINTED_GUST) for name in ("slung_load", "slung_sine"))
     turbulence = load_task("slung_turbulence")
     winds = [

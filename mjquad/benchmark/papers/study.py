@@ -26,6 +26,7 @@ class Arm(NamedTuple):
     changes: Mapping[str, float] = {}
 
     def load(self, task: Task) -> list[Controller]:
+        """One controller for each of `gains`."""
         return [load_controller(self.controller, task, gains).with_gains(self.changes) for gains in self.gains]
 
 
@@ -33,10 +34,12 @@ Contenders = Mapping[str, Mapping[str, Arm]]  # by label, then by setting
 
 
 def both_ways(controller: str) -> dict[str, Arm]:
+    """A baseline's two arms: with the paper's gains, and with the tuned ones."""
     return {PAPER: Arm(controller, [PAPER]), TUNED: Arm(controller)}
 
 
 def control(controller: str, label: str = CONTROL, preset: str = CONSTANT) -> Contenders:
+    """The experimental control: a baseline with its best constant gains."""
     return {label: {PAPER: Arm(controller, [preset])}}
 
 
@@ -83,7 +86,7 @@ class Panel(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """One training seed, round by round."""
+    """One training seed's learning curve. The arrays have shape (rounds,)."""
 
     episodes: Floats
     training_return: Floats

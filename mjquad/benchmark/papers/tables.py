@@ -11,6 +11,7 @@ from mjquad.reporting.formats import MISSING, Number, Table, markdown
 
 
 def claims_table(paper: Mapping[str, Any]) -> Table:
+    """Each claimed lead: as published, and as found in each setting."""
     rows = [
         [
             f"{row['better']} over {row['rival']}",
@@ -24,6 +25,7 @@ def claims_table(paper: Mapping[str, Any]) -> Table:
 
 
 def numbers_table(paper: Mapping[str, Any]) -> Table:
+    """Each measure: as published, and as found with the paper's gains and with tuned ones."""
     rows = [
         [
             row["controller"],
@@ -39,16 +41,19 @@ def numbers_table(paper: Mapping[str, Any]) -> Table:
 
 
 def conditions(document: Mapping[str, Any]) -> str:
+    """Sentences on the engine, the seeds and the rules of the verdicts."""
     engine = "MuJoCo" if document["engine"] == "mujoco" else "the Kane engine (landings on MuJoCo)"
     flown = f"Flown on {engine}, on evaluation seeds 0 to {document['seeds'] - 1}."
     return f"{flown} Brackets hold 95 % intervals, unless both ends round alike. {document['rules']}"
 
 
 def claims_markdown(paper: Mapping[str, Any]) -> str:
+    """The table of claims, followed by the paper's notes."""
     return "\n".join([markdown(claims_table(paper)), *(f"{note}\n" for note in paper["notes"])])
 
 
 def page(document: Mapping[str, Any], paper: Mapping[str, Any], pictures: Iterable[str]) -> str:
+    """One paper's findings as a Markdown page that shows the image files `pictures`."""
     parts = [f"# {paper['title']}\n", f"{conditions(document)}\n", "## Claims\n", claims_markdown(paper)]
     parts += ["## Numbers\n", markdown(numbers_table(paper))]
     return "\n".join([*parts, *(f"![{paper['title']}]({name})\n" for name in pictures)])

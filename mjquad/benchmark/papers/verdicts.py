@@ -28,6 +28,7 @@ _NOTHING: Estimate = {"value": None, "low": None, "high": None}
 
 
 def mean_of(sample: Floats) -> Estimate:
+    """The mean of a (networks, seeds) sample, with its 95 % interval."""
     if len(sample) > 1:
         return _difference(_row_means(sample), np.zeros(1))
     estimate = mean_estimate(sample[0])
@@ -35,7 +36,7 @@ def mean_of(sample: Floats) -> Estimate:
 
 
 def lead_of(better: Floats, rival: Floats, higher: bool = False) -> Estimate:
-    """By what share of the rival's mean the other's is lower, or `higher`. Nothing, if the rival's mean is 0."""
+    """The fraction of the rival's mean by which `better` is lower, or `higher`. Undefined if that mean is 0."""
     ours, theirs = _row_means(better), _row_means(rival)
     if not ours.size or not theirs.size or not theirs.mean():
         return dict(_NOTHING)
@@ -47,6 +48,7 @@ def lead_of(better: Floats, rival: Floats, higher: bool = False) -> Estimate:
 
 
 def number_verdict(ours: Estimate, published: float, failed: bool = False) -> str:
+    """Whether our interval supports a published number, by RULES."""
     least, most = published - TOLERANCE * abs(published), published + TOLERANCE * abs(published)
     if failed:
         return FAILS
@@ -58,6 +60,7 @@ def number_verdict(ours: Estimate, published: float, failed: bool = False) -> st
 
 
 def claim_verdict(ours: Estimate, published: float | None, fails_more: bool = False) -> str:
+    """Whether the interval of our lead supports a published lead, by RULES."""
     mark = max(SHARE * (published or 0.0), LEAST_LEAD)
     if fails_more:
         return FAILS

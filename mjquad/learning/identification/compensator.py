@@ -33,7 +33,7 @@ _CLEAR = 0.003  # m: nearer than this, the accelerometer may feel the floor itse
 
 @dataclasses.dataclass(frozen=True)
 class Landings:
-    """A row for each control step in the air."""
+    """Training samples: a row for each control step in the air."""
 
     inputs: Floats  # the compensator's five
     force: Floats  # upward, in weights
@@ -52,12 +52,12 @@ class Training:
     ceiling: float  # of the training flights, m
 
     def estimates(self) -> dict[str, Floats]:
-        """On the test flights, in weights. The network's inputs are not held in range here, so that it extrapolates."""
+        """Each model's upward force on the test flights, (samples,) in weights. Inputs are not clipped."""
         network = mlp.evaluate(self.network, self.test.inputs)[:, 0]
         return {"network": network, "polynomial": self.polynomial(self.test.altitude)}
 
     def errors(self) -> dict[str, dict[str, float]]:
-        """Root mean square, in N, against the test flights' labels, which hold the accelerometer's noise."""
+        """Each model's RMSE in N on the test flights, below and above `ceiling`, accelerometer noise included."""
         ranges = {"trained": self.test.altitude <= self.ceiling, "extrapolated": self.test.altitude > self.ceiling}
         return {
             name: {
@@ -71,7 +71,7 @@ class Training:
 def train_compensator(
     task: Task, samples: int = SAMPLES, seed: int = 0, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Training:
-    """From at least `samples` control steps of landings, with the task's vehicle, ground and sensors."""
+    """Fits the compensator to at least `samples` control steps of landings, with the task's vehicle and sensors."""
     from mjquad.learning.identification.spectral import fit_network
 
     if not task.landing or task.payload or task.plant != "rotors":

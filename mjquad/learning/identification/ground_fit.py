@@ -39,14 +39,14 @@ class GroundFit:
     held_out_flights: list[Path]
 
     def errors(self, below: float = np.inf) -> dict[str, float]:
-        """Each curve's root mean square error in thrust ratio, on the held-out samples below a height."""
+        """Each curve's RMSE in thrust ratio, on the held-out samples with the rotors `below` a height in radii."""
         data, rows = self.held_out, self.held_out.height < below
         misses = {name: (curve(data.height, data.speeds) - data.ratio)[rows] for name, curve in self.curves.items()}
         return {name: float(np.sqrt(np.mean(miss**2))) for name, miss in misses.items()}
 
 
 def survey(paths: Sequence[Path], form: LogFormat, radius: float, standing: float) -> Survey:
-    """Reads and labels each log, for rotors of `radius` that are `standing` above the floor at rest."""
+    """Reads and labels each log, for rotors of `radius` (m) that are `standing` (m) above the floor at rest."""
     found, repeats, absent = Survey({}, {}, []), Repeats(), set[str]()
     for path in paths:
         try:
@@ -74,7 +74,7 @@ def survey(paths: Sequence[Path], form: LogFormat, radius: float, standing: floa
 
 
 def fit_ground_effect(flights: dict[Path, Samples], held_out: float, seed: int) -> GroundFit:
-    """Holds out the fraction `held_out` of the flights, whole, because neighbouring samples are nearly the same."""
+    """Fits the model. The fraction `held_out` is of whole flights, as neighbouring samples are correlated."""
     order = np.random.default_rng(seed).permutation(len(flights))
     count = int(np.clip(round(held_out * len(flights)), 1, len(flights) - 1))
     kept_out = [path for path, rank in zip(flights, order, strict=True) if rank < count]

@@ -21,7 +21,7 @@ STEPS, _BATCH, _LEARNING_RATE = 2000, 256, 1e-2
 def fit_network(
     inputs: Floats, targets: Floats, seed: int, scale: Floats | None = None, falling: bool = False, steps: int = STEPS
 ) -> Floats:
-    """The packed network f with the least squared error in `scale` · f(inputs) − `targets`.
+    """The packed network f that minimises |`scale` · f(inputs) − `targets`|², for (n, 5) inputs and (n,) targets.
 
     Each matrix is divided by its largest singular value and multiplied by γ^(1/5), so f is γ-Lipschitz. With
     `falling`, the weights' signs keep f from growing with its first input.

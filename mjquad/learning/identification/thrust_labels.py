@@ -37,16 +37,17 @@ class Samples:
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        """The samples of several flights, concatenated."""
         return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in dataclasses.fields(cls)))
 
 
 def gaps_in(log: Log) -> Mask:
-    """The rows that follow a gap in time."""
+    """(rows,) booleans: whether each row follows a gap in time."""
     return np.diff(log.time, prepend=0.0) > _GAP * log.period
 
 
 def label(log: Log, form: LogFormat, radius: float, standing: float) -> Samples:
-    """For rotors of `radius` that are `standing` above the floor at rest. Raises InputError if the log shows none."""
+    """Thrust ratios near the ground, for rotors of `radius` (m) that rest `standing` (m) up; InputError if none."""
     commanded = (log.drive / log.drive.max()) ** form.exponent
     thrusts = _lagged(log, commanded, form.lag)
     clearance = (log.height - (_floor(log, thrusts.sum(axis=1), radius) if form.floor is None else form.floor)) / radius

@@ -27,12 +27,13 @@ class Objective:
     limits: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     def check(self, task: Task) -> None:
+        """Refuses a metric that the task does not have."""
         for name in self.limits if self.name == "score" else [*self.limits, self.name]:
             if name not in metrics_of(task):
                 raise InputError(f"on {task.name}: {unknown('metric', name, metrics_of(task))}")
 
     def loss(self, run: Run) -> float:
-        """For an episode within its limits: minus the score, or the metric."""
+        """Minus the score, or the metric; over 1e6 if the episode breaks a limit, never settles or fails."""
         limits, slope = dict(self.limits), 1000.0 * (1.0 - float(run.signals["reward"].sum()) / run.task.steps)
         if self.name != "score" and run.task.reward.command_rate:
             limits.setdefault("command_rate", run.task.reward.command_rate)
@@ -57,7 +58,7 @@ class Trial(NamedTuple):
 
 
 def fly_trial(trial: Trial) -> Iterator[Run]:
-    """One at a time, as a trial may have hundreds."""
+    """Yields each episode's run in turn, as a trial may have hundreds."""
     for task, engine, seed in trial.episodes:
         flight = Flight(load_controller(trial.controller, task, "default").with_gains(trial.gains), seed, engine)
         flight.advance()
@@ -65,7 +66,7 @@ def fly_trial(trial: Trial) -> Iterator[Run]:
 
 
 def trial_loss(trial: Trial) -> float:
-    """The mean over the trial's episodes. Gains so bad that the controller gives NaN have failed, like any crash."""
+    """The mean loss over the trial's episodes. A controller that outputs NaN counts as a crash."""
     try:
         return sum(map(trial.objective.loss, fly_trial(trial))) / len(trial.episodes)
     except BadOutput:

@@ -48,11 +48,12 @@ class Space:
         return np.log(values, where=self._logarithmic, out=values.copy())
 
     def point(self, gains: Mapping[str, Any]) -> Floats:
+        """The (size,) point in [0, 1] for these gains, clipped to their ranges."""
         span = np.where(self._high > self._low, self._high - self._low, 1.0)  # equal bounds hold an element still
         return (self._warp(self._flat(gains).clip(*self._bounds)) - self._low) / span
 
     def gains(self, point: Floats) -> dict[str, Any]:
-        """To five figures, so that the file holds exactly what was flown."""
+        """The gains at a (size,) point, rounded to five figures so that the file holds exactly what was flown."""
         warped = self._low + point.clip(0, 1) * (self._high - self._low)
         values = (float(f"{value:.5g}") for value in np.exp(warped, where=self._logarithmic, out=warped))
         return {
