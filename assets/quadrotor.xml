@@ -1,4 +1,5 @@
-<!-- The airframe. Lengths are in arms here; mjquad/model/scene.py sizes and places every part from a vehicle file. -->
+<!-- The airframe. Lengths are in arms here; mjquad/model/scene.py sizes it from a vehicle file,
+     and adds an arm, a motor, a disc and a leg for each rotor. -->
 <mujoco>
   <extension>
     <plugin plugin="mjquad.aerodynamics"/>
@@ -39,26 +40,6 @@
       <site name="hook"/>
       <geom name="hull" type="ellipsoid" size="0.36 0.24 0.12" material="self"/>
       <geom name="nose" type="ellipsoid" pos="0.24 0 0.02" size="0.15 0.12 0.08" material="effector"/>
-      <site name="rotor1"/>
-      <geom name="arm1" class="arm"/>
-      <geom name="motor1" class="motor"/>
-      <geom name="disc1" class="disc"/>
-      <geom name="leg1" class="leg"/>
-      <site name="rotor2"/>
-      <geom name="arm2" class="arm"/>
-      <geom name="motor2" class="motor"/>
-      <geom name="disc2" class="disc"/>
-      <geom name="leg2" class="leg"/>
-      <site name="rotor3"/>
-      <geom name="arm3" class="arm"/>
-      <geom name="motor3" class="motor"/>
-      <geom name="disc3" class="disc"/>
-      <geom name="leg3" class="leg"/>
-      <site name="rotor4"/>
-      <geom name="arm4" class="arm"/>
-      <geom name="motor4" class="motor"/>
-      <geom name="disc4" class="disc"/>
-      <geom name="leg4" class="leg"/>
     </body>
     <body name="target" mocap="true">
       <geom name="target" type="sphere" size="0.14" material="target"/>

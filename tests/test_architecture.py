@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import os
 import subprocess
 import sys
@@ -10,9 +11,8 @@ import mjquad
 from mjquad.compiled.cache import LAYERS
 
 PACKAGE = Path(mjquad.__file__).parent
-ORDER = [*LAYERS, "benchmark", "viewer", "cli"]
-ORDER.insert(ORDER.index("tasks"), "logs")  # it has no compiled code
-PLUMBING = {"errors", "files", "machine", "tables"}
+ORDER = [*LAYERS, "reporting", "benchmark", "viewer", "cli"]
+PLUMBING = {"errors", "files", "machine", "notices", "tables"}
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path.name != "__main__.py")
 
 
@@ -34,10 +34,43 @@ def test_imports_run_one_way():
             assert set(imported(path)) <= {*earlier, *PLUMBING, "__version__"}, path
 
 
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def runtime_imports(node, modules):
+    """The modules that code imports when it runs, at the top or inside a function."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (name if (name := f"{node.module}.{alias.name}") in modules else node.module for alias in node.names)
+    for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+    for child in node.orelse if for_types else ast.iter_child_nodes(node):
+        yield from runtime_imports(child, modules)
+
+
+def import_cycle(sources):
+    graph = {name: set(runtime_imports(ast.parse(text), sources)) for name, text in sources.items()}
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_no_modules_import_each_other():
+    assert import_cycle({module_name(path): path.read_text(encoding="utf-8") for path in SOURCES}) == []
+
+
+def test_a_cycle_is_found_inside_a_function_but_not_under_type_checking():
+    assert set(import_cycle({"p.a": "from p import b", "p.b": "def f(): from p.a import x"})) == {"p.a", "p.b"}
+    assert import_cycle({"p.a": "from p import b", "p.b": "if TYPE_CHECKING: from p.a import x"}) == []
+
+
 def test_all_compiled_code_lies_where_the_cache_key_looks():
     for path in SOURCES:
         if "mjquad.compiled.jit import" in (text := path.read_text(encoding="utf-8")) and "\n@kernel" in text:
-            assert path.parent.name in LAYERS and path.parent.parent == PACKAGE, path
+            assert path.relative_to(PACKAGE).parts[0] in LAYERS, path
 
 
 @pytest.mark.parametrize("name", mjquad.__all__)

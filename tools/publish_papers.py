@@ -6,7 +6,7 @@ python tools/publish_papers.py paper=slung search=true   instead, search again f
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from PIL import Image
@@ -14,27 +14,32 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.benchmark.evaluation.pool import Pool
-from mjquad.benchmark.formats import markdown
-from mjquad.benchmark.reproduction import figures, tables
-from mjquad.benchmark.reproduction.constants import SEARCHES, best_constants
-from mjquad.benchmark.reproduction.papers import SEEDS, Reproduction, reproduce, studies_of
-from mjquad.benchmark.reproduction.study import Study
-from mjquad.cli import evaluating, options, output
+from mjquad.benchmark.papers import figures, tables
+from mjquad.benchmark.papers.constants import SEARCHES, best_constants
+from mjquad.benchmark.papers.reproduce import SEEDS, Reproduction, reproduce, studies_of
+from mjquad.benchmark.papers.study import Study
+from mjquad.cli import evaluating
+from mjquad.cli.options import run_tool
+from mjquad.cli.output import progress
 from mjquad.cli.reproduce import Papers
-from mjquad.errors import InputError
 from mjquad.model.spec import Spec
+from mjquad.notices import notice
+from mjquad.reporting.formats import markdown
 
 ROOT = Path(__file__).parents[1]
 PAGE = "docs/papers.md"
 
 
 class Options(Spec):
+    """The script's keys."""
+
     paper: Papers = ()
     search: bool = Field(False, description="write the constant presets, and not the page")
     workers: evaluating.Workers = None
 
 
 def publish(root: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
+    """Rewrites the marked tables in the page, and the pictures, under the repository `root`."""
     texts = {"rules": f"{tables.conditions(found.document)}\n"}
     for name, paper in found.document["papers"].items():
         texts[f"{name} claims"] = tables.claims_markdown(paper)
@@ -48,32 +53,27 @@ def publish(root: Path, studies: Mapping[str, Study], found: Reproduction) -> No
 
 
 def search_constants(root: Path, name: str) -> None:
+    """Tunes and writes the constant presets of the paper `name`."""
     for search in SEARCHES[name]:
         found = best_constants(search, f"python tools/publish_papers.py paper={name} search=true")
         found.write(path := root / "baselines" / search.controller / f"{search.preset}.toml")
         print(f"Wrote {path}")
 
 
-def main(words: Sequence[str]) -> None:
-    if "--help" in words:
-        print(__doc__)
-        return
-    chosen, _ = options.parse(words, Options)
+def main(chosen: Options) -> None:
+    """Publishes the papers, or searches for their constant gains."""
     studies = studies_of(chosen.paper)
     if chosen.search:
         for name in studies:
             search_constants(ROOT, name)
         return
-    with Pool(chosen.workers) as pool, output.progress("Flying") as report:
+    with Pool(chosen.workers) as pool, progress("Flying") as report:
         found = reproduce(studies, SEEDS, "mujoco", pool, report)
     publish(ROOT, studies, found)
     for paper in found.document["papers"].values():
         for note in paper["notes"]:
-            print(note, file=sys.stderr)
+            notice(note)
 
 
 if __name__ == "__main__":
-    try:
-        main(sys.argv[1:])
-    except InputError as error:
-        sys.exit(f"publish_papers: {error}")
+    sys.exit(run_tool(main, Options, __doc__))

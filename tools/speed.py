@@ -24,10 +24,10 @@ from timing import best_time, process
 
 import mjquad
 from mjquad import files
-from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.compiled.jit import call, kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.physics.mujoco_engine import Handle
+from mjquad.control.registry import baseline_names, load_baseline
+from mjquad.physics.mujoco.engine import Handle
 
 Rows = Iterable[Sequence[str]]
 STILL = {"randomize": False}  # so that a constant trim command flies on without crashing
@@ -125,11 +125,12 @@ def baselines() -> Rows:
             yield f"`{name}`", f"`{task}`", f"{ours:,.0f}", f"{bare(task) / ours:.2f}"
 
 
-def _batch(task: str, count: int, engine: str, threads: int) -> float:
+def _batch(task: str, count: int, engine: str, threads: int, dtype: str = "float64") -> float:
     """Environment steps a second, under small random actions about the trim, with their resets."""
-    envs = mjquad.load_batch(task, count, engine, seed=0, threads=threads)
+    envs = mjquad.load_batch(task, count, engine, seed=0, threads=threads, dtype=dtype)
     trim = mjquad.run(task, "pid", overrides={"duration": 0.01}).signals["command"][0]
     actions, steps = trim + np.random.default_rng(0).uniform(-0.01, 0.01, (count, 4)), 50 if engine == "kane" else 10
+    actions = actions.astype(dtype)
     envs.reset()
 
     def work() -> None:
@@ -148,27 +149,29 @@ def _bare_batch(task: str, count: int, threads: int) -> float:
 
 
 def batches() -> Rows:
-    yield "Task", "Engine", "Environments", "Threads", "Steps a second", "Beside"
+    yield "Task", "Engine", "Environments", "Threads", "dtype", "Steps a second", "Beside"
     for task, count, threads in [
         *(("hover", count, 2) for count in (400, 4096, 40_000)),
         ("hover", 4096, 1),
         *((task, 4096, 2) for task in ("slung_load", "slung_turbulence", "figure_eight")),
     ]:
-        ours, peer = _batch(task, count, "kane", threads), 100 * peers()["crazyflow 4,096"]
-        beside = f"{ours / peer:.1f} × crazyflow's {peer:,.0f}" if (task, count, threads) == ("hover", 4096, 2) else ""
-        yield f"`{task}`", "Kane", f"{count:,}", str(threads), f"{ours:,.0f}", beside
+        for dtype in ("float64", "float32"):
+            ours, peer = _batch(task, count, "kane", threads, dtype), 100 * peers()["crazyflow 4,096"]
+            beside = f"{ours / peer:.1f} × crazyflow's {peer:,.0f} on `hover`" if (count, threads) == (4096, 2) else ""
+            yield f"`{task}`", "Kane", f"{count:,}", str(threads), dtype, f"{ours:,.0f}", beside
     for task, count, threads in [("hover", 400, 2), ("hover", 4096, 1), ("hover", 4096, 2), ("slung_load", 4096, 2)]:
         ours = _batch(task, count, "mujoco", threads)
         beside = f"{ours / _bare_batch(task, count, threads):.0%} of a bare `Batch`"
-        yield f"`{task}`", "MuJoCo", f"{count:,}", str(threads), f"{ours:,.0f}", beside
+        yield f"`{task}`", "MuJoCo", f"{count:,}", str(threads), "float64", f"{ours:,.0f}", beside
 
 
 _EXAMPLES = Path(__file__).parents[1] / "examples"
 _COMMAND = "from mjquad.cli import main\nsys.exit(main(sys.argv[1:]))"
-_BATCH = "import mjquad\ne = mjquad.load_batch('hover', {}, '{}')\ne.reset()\ne.step(e.fleet.episodes[:, :4] * 0)"
+_BATCH = "import mjquad\ne = mjquad.load_batch('hover', {}, '{}')\ne.reset()\ne.step([[0.0] * 4] * e.num_envs)"
 _STARTS = {
     "`load`, `reset`, one `step`": "import mjquad\ne = mjquad.load('slung_load')\ne.reset()\ne.step([0, 0, 0, 0])",
     **{f"`load_batch`, {n:,} on {e}": _BATCH.format(n, e) for e in ("kane", "mujoco") for n in (4000, 40_000)},
+    "`load_batch`, 400,000 on kane": _BATCH.format(400_000, "kane"),
 }
 _LINES = (
     "run task=slung_load",

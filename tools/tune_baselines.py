@@ -6,9 +6,11 @@ python tools/tune_baselines.py [BASELINE or PRESET ...]
 import sys
 
 from mjquad import files
-from mjquad.baselines.gains import PRESETS, GainsFile
-from mjquad.baselines.registry import baseline_names, load_baseline
 from mjquad.cli import main
+from mjquad.control.gains import PRESETS, GainsFile
+from mjquad.control.registry import baseline_names, load_baseline
+from mjquad.learning.tuning.objective import Objective
+from mjquad.learning.tuning.search import confirm
 from mjquad.tasks.catalogue import load_task, task_names
 
 # Episodes are cut short where nothing more happens in them. Those that need MuJoCo take it in longer steps.
@@ -39,7 +41,7 @@ def jobs() -> list[tuple[str, str, list[str]]]:
         flown = [task for task in tasks if not baseline.refusal(task)]
         for family in dict.fromkeys(task.gains_family for task in flown):
             members = ",".join(task.name for task in flown if task.gains_family == family)
-            starts = WIDER_STARTS * (family == "slung" and name.startswith("swing"))
+            starts = WIDER_STARTS if family == "slung" and name.startswith("swing") else []
             found.append((name, family, [f"task={members}", *SHORTENED.get(family, []), *starts]))
         if name in SETTLING:
             found.append((name, "settle", SETTLE))
@@ -55,12 +57,27 @@ def least_integral(name: str) -> None:
     tuned.model_copy(update={"gains": gains, "description": description}).write(path)
 
 
+def keep_the_better(name: str, preset: str, keys: list[str], earlier: GainsFile) -> None:
+    """A search can end in a poor optimum, so earlier gains stay if they score more on the seeds that confirm it."""
+    path, overrides = PRESETS / name / f"{preset}.toml", dict(key.split("=") for key in keys)
+    tasks = [load_task(task, overrides) for task in overrides.pop("task").split(",")]
+    tuned, (_, record) = GainsFile.parse(files.read_toml(path)), confirm(name, earlier.gains, tasks, Objective())
+    if record["score"] > tuned.tuning["after"]["score"]:
+        update = {"gains": earlier.gains, "tuning": tuned.tuning | {"after": record}}
+        tuned.model_copy(
+            update=update | {"description": "From an earlier run of the command, which scores more"}
+        ).write(path)
+
+
 if __name__ == "__main__":
     every, wanted = jobs(), set(sys.argv[1:])
     names, presets = ({job[part] for job in every} for part in (0, 1))
     for name, preset, keys in every:
         if name in (wanted & names or names) and preset in (wanted & presets or presets):
-            out = [f"out={PRESETS / name / preset}.toml", "overwrite=true"]
+            path = PRESETS / name / f"{preset}.toml"
+            earlier, out = path.exists() and GainsFile.parse(files.read_toml(path)), [f"out={path}", "overwrite=true"]
             main(["tune", f"controller={name}", "gains=default", *keys, *SMALLER_BUDGETS.get(name, []), *out])
             if preset == "slung" and name.startswith("swing"):
                 least_integral(name)
+            elif earlier and preset != "settle":
+                keep_the_better(name, preset, keys, earlier)

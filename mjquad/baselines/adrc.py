@@ -6,20 +6,21 @@ Gains are in units of acceleration. On an attitude task b₀ is the paper's: one
 position task `pid`'s position loop sets roll and pitch, and b₀ follows the attitude too, or steep banks would diverge.
 """
 
+import collections
 import math
 from typing import Annotated
 
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.pid import HorizontalGains, PositionMemory, horizontal_loop
 from mjquad.baselines.steering import steer_by_angles, total_mass, wrench_inertia
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
-from mjquad.compiled.vectors import Four, Vec
+from mjquad.compiled.vectors import Elementwise, Vec, Wrench, torque_of
+from mjquad.control.actions import Nominal, command_for, wrench_of
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import WRENCH, Nominal, to_action, to_command, wrench_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -27,20 +28,24 @@ DELTA = 0.05  # the half-width of fal's linear part
 _FASTEST_OBSERVER = 0.8  # ω h; Euler's method loses the observer's triple pole not far above this
 
 
-class Gains(HorizontalGains):
-    """Each has one value for each of height, roll, pitch and yaw."""
+class Channels(Elementwise, collections.namedtuple("_Channels", "height roll pitch yaw")):  # type: ignore[misc]
+    """One value for each channel."""
 
-    speed: Annotated[Four, Gain((10.0, 300.0, 300.0, 10.0), (1.0, 1.0, 1.0, 0.05), (40.0, 1000.0, 1000.0, 100.0))]  # r
-    beta1: Annotated[Four, Gain((15.0, 70.0, 70.0, 10.0), (3.0, 15.0, 15.0, 2.0), (100.0, 1500.0, 1500.0, 100.0))]
-    beta2: Annotated[Four, Gain((8.0, 18.0, 18.0, 6.0), (2.0, 6.0, 6.0, 2.0), (40.0, 100.0, 100.0, 30.0))]
-    bandwidth: Annotated[Four, Gain((15.0, 30.0, 30.0, 15.0), (4.0, 10.0, 10.0, 4.0), (60.0, 160.0, 160.0, 80.0))]
+
+class Gains(HorizontalGains):
+    speed: Annotated[
+        Channels, Gain((10.0, 300.0, 300.0, 10.0), (1.0, 1.0, 1.0, 0.05), (40.0, 1000.0, 1000.0, 100.0))
+    ]  # r
+    beta1: Annotated[Channels, Gain((15.0, 70.0, 70.0, 10.0), (3.0, 15.0, 15.0, 2.0), (100.0, 1500.0, 1500.0, 100.0))]
+    beta2: Annotated[Channels, Gain((8.0, 18.0, 18.0, 6.0), (2.0, 6.0, 6.0, 2.0), (40.0, 100.0, 100.0, 30.0))]
+    bandwidth: Annotated[Channels, Gain((15.0, 30.0, 30.0, 15.0), (4.0, 10.0, 10.0, 4.0), (60.0, 160.0, 160.0, 80.0))]
 
 
 class Memory(PositionMemory):
     started: int
     v1: Annotated[Floats, 4]
     v2: Annotated[Floats, 4]
-    applied: Four  # the wrench that the rotors are thought to give
+    applied: Wrench  # the wrench that the rotors are thought to give
     estimate: Annotated[Floats, 4]  # z₁
     rate_estimate: Annotated[Floats, 4]  # z₂
     disturbance_estimate: Annotated[Floats, 4]  # z₃
@@ -87,15 +92,15 @@ def feedback(e1: float, e2: float, z3: float, beta1: float, beta2: float) -> flo
 
 
 @inline
-def _start(memory: Memory, nominal: Nominal, observation: Observation, measured: Four) -> None:
+def _start(memory: Memory, nominal: Nominal, observation: Observation, measured: Channels) -> None:
     """At the measured state and in a hover. From zero, the first steps would ask for a spike of torque."""
     roll, pitch, yaw = euler_rates(to_euler(observation.orientation), observation.angular_velocity)
-    rates = Four(observation.velocity.z, roll, pitch, yaw)
+    rates = Channels(observation.velocity.z, roll, pitch, yaw)
     for channel in range(4):
         memory.v1[channel] = memory.estimate[channel] = measured[channel]
         memory.rate_estimate[channel] = rates[channel]
     memory.disturbance_estimate[0] = -GRAVITY
-    memory.started, memory.applied = 1, Four(total_mass(nominal) * GRAVITY, 0.0, 0.0, 0.0)
+    memory.started, memory.applied = 1, Wrench(total_mass(nominal) * GRAVITY, 0.0, 0.0, 0.0)
 
 
 @inline
@@ -115,49 +120,50 @@ def _channel(
 
 
 @inline
-def _in_channels(nominal: Nominal, measured: Four, body: Four) -> Four:
+def _in_channels(nominal: Nominal, measured: Channels, body: Wrench) -> Channels:
     """The accelerations of height, roll, pitch and yaw that accelerations along and about the body's axes give."""
     if nominal.tracks_attitude:
-        return body
-    angles = Vec(measured.b, measured.c, measured.d)
-    roll, pitch, yaw = euler_rates(angles, Vec(body.b, body.c, body.d))
-    return Four(body.a * math.cos(angles.x) * math.cos(angles.y), roll, pitch, yaw)
+        return Channels(*body)
+    angles = Vec(measured.roll, measured.pitch, measured.yaw)
+    roll, pitch, yaw = euler_rates(angles, torque_of(body))
+    return Channels(body.thrust * math.cos(angles.x) * math.cos(angles.y), roll, pitch, yaw)
 
 
 @inline
-def _in_body(nominal: Nominal, measured: Four, channels: Four) -> Four:
+def _in_body(nominal: Nominal, measured: Channels, channels: Channels) -> Wrench:
     """The inverse, with no thrust while it would point at the ground."""
     if nominal.tracks_attitude:
-        return channels
-    (climb, roll, pitch, yaw), sine, cosine = channels, math.sin(measured.b), math.cos(measured.b)
-    upright, level_yaw = cosine * math.cos(measured.c), yaw * math.cos(measured.c)
-    return Four(
+        return Wrench(*channels)
+    (climb, roll, pitch, yaw), sine, cosine = channels, math.sin(measured.roll), math.cos(measured.roll)
+    upright, level_yaw = cosine * math.cos(measured.pitch), yaw * math.cos(measured.pitch)
+    return Wrench(
         climb * upright / max(upright * upright, 0.1),
-        roll - yaw * math.sin(measured.c),
+        roll - yaw * math.sin(measured.pitch),
         pitch * cosine + level_yaw * sine,
         level_yaw * cosine - pitch * sine,
     )
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     _, wanted = steer_by_angles(nominal, observation, horizontal_loop(gains, memory, nominal, observation))
     roll, pitch, yaw = to_euler(observation.orientation)
-    measured = Four(observation.position.z, roll, pitch, yaw)
-    setpoints = Four(observation.target_position.z, wanted.x, wanted.y, wanted.z)
+    measured = Channels(observation.position.z, roll, pitch, yaw)
+    setpoints = Channels(observation.target_position.z, wanted.x, wanted.y, wanted.z)
     if not memory.started:
         _start(memory, nominal, observation, measured)
     inertia = wrench_inertia(nominal)  # 1 / b₀
     push = _in_channels(nominal, measured, memory.applied / inertia)
-    asked = Four(
-        _channel(gains, memory, nominal, 0, measured.a, setpoints.a, push.a),
-        _channel(gains, memory, nominal, 1, measured.b, setpoints.b, push.b),
-        _channel(gains, memory, nominal, 2, measured.c, setpoints.c, push.c),
-        _channel(gains, memory, nominal, 3, measured.d, setpoints.d, push.d),
+    asked = Channels(
+        _channel(gains, memory, nominal, 0, measured.height, setpoints.height, push.height),
+        _channel(gains, memory, nominal, 1, measured.roll, setpoints.roll, push.roll),
+        _channel(gains, memory, nominal, 2, measured.pitch, setpoints.pitch, push.pitch),
+        _channel(gains, memory, nominal, 3, measured.yaw, setpoints.yaw, push.yaw),
     )
     wrench = inertia * _in_body(nominal, measured, asked)
     # The observer is told what the rotors can give, after saturation and lag. Else it takes both for a disturbance.
-    command = to_command(nominal, WRENCH, to_action(nominal, WRENCH, wrench), observation.angular_velocity)
+    command = command_for(nominal, wrench)
     catch_up = 1.0 - math.exp(-nominal.dt / nominal.time_constant) if nominal.time_constant else 1.0
     memory.applied += catch_up * (wrench_of(nominal, command) - memory.applied)
     return wrench

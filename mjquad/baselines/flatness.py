@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from mjquad.baselines.steering import load_hangs
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip
 from mjquad.compiled.rotations import to_body
-from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, clip, cross, dot, norm
+from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, cross, dot, norm
+from mjquad.control.actions import Nominal
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview, preview_steps
 from mjquad.tasks.sensors import Observation
 
@@ -54,15 +55,15 @@ def direction(f: Vec, rate: Vec, second: Vec) -> tuple[Vec, Vec, Vec]:
     """b = f / |f| and its first two derivatives, from those of f."""
     size = max(norm(f), 1e-3)
     b = f / size
-    turning = (rate - dot(b, rate) * b) / size
-    return b, turning, (second - 2.0 * dot(b, rate) * turning - (dot(turning, rate) + dot(b, second)) * b) / size
+    b_rate = (rate - dot(b, rate) * b) / size
+    return b, b_rate, (second - 2.0 * dot(b, rate) * b_rate - (dot(b_rate, rate) + dot(b, second)) * b) / size
 
 
 @inline
 def body_motion(motion: Motion, orientation: Quat) -> tuple[Vec, Vec]:
     """The angular velocity and acceleration, in the frame of `orientation`, that keep the thrust along a + g."""
-    b, turning, second = direction(motion.acceleration + GRAVITY * UP, motion.jerk, motion.snap)
-    p, q, _ = to_body(orientation, cross(b, turning))
+    b, b_rate, second = direction(motion.acceleration + GRAVITY * UP, motion.jerk, motion.snap)
+    p, q, _ = to_body(orientation, cross(b, b_rate))
     up = to_body(orientation, UP)  # r = (yaw rate) cos(pitch) / cos(roll) − q tan(roll)
     r = (motion.yaw_rate * (1.0 - up.x * up.x) - q * up.y) / max(up.z, 0.3)
     return Vec(p, q, r), to_body(orientation, cross(b, second))

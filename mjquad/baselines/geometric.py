@@ -8,14 +8,15 @@ The attitude loop follows the thrust's direction with the reference's angular ve
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import Motion, ahead, body_motion, carried_mass, drag, flat
 from mjquad.baselines.steering import attitude_error, load_hangs, steer, total_mass, wrench_for
 from mjquad.compiled.jit import inline
-from mjquad.compiled.vectors import UP, ZERO, Four, Vec, clip_axes, dot, norm
+from mjquad.compiled.maths import clip_axes
+from mjquad.compiled.vectors import UP, ZERO, Vec, Wrench, dot, norm
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -81,7 +82,7 @@ def slung_thrust(
 
 
 @inline
-def turning_for(
+def attitude_law(
     gains: TrackingGains, memory: pid.Memory, nominal: Nominal, observation: Observation, force: Vec, motion: Motion
 ) -> tuple[float, Vec]:
     """The thrust, and the angular acceleration that turns the vehicle toward `force`."""
@@ -92,7 +93,8 @@ def turning_for(
 
 
 @inline
-def law(gains: Gains, memory: pid.Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: pid.Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     motion = ahead(preview, nominal, observation, gains.lead)
     if load_hangs(nominal, observation) and not nominal.tracks_attitude:
         force, rate = slung_thrust(gains, memory, nominal, observation, preview)
@@ -100,8 +102,8 @@ def law(gains: Gains, memory: pid.Memory, nominal: Nominal, observation: Observa
         motion = Motion(position, velocity, acceleration, jerk + rate / total_mass(nominal), snap, yaw, yaw_rate)
     else:
         force = free_thrust(gains, memory, nominal, observation, motion)
-    thrust, turning = turning_for(gains, memory, nominal, observation, force, motion)
-    return wrench_for(nominal, observation, thrust, turning)
+    thrust, angular_acceleration = attitude_law(gains, memory, nominal, observation, force, motion)
+    return wrench_for(nominal, observation, thrust, angular_acceleration)
 
 
 GEOMETRIC = Baseline("Geometric control on SE(3) with flatness; with a load, its cable form", law, Gains, pid.Memory)

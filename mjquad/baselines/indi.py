@@ -9,14 +9,15 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import geometric, pid
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, carried_mass, drag
 from mjquad.baselines.steering import acting_wrench, wrench_for
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.rotations import to_world
-from mjquad.compiled.vectors import UP, Four, Vec, clip_axes
+from mjquad.compiled.vectors import UP, Vec, Wrench, resized, torque_of, with_torque
+from mjquad.control.actions import WRENCH, Nominal, hover_wrench, to_action
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import WRENCH, Nominal, hover_wrench, to_action
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -31,37 +32,39 @@ class Gains(geometric.TrackingGains):
 class Memory(pid.Memory):
     started: int
     last_rates: Vec
-    last_acting: Four
-    last_output: Four
+    last_acting: Wrench
+    last_output: Wrench
     unmodelled_force: Vec  # m a_f − F_f, less what the model expects
     unmodelled_torque: Vec  # J α_f − τ_f, likewise
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     if not memory.started:
         memory.last_rates, memory.last_output = observation.angular_velocity, hover_wrench(nominal)
     acting, now = acting_wrench(nominal, observation, memory.last_output), ahead(preview, nominal, observation, 0.0)
     mean = 0.5 * (acting + memory.last_acting) if memory.started and not nominal.ideal else acting
 
     load = carried_mass(nominal, observation, now) * (now.acceleration + GRAVITY * UP)
-    surprise = to_world(observation.orientation, nominal.mass * observation.accelerometer - acting.a * UP)
+    surprise = to_world(observation.orientation, nominal.mass * observation.accelerometer - acting.thrust * UP)
     surprise = clip_axes(surprise + load - drag(nominal, now), nominal.mass * _MOST_SURPRISE)
-    _, x, y, z = (
-        wrench_for(nominal, observation, 0.0, (observation.angular_velocity - memory.last_rates) / nominal.dt) - mean
-    )
+    measured = wrench_for(nominal, observation, 0.0, (observation.angular_velocity - memory.last_rates) / nominal.dt)
     step = nominal.agility * nominal.dt
     memory.unmodelled_force += (1.0 - math.exp(-gains.force_filter * step)) * (surprise - memory.unmodelled_force)
     memory.unmodelled_torque += (1.0 - math.exp(-gains.torque_filter * step)) * (
-        Vec(x, y, z) - memory.unmodelled_torque
+        torque_of(measured - mean) - memory.unmodelled_torque
     )
 
     motion = ahead(preview, nominal, observation, gains.lead)
     force = geometric.free_thrust(gains, memory, nominal, observation, motion) - memory.unmodelled_force
-    thrust, turning = geometric.turning_for(gains, memory, nominal, observation, force, motion)
-    wrench = wrench_for(nominal, observation, thrust, turning - memory.unmodelled_torque / nominal.inertia)
+    thrust, angular_acceleration = geometric.attitude_law(gains, memory, nominal, observation, force, motion)
+    wrench = wrench_for(nominal, observation, thrust, angular_acceleration)
+    wrench -= with_torque(0.0, memory.unmodelled_torque)
     memory.started, memory.last_rates, memory.last_acting = 1, observation.angular_velocity, acting
-    memory.last_output = nominal.wrench_centre + nominal.wrench_span * to_action(nominal, WRENCH, wrench)
+    memory.last_output = nominal.wrench_centre + nominal.wrench_span * resized(
+        to_action(nominal, WRENCH, wrench), wrench
+    )
     return wrench
 
 

@@ -10,7 +10,6 @@ from typing import Annotated
 
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, body_motion, carried_mass, flat
 from mjquad.baselines.steering import (
     acting_wrench,
@@ -22,16 +21,17 @@ from mjquad.baselines.steering import (
     wrench_inertia,
 )
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip
 from mjquad.compiled.records import Floats, Record, elements, local
-from mjquad.compiled.rotations import body_up, compose, to_body
-from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Pair, Quat, Vec, clip_four, dot, norm
+from mjquad.compiled.rotations import body_up, to_body
+from mjquad.compiled.vectors import NO_WRENCH, UP, ZERO, Pair, Quat, Vec, Wrench, dot, norm
+from mjquad.control.actions import Nominal, nominal_of
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.errors import InputError
-from mjquad.kane.model import Dynamics
+from mjquad.kane.dynamics import Dynamics
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.tasks.actions import Nominal
-from mjquad.tasks.course import course_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -71,15 +71,15 @@ class Error(Record):
     angular_velocity: Vec
     swing: Pair
     swing_rate: Pair
-    acting: Four  # the wrench, as accelerations
-    integral: Four  # of x, y, z and yaw; on an attitude task, of roll, pitch, z and yaw
+    acting: Wrench  # the wrench, as accelerations
+    integral: Wrench  # of x, y, z and yaw; on an attitude task, of roll, pitch, z and yaw
 
 
 SIZE, _ROLL = Error.size, Error.fields["attitude"].start
 
 
 class Memory(Record):
-    integral: Four
+    integral: Wrench
     matrices: Annotated[Floats, 2, 4, SIZE]  # K for the vehicle alone, and with its load hanging
 
 
@@ -89,22 +89,23 @@ def _within(v: Vec, most: float) -> Vec:
 
 
 @inline
-def _feedback(k: Floats, state: Floats) -> Four:
+def _feedback(k: Floats, state: Floats) -> Wrench:
     """K x, with the tilt that position and velocity ask for held within what can be flown."""
-    travel = rest = IDLE
+    travel = rest = NO_WRENCH
     for index in range(SIZE):
-        term = state[index] * Four(k[0, index], k[1, index], k[2, index], k[3, index])
+        term = state[index] * Wrench(k[0, index], k[1, index], k[2, index], k[3, index])
         if index < _ROLL:
             travel += term
         else:
             rest += term
-    tilt = math.hypot(travel.b / k[1, _ROLL], travel.c / k[2, _ROLL + 1])
+    tilt = math.hypot(travel.roll / k[1, _ROLL], travel.pitch / k[2, _ROLL + 1])
     share = _MOST_TILT / max(tilt, _MOST_TILT)
-    return rest + travel * Four(1.0, share, share, 1.0)
+    return rest + travel * Wrench(1.0, share, share, 1.0)
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     hanging, error = load_hangs(nominal, observation), local(Error)
     now, early = ahead(preview, nominal, observation, 0.0), ahead(preview, nominal, observation, gains.lead)
     load = carried_mass(nominal, observation, now)
@@ -112,13 +113,13 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     target = flat(nominal, now, load, ZERO, follow)
     force = flat(nominal, early, load, ZERO, follow).thrust
     thrust, wanted = steer(nominal, observation, force / total_mass(nominal) - GRAVITY * UP)
-    rate, turning = body_motion(early, observation.orientation)
-    feed = wrench_for(nominal, observation, max(thrust, 0.0), turning)
+    rate, angular_acceleration = body_motion(early, observation.orientation)
+    feed = wrench_for(nominal, observation, max(thrust, 0.0), angular_acceleration)
 
     # Torques act about the body's own axes, so errors are taken in the wanted attitude turned to the actual heading.
     error.attitude = -attitude_error(observation.orientation, wanted)
     half_turn = 0.5 * error.attitude.z
-    frame = compose(wanted, Quat(math.sqrt(max(1.0 - half_turn * half_turn, 0.0)), 0.0, 0.0, half_turn))
+    frame = wanted * Quat(math.sqrt(max(1.0 - half_turn * half_turn, 0.0)), 0.0, 0.0, half_turn)
     offset = observation.position + gains.latency * observation.velocity - target.position
     drift = observation.velocity - target.velocity
     if nominal.tracks_attitude:
@@ -136,13 +137,13 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     inertia = wrench_inertia(nominal)
     error.acting = (acting_wrench(nominal, observation, feed) - feed) / inertia
     level = error.attitude if nominal.tracks_attitude else offset
-    held = clip_four(Four(level.x, level.y, offset.z, error.attitude.z), -_INTEGRAL_ERROR, _INTEGRAL_ERROR)
-    error.integral = memory.integral = clip_four(memory.integral + nominal.dt * held, -_MOST_INTEGRAL, _MOST_INTEGRAL)
+    held = clip(Wrench(level.x, level.y, offset.z, error.attitude.z), -_INTEGRAL_ERROR, _INTEGRAL_ERROR)
+    error.integral = memory.integral = clip(memory.integral + nominal.dt * held, -_MOST_INTEGRAL, _MOST_INTEGRAL)
 
     thrust, x, y, z = feed - inertia * _feedback(memory.matrices[int(hanging)], elements(error, 0, SIZE))
     # What the linear model cannot know: a tilt costs lift, and thrust that points the wrong way only does harm.
     aligned = dot(body_up(observation.orientation), body_up(wanted))
-    return Four(thrust * max(aligned, 0.0) / max(aligned * aligned, 0.25), x, y, z)
+    return Wrench(thrust * max(aligned, 0.0) / max(aligned * aligned, 0.25), x, y, z)
 
 
 @functools.lru_cache(maxsize=16)
@@ -157,7 +158,7 @@ def plant(scene: Scene, dt: float, attitude: bool) -> tuple[Floats, Floats, list
     rigid = slice(len(kept))
     system = np.zeros((SIZE + 4, SIZE + 4))
     system[rigid, rigid] = scale[:, None] * a[np.ix_(kept, kept)] / scale
-    push = scale[:, None] * b[kept] * [scene.mass, *scene.vehicle.inertia]
+    push = scale[:, None] * b[kept] * [scene.mass, *scene.vehicle.moments]
     used = [*range(len(kept)), *at["integral"]]
     if scene.plant == "ideal":
         system[rigid, SIZE:] = push
@@ -195,7 +196,7 @@ def design(gains: Gains, memory: Memory, task: Task) -> None:
 
     attitude, scene = task.reference.tracks == "attitude", task.scene()
     q, r = weights(gains, attitude)
-    r[1:] /= course_of(task).setup.nominal.agility ** 4  # slow rotors would saturate, which a linear model cannot know
+    r[1:] /= nominal_of(task).agility ** 4  # slow rotors would saturate, which a linear model cannot know
     if min(q.min(), r.min()) < 0 or not (r.all() and q[Error.fields["integral"].span].all()):
         raise InputError("lqr's weights must not be negative, and those on position, torque and integrals not zero")
     for slot in range(2 if task.payload else 1):

@@ -10,19 +10,35 @@ from typing import Annotated
 import numpy as np
 
 from mjquad.baselines import mpc_model, mpc_solver
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.flatness import ahead, body_motion, flat
-from mjquad.baselines.mpc_model import STATES, Point, Residual, States
+from mjquad.baselines.mpc_model import NO_COMMAND, STATES, Point, Residual, States, command_near, drive
 from mjquad.baselines.mpc_solver import NODES, Problem
-from mjquad.baselines.steering import attitude_error, feasible_lift, load_hangs, pointing, total_mass
+from mjquad.baselines.steering import acting_wrench, attitude_error, feasible_lift, load_hangs, pointing, total_mass
 from mjquad.compiled.jit import inline
-from mjquad.compiled.records import Record, assign, local, view
+from mjquad.compiled.maths import clip_axes
+from mjquad.compiled.records import Floats, Record, assign, local, view
 from mjquad.compiled.rotations import body_up, from_euler
-from mjquad.compiled.vectors import UP, ZERO, Four, Pair, Vec, clip_axes, dot, norm
+from mjquad.compiled.vectors import (
+    NO_WRENCH,
+    UP,
+    ZERO,
+    Pair,
+    PerQuadRotor,
+    Vec,
+    Wrench,
+    dot,
+    norm,
+    resized,
+    times,
+    with_torque,
+)
+from mjquad.control.actions import Nominal, hover_wrench, nominal_of
+from mjquad.control.baseline import Baseline, Gain
+from mjquad.kane.engine import kane_model
+from mjquad.model.mixer import allocation_of, shares
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
-from mjquad.physics.world import nominal_plant
-from mjquad.tasks.actions import WRENCH, Nominal, command_of_speeds, hover_command, to_action, to_command, wrench_of
+from mjquad.physics.state import nominal_plant
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -60,7 +76,7 @@ class Gains(Record):
 class Memory(Record):
     started: int
     last: Point
-    command: Four
+    command: PerQuadRotor
     force_estimate: Vec
     torque_estimate: Vec
     load_force_estimate: Vec
@@ -74,32 +90,35 @@ def _measure(memory: Memory, nominal: Nominal, observation: Observation, point: 
     point.orientation = -q if q.w * before.w + q.x * before.x + q.y * before.y + q.z * before.z < 0.0 else q
     still, hanging = Pair(0.0, 0.0), load_hangs(nominal, observation)
     point.swing, point.swing_rate = (observation.swing, observation.swing_rate) if hanging else (still, still)
-    point.acting = memory.command if nominal.ideal else command_of_speeds(nominal, observation.rotor_speed)
+    point.acting = memory.command
+    if not nominal.ideal:
+        acting = shares(memory.problem.model.nominal.allocation, acting_wrench(nominal, observation, NO_WRENCH))
+        point.acting = resized(2.0 * acting - 1.0, NO_COMMAND)
 
 
 @inline
 def _estimate(gains: Gains, memory: Memory, nominal: Nominal, now: Point) -> None:
     """Moves each disturbance toward what would have made the last step's prediction right."""
     model, expected, dt = memory.problem.model, local(Point), nominal.dt
-    model.world.surroundings.payload_force = memory.load_force_estimate
+    model.external.payload_force = memory.load_force_estimate
     acted = now.acting if nominal.ideal else 0.5 * (now.acting + memory.last.acting)
-    mpc_model.coast(model, memory.last, wrench_of(nominal, acted), dt, expected)
+    mpc_model.coast(model, memory.last, drive(model, acted), dt, expected)
     surprise = clip_axes((now.velocity - expected.velocity) / dt, _MOST_SURPRISE)
-    turning = (now.angular_velocity - expected.angular_velocity) / dt
-    swinging = cable_motion(now.swing, now.swing_rate)[1] - cable_motion(expected.swing, expected.swing_rate)[1]
+    angular_acceleration = (now.angular_velocity - expected.angular_velocity) / dt
+    swing_change = cable_motion(now.swing, now.swing_rate)[1] - cable_motion(expected.swing, expected.swing_rate)[1]
     # Along the cable the two bodies cannot be told apart, and the vehicle's estimate takes it all.
-    cable, load = cable_motion(now.swing, now.swing_rate)[0], model.world.plant.payload_mass
-    on_load = load * clip_axes(surprise + nominal.cable_length * swinging / dt, _MOST_SURPRISE)
+    cable, load = cable_motion(now.swing, now.swing_rate)[0], model.plant.payload_mass
+    on_load = load * clip_axes(surprise + nominal.cable_length * swing_change / dt, _MOST_SURPRISE)
     across = on_load - dot(on_load, cable) * cable
     memory.force_estimate += (1.0 - math.exp(-gains.force_filter * dt)) * (nominal.mass * surprise + on_load - across)
-    memory.torque_estimate += (1.0 - math.exp(-gains.torque_filter * dt)) * nominal.inertia * turning
+    memory.torque_estimate += (1.0 - math.exp(-gains.torque_filter * dt)) * times(nominal.inertia, angular_acceleration)
     estimate = memory.load_force_estimate + (1.0 - math.exp(-gains.load_filter * dt)) * across
     memory.load_force_estimate = Vec(estimate.x, estimate.y, 0.0)
 
 
 @inline
 def _set_aims(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> None:
-    problem, seconds, load = memory.problem, 0.0, memory.problem.model.world.plant.payload_mass
+    problem, seconds, load = memory.problem, 0.0, memory.problem.model.plant.payload_mass
     gap = observation.position - observation.target_position
     nearer = ZERO if nominal.tracks_attitude else gap * (1.0 - _FAR / max(norm(gap), _FAR))
     follow = 1.0 if nominal.tracks_payload else gains.follow
@@ -110,10 +129,10 @@ def _set_aims(gains: Gains, memory: Memory, nominal: Nominal, observation: Obser
         force = target.thrust - memory.force_estimate
         lift = feasible_lift(nominal, force / total_mass(nominal) - GRAVITY * UP)
         wanted = from_euler(observation.target_attitude) if nominal.tracks_attitude else pointing(lift, motion.yaw)
-        rate, turning = body_motion(motion, wanted)
+        rate, angular_acceleration = body_motion(motion, wanted)
         thrust = force.z / body_up(wanted).z if nominal.tracks_attitude else dot(force, body_up(wanted))
-        x, y, z = nominal.inertia * turning - memory.torque_estimate
-        command = to_command(nominal, WRENCH, to_action(nominal, WRENCH, Four(thrust, x, y, z)), ZERO)
+        torque = times(nominal.inertia, angular_acceleration) - memory.torque_estimate
+        command = command_near(problem.model, with_torque(thrust, torque))
         mpc_model.set_aim(stage.aim, target, wanted, rate, command)
         stage.aim.position += nearer
         seconds += stage.h
@@ -139,33 +158,38 @@ def _level_off(problem: Problem, nominal: Nominal, start: Point) -> float:
         stage, node = problem.stages[k], problem.trial.nodes[k]
         pace, point = min(12.0 * nominal.agility, 0.6 / stage.h), node.point
         error = attitude_error(point.orientation, stage.aim.orientation)
-        x, y, z = nominal.inertia * pace * (pace * error + 1.5 * (stage.aim.angular_velocity - point.angular_velocity))
-        wrench = wrench_of(nominal, stage.aim.command) + Four(0.0, x, y, z)
-        node.command = to_command(nominal, WRENCH, to_action(nominal, WRENCH, wrench), ZERO)
-        mpc_solver.advance(problem, nominal, problem.trial, k)
+        wanted = pace * (pace * error + 1.5 * (stage.aim.angular_velocity - point.angular_velocity))
+        wrench = drive(problem.model, stage.aim.command) + with_torque(0.0, times(nominal.inertia, wanted))
+        node.command = command_near(problem.model, wrench)
+        mpc_solver.advance(problem, problem.trial, k)
     return mpc_solver.cost(problem, problem.trial)
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The first wrench of the improved plan."""
     problem, now, start = memory.problem, local(Point), local(Point)
-    world, load = problem.model.world, nominal.payload_mass * load_hangs(nominal, observation)
-    fresh = not memory.started or load != world.plant.payload_mass  # the load has just left the ground, or met it
+    model, load = problem.model, nominal.payload_mass * load_hangs(nominal, observation)
+    fresh = not memory.started or load != model.plant.payload_mass  # the load has just left the ground, or met it
     if not memory.started:
-        memory.started, memory.command = 1, hover_command(nominal)
+        memory.started, memory.command = 1, command_near(model, hover_wrench(nominal))
     _measure(memory, nominal, observation, now)
     if not fresh:
         _estimate(gains, memory, nominal, now)
     elif load:  # the pull that was a disturbance is now in the model
         memory.force_estimate = Vec(memory.force_estimate.x, memory.force_estimate.y, 0.0)
     assign(memory.last, now)
-    world.plant.payload_mass, problem.model.rotor_speed = load, observation.rotor_speed
-    world.surroundings.force, world.surroundings.torque = memory.force_estimate, memory.torque_estimate
-    mpc_model.predict(problem.model, nominal, now, memory.command, max(gains.latency, 1e-9), start)
+    model.plant.payload_mass, model.kane.airframe.slung, model.rotor_speed = (
+        load,
+        1.0 * (load > 0.0),
+        observation.rotor_speed,
+    )
+    model.external.force, model.external.torque = memory.force_estimate, memory.torque_estimate
+    mpc_model.predict(problem.model, now, memory.command, max(gains.latency, 1e-9), start)
     _set_aims(gains, memory, nominal, observation, preview)
 
     _shift(problem, nominal.dt)
-    cost = math.inf if fresh else mpc_solver.roll_out(problem, nominal, start, 0.0)
+    cost = math.inf if fresh else mpc_solver.roll_out(problem, start, 0.0)
     assign(problem.plan, problem.trial)
     plain = _level_off(problem, nominal, start)
     if not cost <= plain:
@@ -173,15 +197,32 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
         cost = plain
     for _ in range(_FIRST_ITERATIONS if fresh else 1):
         if cost > _GOOD_ENOUGH:
-            cost = mpc_solver.improve(problem, nominal, cost)
+            cost = mpc_solver.improve(problem, cost)
     memory.command = problem.plan.nodes[0].command
-    return wrench_of(nominal, memory.command)
+    return drive(model, memory.command)
+
+
+def _four_rotors(task: Task) -> tuple[Floats, float]:
+    """The allocation matrix and the full thrust of the vehicle's rotors, or of four with the same authority."""
+    matrix, max_thrust = task.vehicle.allocation, task.vehicle.rotors.max_thrust
+    if matrix.shape[1] == 4:
+        return matrix, max_thrust
+    authority = 1.0 / np.abs(np.linalg.pinv(matrix)).max(axis=0)
+    signs = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
+    return signs * (authority / authority[0])[:, np.newaxis], 0.25 * authority[0] * max_thrust
 
 
 def set_up(gains: Gains, memory: Memory, task: Task) -> None:
+    """Builds the model, the horizon and the weights."""
     problem, attitude = memory.problem, task.reference.tracks == "attitude"
-    plant = problem.model.world.plant = nominal_plant(task.scene().model_copy(update={"plant": "ideal"}))
-    problem.model.time_constant = 0.0 if task.plant == "ideal" else plant.time_constant
+    model, scene, (matrix, max_thrust) = (
+        problem.model,
+        task.scene().model_copy(update={"plant": "ideal"}),
+        _four_rotors(task),
+    )
+    model.kane, model.plant, model.nominal = kane_model(scene), nominal_plant(scene), nominal_of(task)
+    model.plant.thrust_coefficient, model.time_constant = 0.0, model.nominal.time_constant
+    model.nominal.allocation = allocation_of(matrix, max_thrust)
     for k, stage in enumerate(problem.stages):
         stage.h = max(task.dt, min(0.02 * 1.17**k, 0.15))
         stage.weight = stage.h if k < NODES else gains.terminal
@@ -197,9 +238,8 @@ def set_up(gains: Gains, memory: Memory, task: Task) -> None:
         cable=gains.swing * slung,
     )
     problem.weights = Residual(np.sqrt(np.abs(weights.buffer)))
-    rotors = task.vehicle.rotors
-    wrench = np.diag(task.ideal_limits) if task.plant == "ideal" else 0.5 * rotors.max_thrust * rotors.allocation
-    acceleration = wrench / np.array([task.mass, *task.vehicle.inertia])[:, np.newaxis]
+    wrench = np.diag(task.ideal_limits) if task.plant == "ideal" else 0.5 * max_thrust * matrix
+    acceleration = wrench / np.array([task.mass, *task.vehicle.moments])[:, np.newaxis]
     problem.effort = (
         acceleration.T @ np.diag(np.abs([1.0, gains.torque, gains.torque, gains.yaw_torque])) @ acceleration
     )

@@ -8,11 +8,13 @@ from mjquad.baselines.steering import attitude_error
 from mjquad.compiled.jit import inline, subroutine
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.rotations import normalised
-from mjquad.compiled.vectors import Four, Pair, Quat, Vec
-from mjquad.kane.engine import Motion, moved, rates
-from mjquad.physics.geometry import cable_motion
-from mjquad.physics.world import World
-from mjquad.tasks.actions import Nominal, wrench_of
+from mjquad.compiled.vectors import STOPPED, UP, ZERO, Pair, PerQuadRotor, PerRotor, Quat, Vec, Wrench, resized
+from mjquad.control.actions import Nominal, command_for, wrench_of
+from mjquad.kane.engine import KaneModel, Motion, accelerations, loads_on
+from mjquad.kane.generated_rates import orientation_rate
+from mjquad.physics.forces import Loads
+from mjquad.physics.geometry import cable_motion, swing_acceleration
+from mjquad.physics.state import ExternalLoads, Plant
 
 
 class Point(Record):
@@ -24,7 +26,7 @@ class Point(Record):
     angular_velocity: Vec
     swing: Pair
     swing_rate: Pair
-    acting: Four  # the command that the rotors have caught up with
+    acting: PerQuadRotor  # the command that the rotors have caught up with
 
 
 class Residual(Record):
@@ -48,7 +50,7 @@ class Aim(Record):
     angular_velocity: Vec
     cable: Vec
     cable_rate: Vec
-    command: Four
+    command: PerQuadRotor
 
 
 STATES, RESIDUALS = Point.size, Residual.size
@@ -64,9 +66,29 @@ class Residuals(Record):
 
 
 class Model(Record):
-    world: World  # the nominal plant, driven by a wrench; its surroundings are the estimated disturbances
-    rotor_speed: Four  # held over the horizon, for the rotors' drag
+    """The nominal plant, driven by a wrench."""
+
+    kane: KaneModel
+    plant: Plant
+    external: ExternalLoads  # the estimated disturbances
+    rotor_speed: PerRotor  # held over the horizon, for the rotors' drag
     time_constant: float
+    nominal: Nominal  # with four rotors, which stand for any more
+
+
+NO_COMMAND = PerQuadRotor(0.0, 0.0, 0.0, 0.0)
+
+
+@inline
+def drive(model: Model, command: PerQuadRotor) -> Wrench:
+    """The wrench that a command gives."""
+    return wrench_of(model.nominal, resized(command, STOPPED))
+
+
+@subroutine
+def command_near(model: Model, wrench: Wrench) -> PerQuadRotor:
+    """The command that comes nearest to a wrench."""
+    return resized(command_for(model.nominal, wrench), NO_COMMAND)
 
 
 @inline
@@ -79,32 +101,45 @@ def lag_shares(model: Model, h: float) -> tuple[float, float]:
 
 
 @subroutine
-def coast(model: Model, start: Point, wrench: Four, h: float, end: Point) -> None:
+def coast(model: Model, start: Point, wrench: Wrench, h: float, end: Point) -> None:
     """The bodies after h under a constant wrench, by the midpoint rule."""
-    model.world.control = wrench
     s = start
-    first = motion = Motion(
-        s.position, s.velocity, s.orientation, s.angular_velocity, s.swing, s.swing_rate, model.rotor_speed
+    position, velocity, q, omega, swing, rate = (
+        s.position,
+        s.velocity,
+        s.orientation,
+        s.angular_velocity,
+        s.swing,
+        s.swing_rate,
     )
-    for stage in range(2):
-        position, velocity, q, omega, swing, rate, speed = moved(
-            first, h if stage else 0.5 * h, rates(model.world, motion, 0.0)[0]
+    for span in (0.5 * h, h):
+        cable, cable_rate = cable_motion(swing, rate) if model.kane.airframe.slung else (ZERO, ZERO)
+        motion = Motion(position, velocity, q, omega, cable, cable_rate, model.rotor_speed)
+        loads = loads_on(model.kane, model.plant, model.external, motion, wrench)
+        # The solver's differences leave the unit sphere, and there the derived equations scale thrust by |q|².
+        lift = loads.force + wrench.thrust * (q.w * q.w + q.x * q.x + q.y * q.y + q.z * q.z - 1.0) * UP
+        linear, angular, bending, _ = accelerations(
+            model.kane, model.plant, motion, Loads(lift, loads.torque, loads.payload_force)
         )
-        motion = Motion(position, velocity, normalised(q), omega, swing, rate, speed)
-    end.position, end.velocity, end.orientation = motion.position, motion.velocity, motion.orientation
-    end.angular_velocity, end.swing, end.swing_rate = motion.angular_velocity, motion.swing, motion.swing_rate
+        position, q = s.position + span * velocity, normalised(s.orientation + span * orientation_rate(q, omega))
+        velocity, omega = s.velocity + span * linear, s.angular_velocity + span * angular
+        if model.kane.airframe.slung:
+            swing, rate = s.swing + span * rate, s.swing_rate + span * swing_acceleration(swing, rate, bending)
+    end.position, end.velocity, end.orientation = position, velocity, q
+    end.angular_velocity, end.swing, end.swing_rate = omega, swing, rate
 
 
 @inline
-def predict(model: Model, nominal: Nominal, start: Point, command: Four, h: float, end: Point) -> None:
+def predict(model: Model, start: Point, command: PerQuadRotor, h: float, end: Point) -> None:
     """One step. The rotors' lag is quicker than a long step, so it is taken exactly; its mean drives the bodies."""
     (mean, left), gap = lag_shares(model, h), start.acting - command
-    coast(model, start, wrench_of(nominal, command + mean * gap), h, end)
+    coast(model, start, drive(model, command + mean * gap), h, end)
     end.acting = command + left * gap
 
 
 @inline
-def set_aim(aim: Aim, target: Flat, orientation: Quat, angular_velocity: Vec, command: Four) -> None:
+def set_aim(aim: Aim, target: Flat, orientation: Quat, angular_velocity: Vec, command: PerQuadRotor) -> None:
+    """Writes one node's reference."""
     aim.position, aim.velocity, aim.cable, aim.cable_rate = (
         target.position,
         target.velocity,
@@ -119,9 +154,9 @@ def residuals(model: Model, point: Point, aim: Aim, weights: Residual, out: Resi
     """The weighted errors. The cost is half their squares, summed."""
     offset, drift = point.position - aim.position, point.velocity - aim.velocity
     cable, cable_rate = aim.cable, aim.cable_rate
-    if model.world.plant.payload_mass > 0.0:
+    if model.plant.payload_mass > 0.0:
         cable, cable_rate = cable_motion(point.swing, point.swing_rate)
-    length = model.world.plant.cable_length
+    length = model.plant.cable_length
     out.position, out.velocity = weights.position * offset, weights.velocity * drift
     out.attitude = weights.attitude * attitude_error(point.orientation, aim.orientation)
     out.angular_velocity = weights.angular_velocity * (point.angular_velocity - aim.angular_velocity)

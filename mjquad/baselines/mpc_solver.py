@@ -4,11 +4,22 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from mjquad.baselines import mpc_model
-from mjquad.baselines.mpc_model import RESIDUALS, RIGID, STATES, Aim, Model, Point, Residual, Residuals, States
+from mjquad.baselines.mpc_model import (
+    NO_COMMAND,
+    RESIDUALS,
+    RIGID,
+    STATES,
+    Aim,
+    Model,
+    Point,
+    Residual,
+    Residuals,
+    States,
+)
 from mjquad.compiled.jit import inline, subroutine
+from mjquad.compiled.maths import clip
 from mjquad.compiled.records import Floats, Record, assign, local, view
-from mjquad.compiled.vectors import IDLE, Four, Vec, clip, clip_four, four
-from mjquad.tasks.actions import Nominal, wrench_of
+from mjquad.compiled.vectors import PerQuadRotor, Vec, resized
 
 NODES = 18
 BOTH = STATES + 4  # the state and then the input
@@ -17,7 +28,7 @@ _NUDGE = 1e-6  # of the forward differences
 
 class Node(Record):
     point: Point
-    command: Four
+    command: PerQuadRotor
 
 
 class Plan(Record):
@@ -31,7 +42,7 @@ class Stage(Record):
     weight: float  # of its cost
     payload_force: Vec
     aim: Aim
-    step: Four
+    step: PerQuadRotor
     feedback: Annotated[Floats, 4, STATES]
 
 
@@ -71,22 +82,23 @@ class BoxStep(Record):
 
 
 @inline
-def advance(problem: Problem, nominal: Nominal, plan: Plan, k: int) -> None:
+def advance(problem: Problem, plan: Plan, k: int) -> None:
     """Predicts node k + 1 of `plan` from node k."""
     stage, node = problem.stages[k], plan.nodes[k]
-    problem.model.world.surroundings.payload_force = stage.payload_force
-    mpc_model.predict(problem.model, nominal, node.point, node.command, stage.h, plan.nodes[k + 1].point)
+    problem.model.external.payload_force = stage.payload_force
+    mpc_model.predict(problem.model, node.point, node.command, stage.h, plan.nodes[k + 1].point)
 
 
 @subroutine
 def cost(problem: Problem, plan: Plan) -> float:
+    """Of a plan: half its weighted squared errors and effort."""
     errors, total = local(Residuals), 0.0
     for k in range(NODES + 1):
         stage, node, squares = problem.stages[k], plan.nodes[k], 0.0
         mpc_model.residuals(problem.model, node.point, stage.aim, problem.weights, view(errors, Residual))
         for i in range(RESIDUALS):
             squares += errors.values[i] ** 2
-        change = node.command - stage.aim.command if k < NODES else IDLE
+        change = node.command - stage.aim.command if k < NODES else NO_COMMAND
         for i in range(4):
             for j in range(4):
                 squares += change[i] * problem.effort[i, j] * change[j]
@@ -95,24 +107,24 @@ def cost(problem: Problem, plan: Plan) -> float:
 
 
 @subroutine
-def roll_out(problem: Problem, nominal: Nominal, start: Point, share: float) -> float:
+def roll_out(problem: Problem, start: Point, share: float) -> float:
     """Flies the plan's feedback and `share` of its step from `start`, into the trial. Returns the cost."""
     assign(problem.trial.nodes[0].point, start)
     for k in range(NODES):
         stage, old, new = problem.stages[k], problem.plan.nodes[k], problem.trial.nodes[k]
         command, was, now, gain = old.command + share * stage.step, view(old, States), view(new, States), stage.feedback
         for i in range(STATES):
-            command += (now.values[i] - was.values[i]) * Four(gain[0, i], gain[1, i], gain[2, i], gain[3, i])
-        new.command = clip_four(command, -1.0, 1.0)
-        advance(problem, nominal, problem.trial, k)
+            command += (now.values[i] - was.values[i]) * PerQuadRotor(gain[0, i], gain[1, i], gain[2, i], gain[3, i])
+        new.command = clip(command, -1.0, 1.0)
+        advance(problem, problem.trial, k)
     return cost(problem, problem.trial)
 
 
 @inline
-def _linearise(problem: Problem, nominal: Nominal, k: int, jacobian: Floats) -> None:
+def _linearise(problem: Problem, k: int, jacobian: Floats) -> None:
     """[A B] by forward differences. Position only carries over, and the lag is linear, so neither needs them."""
     model, stage, node = problem.model, problem.stages[k], problem.plan.nodes[k]
-    model.world.surroundings.payload_force = stage.payload_force
+    model.external.payload_force = stage.payload_force
     mean, left = mpc_model.lag_shares(model, stage.h)
     drive, base = node.command + mean * (node.point.acting - node.command), view(problem.plan.nodes[k + 1], States)
     nudged, end = local(States), local(States)
@@ -120,11 +132,11 @@ def _linearise(problem: Problem, nominal: Nominal, k: int, jacobian: Floats) -> 
         for column in range(BOTH):
             jacobian[row, column] = 1.0 if row == column < 3 else 0.0
     for column in range(3, STATES):
-        if _FREE <= column < RIGID and model.world.plant.payload_mass == 0.0:
+        if _FREE <= column < RIGID and model.plant.payload_mass == 0.0:
             continue
         assign(nudged, node.point)
         nudged.values[column] += _NUDGE
-        wrench = wrench_of(nominal, drive + (view(nudged, Point).acting - node.point.acting))
+        wrench = mpc_model.drive(model, drive + (view(nudged, Point).acting - node.point.acting))
         mpc_model.coast(model, view(nudged, Point), wrench, stage.h, view(end, Point))
         for row in range(RIGID):
             jacobian[row, column] = (end.values[row] - base.values[row]) / _NUDGE
@@ -247,7 +259,7 @@ def _minimise(q: _Quadratic, node: Node, stage: Stage, value: _Quadratic) -> Non
         for j in range(STATES):
             box.system[i, 5 + j] = q.hessian[STATES + i, j]
     solve_box(box)
-    stage.step = four(box.step)
+    stage.step = resized(box.step, NO_COMMAND)
     # Free inputs are at their optimum and held ones have no feedback, so the terms in Kᵀ cancel.
     assign(value, q)
     for u in range(4):
@@ -263,7 +275,7 @@ def _minimise(q: _Quadratic, node: Node, stage: Stage, value: _Quadratic) -> Non
 
 
 @subroutine
-def improve(problem: Problem, nominal: Nominal, before: float) -> float:
+def improve(problem: Problem, before: float) -> float:
     """One iteration on a plan that costs `before`. Returns its cost after."""
     value, q, jacobian = local(_Quadratic), local(_Quadratic), local(_Jacobian).matrix
     for k in range(NODES, -1, -1):
@@ -271,12 +283,12 @@ def improve(problem: Problem, nominal: Nominal, before: float) -> float:
         if k == NODES:
             assign(value, q)
         else:
-            _linearise(problem, nominal, k, jacobian)
+            _linearise(problem, k, jacobian)
             _add_future(value, jacobian, q)
             _minimise(q, problem.plan.nodes[k], problem.stages[k], value)
     share = 1.0
     for _ in range(5):
-        after = roll_out(problem, nominal, problem.plan.nodes[0].point, share)
+        after = roll_out(problem, problem.plan.nodes[0].point, share)
         if after <= before:
             assign(problem.plan, problem.trial)
             return after

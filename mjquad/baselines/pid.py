@@ -6,12 +6,13 @@ Gains are in units of acceleration and are multiplied by the vehicle's mass and 
 import math
 from typing import Annotated
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.steering import attitude_error, steer, wrench_for
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
-from mjquad.compiled.vectors import ZERO, Four, Vec, clip_axes
-from mjquad.tasks.actions import Nominal
+from mjquad.compiled.vectors import ZERO, Vec, Wrench
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -108,7 +109,9 @@ def attitude_feedback(
 
 
 @inline
-def attitude_loop(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, acceleration: Vec) -> Four:
+def attitude_loop(
+    gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, acceleration: Vec
+) -> Wrench:
     """The wrench toward the attitude that gives `acceleration`."""
     thrust, wanted = steer(nominal, observation, acceleration)
     error = attitude_error(observation.orientation, wanted)
@@ -116,7 +119,8 @@ def attitude_loop(gains: Gains, memory: Memory, nominal: Nominal, observation: O
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     return attitude_loop(gains, memory, nominal, observation, position_loop(gains, memory, nominal, observation, ZERO))
 
 

@@ -7,13 +7,14 @@ There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch
 import math
 from typing import Annotated
 
-from mjquad.baselines.baseline import Baseline, Gain
 from mjquad.baselines.steering import hook_torque, steer_by_angles
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
-from mjquad.compiled.vectors import Four, Vec, clip_axes, total
-from mjquad.tasks.actions import Nominal
+from mjquad.compiled.vectors import Vec, Wrench, total, with_torque
+from mjquad.control.actions import Nominal, rigid_body_torque
+from mjquad.control.baseline import Baseline, Gain
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -78,9 +79,8 @@ def sliding_mode(error: Vec, error_rate: Vec, feed_forward: Vec, c: Vec, rho: Ve
 @inline
 def torque_for(nominal: Nominal, acceleration: Vec, rates: Vec, momentum: float) -> Vec:
     """Cancels the inertial coupling, the rotors' gyroscopic torque and the drag, with angle rates for body rates."""
-    (jx, jy, jz), (p, q, r) = nominal.inertia, rates
-    coupling = Vec((jy - jz) * q * r - momentum * q, (jz - jx) * p * r + momentum * p, (jx - jy) * p * q)
-    return nominal.inertia * acceleration - coupling + nominal.angular_drag * rates
+    gyroscopic = Vec(-momentum * rates.y, momentum * rates.x, 0.0)
+    return rigid_body_torque(nominal, rates, acceleration) - gyroscopic + nominal.angular_drag * rates
 
 
 @inline
@@ -96,7 +96,8 @@ def _follow(gains: Gains, memory: Memory, nominal: Nominal, wanted: Vec) -> None
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     pace, angles = nominal.agility, to_euler(observation.orientation)
     if not memory.started:
         memory.started, memory.wanted_attitude = 1, angles
@@ -108,7 +109,7 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     _follow(gains, memory, nominal, wanted)
 
     rates, offset = euler_rates(angles, observation.angular_velocity), angles - memory.wanted_attitude
-    turning, memory.sliding = sliding_mode(
+    angular_acceleration, memory.sliding = sliding_mode(
         Vec(wrap(offset.x), offset.y, wrap(offset.z)),
         rates - memory.wanted_rate,
         memory.wanted_acceleration,
@@ -117,8 +118,8 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
         gains.epsilon * pace,
     )
     momentum = total(nominal.rotor_momentum * observation.rotor_speed)
-    x, y, z = torque_for(nominal, turning, rates, momentum) + hook_torque(nominal, observation)
-    return Four(thrust, x, y, z)
+    torque = torque_for(nominal, angular_acceleration, rates, momentum)
+    return with_torque(thrust, torque + hook_torque(nominal, observation))
 
 
 PID_BSM = Baseline(

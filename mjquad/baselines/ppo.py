@@ -6,23 +6,37 @@ roll, pitch and yaw, which a fixed linear map spreads over the rotors.
 
 import math
 
-from mjquad.baselines.baseline import Baseline, Learned
 from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
-from mjquad.baselines.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip, clip_axes
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, local, view
 from mjquad.compiled.rotations import to_body
-from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Vec, clip_axes, clip_four, dot, four, smallest
+from mjquad.compiled.vectors import (
+    NO_WRENCH,
+    STOPPED,
+    UP,
+    ZERO,
+    PerRotor,
+    Vec,
+    Wrench,
+    dot,
+    resized,
+    smallest,
+    torque_of,
+    with_torque,
+)
+from mjquad.control.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
+from mjquad.control.baseline import Baseline, Learned
+from mjquad.control.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.model.mixer import shares, wrench_of_thrusts
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
 
-_RATE_UNIT = 4.0  # rad/s for an output of 1
+_RATE_UNITS = Vec(4.0, 4.0, 1.0)  # rad/s for an output of 1
 _MAX_OUTPUT = 4.0  # beyond what the rotors can give
 _INTEGRATED_ERROR, _MAX_INTEGRAL, _LEAK = 0.1, 0.1, 0.2  # m, m·s, 1/s
 _STAND_INS = {"slung_sine": "slung_load", "slung_turbulence": "slung_load"}  # the same flight in other winds
@@ -34,10 +48,10 @@ class Gains(Record):
 
 class Memory(Record):
     integral: Vec  # of the position error
-    output: Four  # the network's latest
+    output: Wrench  # the network's latest
 
 
-class Seen(Record):
+class Features(Record):
     """The network's inputs."""
 
     position_error: Vec
@@ -46,8 +60,8 @@ class Seen(Record):
     attitude_error: Vec
     up: Vec
     angular_velocity: Vec
-    rotors: Four  # what they give now, in the units of the output
-    output: Four
+    rotors: Wrench  # what they give now, in the units of the output
+    output: Wrench
     push: Vec  # the specific force that the thrust does not explain
     target_velocity: Vec
     target_acceleration: Vec
@@ -64,14 +78,14 @@ def _limited(v: Vec, limit: float) -> Vec:
 
 
 @inline
-def _unit(nominal: Nominal) -> Four:
+def _unit(nominal: Nominal) -> Wrench:
     """The wrench for outputs of 1: each moves a rotor by a quarter of its full thrust."""
     it = nominal.allocation
-    return -0.25 / Four(smallest(-it.thrust), smallest(it.roll), smallest(it.pitch), smallest(it.yaw))
+    return -0.25 / Wrench(smallest(-it.thrust), smallest(it.roll), smallest(it.pitch), smallest(it.yaw))
 
 
 @inline
-def observe(memory: Memory, nominal: Nominal, observation: Observation, preview: Preview, seen: Seen) -> None:
+def observe(memory: Memory, nominal: Nominal, observation: Observation, preview: Preview, seen: Features) -> None:
     """Fills `seen`, and moves the integral on by a step."""
     q, target = observation.orientation, preview.targets[0]
     offset, speed = (
@@ -89,10 +103,10 @@ def observe(memory: Memory, nominal: Nominal, observation: Observation, preview:
     seen.up = to_body(q, UP) - UP
     seen.angular_velocity = 0.5 * observation.angular_velocity
     spin = observation.rotor_speed / nominal.max_speed
-    wrench = wrench_of_thrusts(nominal.allocation, spin * spin * nominal.allocation.max_thrust)
-    seen.rotors = IDLE if nominal.ideal else (wrench - hover_wrench(nominal)) / _unit(nominal)
+    wrench = wrench_of_thrusts(nominal.allocation.rotors, spin * spin * nominal.allocation.max_thrust)
+    seen.rotors = NO_WRENCH if nominal.ideal else (wrench - hover_wrench(nominal)) / _unit(nominal)
     seen.output = memory.output
-    seen.push = _limited(0.3 * (observation.accelerometer - UP * (wrench.a / total_mass(nominal))), 3.0)
+    seen.push = _limited(0.3 * (observation.accelerometer - UP * (wrench.thrust / total_mass(nominal))), 3.0)
     seen.target_velocity = to_body(q, target.velocity) / 5.0
     seen.target_acceleration = to_body(q, target.acceleration) / GRAVITY
     seen.target_jerk = to_body(q, target.jerk) / 30.0
@@ -106,20 +120,22 @@ def observe(memory: Memory, nominal: Nominal, observation: Observation, preview:
 
 
 @inline
-def respond(memory: Memory, nominal: Nominal, level: int, output: Four) -> Four:
-    """The network's output in the units of an action level."""
-    memory.output = output = clip_four(output, -_MAX_OUTPUT, _MAX_OUTPUT)
+def respond(memory: Memory, nominal: Nominal, mode: int, output: Wrench) -> PerRotor:
+    """The network's output in the units of an action mode."""
+    memory.output = output = clip(output, -_MAX_OUTPUT, _MAX_OUTPUT)
     wrench = hover_wrench(nominal) + _unit(nominal) * output
-    if level == BODY_RATES:
-        return Four(wrench.a, _RATE_UNIT * output.b, _RATE_UNIT * output.c, 0.25 * _RATE_UNIT * output.d)
-    return 2.0 * shares(nominal.allocation, wrench) - 1.0 if level == ROTORS else wrench
+    if mode == BODY_RATES:
+        wrench = with_torque(wrench.thrust, _RATE_UNITS * torque_of(output))
+    return 2.0 * shares(nominal.allocation, wrench) - 1.0 if mode == ROTORS else resized(wrench, STOPPED)
 
 
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+@inline
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> PerRotor:
+    """The network's output, in the mode that it was trained in."""
     signals, trained = local(Signals), view(gains, Trained)
-    observe(memory, nominal, observation, preview, view(signals, Seen))
+    observe(memory, nominal, observation, preview, view(signals, Features))
     run_network(trained, signals)
-    return respond(memory, nominal, trained.level, four(signals.values))
+    return respond(memory, nominal, trained.mode, resized(signals.values, NO_WRENCH))
 
 
 def _setting(task: Task) -> tuple[object, ...]:
@@ -137,7 +153,7 @@ def _preset(task: Task) -> str | None:
     return None
 
 
-_LEARNED = Learned(((Seen.size, 4),), _preset)
+_LEARNED = Learned(((Features.size, 4),), _preset)
 PPO = Baseline(
     "A network that commands the rotors, trained by PPO",
     law,

@@ -3,10 +3,10 @@
 import math
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.rotations import body_up, compose, from_euler, inverse, normalised, to_body, to_euler
-from mjquad.compiled.vectors import UP, Four, Quat, Vec, cross, dot, norm
+from mjquad.compiled.rotations import body_up, from_euler, inverse, normalised, to_body, to_euler
+from mjquad.compiled.vectors import UP, Quat, Vec, Wrench, cross, dot, norm, with_torque
+from mjquad.control.actions import Nominal, command_of_speeds, rigid_body_torque, wrench_of
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal, command_of_speeds, wrench_of
 from mjquad.tasks.sensors import Observation
 
 _LEAST_LIFT = 0.2 * GRAVITY  # m/s²: never point the thrust at the ground, and keep some to steer with
@@ -15,13 +15,14 @@ _MOST_LEAN = math.tan(1.1)
 
 @inline
 def total_mass(nominal: Nominal) -> float:
+    """Of the vehicle and its payload, kg."""
     return nominal.mass + nominal.payload_mass
 
 
 @inline
-def wrench_inertia(nominal: Nominal) -> Four:
+def wrench_inertia(nominal: Nominal) -> Wrench:
     """What divides a wrench to give accelerations."""
-    return Four(total_mass(nominal), nominal.inertia.x, nominal.inertia.y, nominal.inertia.z)
+    return with_torque(total_mass(nominal), nominal.moments)
 
 
 @inline
@@ -33,7 +34,7 @@ def load_hangs(nominal: Nominal, observation: Observation) -> bool:
 @inline
 def feasible_lift(nominal: Nominal, acceleration: Vec) -> Vec:
     """The thrust for each kilogram that gives `acceleration`, within what the vehicle has. Height comes first."""
-    most = (nominal.wrench_centre.a + nominal.wrench_span.a) / total_mass(nominal)
+    most = (nominal.wrench_centre.thrust + nominal.wrench_span.thrust) / total_mass(nominal)
     up = min(max(acceleration.z + GRAVITY, _LEAST_LIFT), most)
     room = min(_MOST_LEAN * up, max(math.sqrt(most * most - up * up), 0.2 * up))
     scale = room / max(math.sqrt(acceleration.x**2 + acceleration.y**2), room)
@@ -46,7 +47,7 @@ def pointing(lift: Vec, yaw: float) -> Quat:
     heading = Quat(math.cos(0.5 * yaw), 0.0, 0.0, math.sin(0.5 * yaw))
     x, y, z = to_body(heading, lift)
     across = math.sqrt(x * x + z * z)
-    return compose(heading, normalised(compose(Quat(across + z, 0.0, x, 0.0), Quat(norm(lift) + across, -y, 0.0, 0.0))))
+    return heading * normalised(Quat(across + z, 0.0, x, 0.0) * Quat(norm(lift) + across, -y, 0.0, 0.0))
 
 
 @inline
@@ -68,7 +69,7 @@ def steer_by_angles(nominal: Nominal, observation: Observation, acceleration: Ve
 
 
 @inline
-def acting_wrench(nominal: Nominal, observation: Observation, commanded: Four) -> Four:
+def acting_wrench(nominal: Nominal, observation: Observation, commanded: Wrench) -> Wrench:
     """What nominal rotors give at the measured speeds. The ideal plant gives what was `commanded`."""
     return commanded if nominal.ideal else wrench_of(nominal, command_of_speeds(nominal, observation.rotor_speed))
 
@@ -85,7 +86,7 @@ def attitude_error(orientation: Quat, wanted: Quat) -> Vec:
 
     Splitting them keeps a large yaw error, which rotors can only correct slowly, out of roll and pitch.
     """
-    w, x, y, z = compose(inverse(orientation), wanted)
+    w, x, y, z = inverse(orientation) * wanted
     size = math.sqrt(w * w + z * z)
     if size < 1e-9:  # upside down, where any way round will do
         return Vec(2.0 * x, 2.0 * y, 0.0)
@@ -93,12 +94,7 @@ def attitude_error(orientation: Quat, wanted: Quat) -> Vec:
 
 
 @inline
-def wrench_for(nominal: Nominal, observation: Observation, thrust: float, angular_acceleration: Vec) -> Four:
+def wrench_for(nominal: Nominal, observation: Observation, thrust: float, angular_acceleration: Vec) -> Wrench:
     """With the torque J α + ω × J ω, less that of a load hanging from an offset hook."""
-    rates = observation.angular_velocity
-    x, y, z = (
-        nominal.inertia * angular_acceleration
-        + cross(rates, nominal.inertia * rates)
-        + hook_torque(nominal, observation)
-    )
-    return Four(thrust, x, y, z)
+    torque = rigid_body_torque(nominal, observation.angular_velocity, angular_acceleration)
+    return with_torque(thrust, torque + hook_torque(nominal, observation))

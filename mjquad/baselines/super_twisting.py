@@ -13,16 +13,17 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.baseline import Baseline, Gain, needs_position
 from mjquad.baselines.steering import total_mass
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import body_up, to_world
-from mjquad.compiled.vectors import UP, Four, Vec, clip_axes
+from mjquad.compiled.vectors import UP, PerRotor, Vec, Wrench
+from mjquad.control.actions import Nominal, command_for, hover_wrench, nominal_of
+from mjquad.control.baseline import Baseline, Gain, needs_position
 from mjquad.model.mixer import mix, unmix
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.ground_effect import cheeseman_bennett
-from mjquad.tasks.actions import Nominal, hover_command, nominal_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -55,7 +56,7 @@ class Memory(pid.Memory):
 
     sliding: Vec  # s
     ground_effect: float  # f̂, in weights
-    command: Four  # the last, for each rotor
+    command: PerRotor  # the last, for each rotor
     rotor_radius: float
     rotor_centre: Vec  # body frame
 
@@ -90,7 +91,7 @@ def rotor_height(memory: Memory, observation: Observation) -> float:
 
 
 @inline
-def compensated(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, estimate: float) -> Four:
+def compensated(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, estimate: float) -> Wrench:
     """The wrench, given the estimate f̂ in weights. The ideal plant has no rotors for the ground to act on."""
     memory.ground_effect = 0.0 if nominal.ideal else estimate
     wanted = acceleration(gains, memory, nominal, observation) - memory.ground_effect * GRAVITY * UP
@@ -100,21 +101,24 @@ def compensated(gains: Gains, memory: Memory, nominal: Nominal, observation: Obs
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     return compensated(gains, memory, nominal, observation, 0.0)
 
 
 @inline
-def formula_law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
-    lift = unmix(nominal.allocation, memory.command).a * body_up(observation.orientation).z
+def formula_law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench, with Cheeseman and Bennett's estimate of ground effect."""
+    lift = unmix(nominal.allocation, memory.command).thrust * body_up(observation.orientation).z
     extra = (cheeseman_bennett(rotor_height(memory, observation)) - 1.0) * lift
     return compensated(gains, memory, nominal, observation, extra / (total_mass(nominal) * GRAVITY))
 
 
 def prepare(gains: Gains, memory: Memory, task: Task) -> None:
+    """Writes the rotors' geometry and the trim command."""
     rotors = task.vehicle.rotors
-    memory.rotor_radius, memory.rotor_centre = rotors.radius, Vec(*rotors.hubs.mean(axis=0))
-    memory.command = hover_command(nominal_of(task))
+    memory.rotor_radius, memory.rotor_centre = rotors.radius, Vec(*task.vehicle.hubs.mean(axis=0))
+    memory.command = command_for(nominal_of(task), hover_wrench(nominal_of(task)))
 
 
 SUPER_TWISTING = Baseline(

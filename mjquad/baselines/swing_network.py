@@ -13,11 +13,11 @@ from typing import Annotated
 import numpy as np
 
 from mjquad.baselines import pid, swing_pid
-from mjquad.baselines.baseline import Baseline, Gain, needs_payload
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, local, view
-from mjquad.compiled.vectors import Four, Pair, Vec, dot
-from mjquad.tasks.actions import Nominal
+from mjquad.compiled.vectors import Pair, Vec, Wrench, dot
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain, needs_payload
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -80,7 +80,7 @@ class _Activations(Record):
 @inline
 def forward_and_back(weights: Network, gradient: Network, errors: Vec, caps: Vec, lead: float) -> Vec:
     """The gains for `errors` = (e, ∫e, ė). Writes the gradient of E in the weights."""
-    inputs, hidden = Four(errors.x / SWING_SCALE, errors.y / SWING_SCALE, errors.z, 1.0), local(_Activations).values
+    inputs, hidden = (errors.x / SWING_SCALE, errors.y / SWING_SCALE, errors.z, 1.0), local(_Activations).values
     sums = weights.bias
     for j in range(HIDDEN):
         activation = 0.0
@@ -125,7 +125,7 @@ def adam(learner: Learner, rate: float, decay1: float, decay2: float, step: int)
 
 
 @inline
-def _fly(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation) -> Four:
+def _fly(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation) -> Wrench:
     error, integral, rate = swing_pid.swing_errors(memory, nominal, observation)
     along_x, along_y = Vec(error.x, integral.x, rate.x), Vec(error.y, integral.y, rate.y)
     x, y = memory.axes[0], memory.axes[1]
@@ -137,7 +137,10 @@ def _fly(gains: Gains, memory: Memory, nominal: Nominal, observation: Observatio
 
 
 @inline
-def momentum_law(gains: MomentumGains, memory: Memory, nominal: Nominal, observation: Observation, _: Preview) -> Four:
+def momentum_law(
+    gains: MomentumGains, memory: Memory, nominal: Nominal, observation: Observation, _: Preview
+) -> Wrench:
+    """The wrench, after which each network takes a step of momentum descent."""
     wrench = _fly(gains, memory, nominal, observation)
     for axis in range(2):
         descend(memory.axes[axis], gains.learning_rate, gains.momentum)
@@ -145,7 +148,8 @@ def momentum_law(gains: MomentumGains, memory: Memory, nominal: Nominal, observa
 
 
 @inline
-def adam_law(gains: AdamGains, memory: Memory, nominal: Nominal, observation: Observation, _: Preview) -> Four:
+def adam_law(gains: AdamGains, memory: Memory, nominal: Nominal, observation: Observation, _: Preview) -> Wrench:
+    """The wrench, after which each network takes a step of Adam."""
     wrench = _fly(gains, memory, nominal, observation)
     for axis in range(2):
         adam(memory.axes[axis], gains.learning_rate, gains.decay1, gains.decay2, memory.steps)

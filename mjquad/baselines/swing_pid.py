@@ -1,4 +1,4 @@
-"""Swing-to-position compensation on top of `pid`: the setpoint moves toward the swinging load.
+"""Swing-to-position compensation on top of `pid`: the setpoint moves toward the swing_acceleration load.
 
 ΔX = Kp e + Ki ∫e + Kd ė on each horizontal axis, with e = α for x and β for y. The gains are those of a 1 m cable, in
 metres for each radian; a cable of length l scales lengths by l and times by √l.
@@ -8,12 +8,13 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.baseline import Baseline, Gain, needs_payload
 from mjquad.baselines.steering import load_hangs, total_mass
 from mjquad.compiled.jit import inline
-from mjquad.compiled.vectors import Four, Pair, Vec, clip_axes
+from mjquad.compiled.maths import clip_axes
+from mjquad.compiled.vectors import Pair, Vec, Wrench
+from mjquad.control.actions import Nominal
+from mjquad.control.baseline import Baseline, Gain, needs_payload
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.actions import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -44,7 +45,7 @@ def swing_errors(memory: Memory, nominal: Nominal, observation: Observation) -> 
 
 
 @inline
-def chase(gains: pid.Gains, memory: Memory, nominal: Nominal, observation: Observation, correction: Pair) -> Four:
+def chase(gains: pid.Gains, memory: Memory, nominal: Nominal, observation: Observation, correction: Pair) -> Wrench:
     """Flies `pid` to the target moved by `correction` cable lengths, or less for a swing too quick to chase."""
     quickness = GRAVITY * total_mass(nominal) / (nominal.mass * nominal.cable_length)  # the swing's frequency, squared
     reach = nominal.cable_length * min(1.0, _QUICKEST * nominal.agility / quickness) ** 2
@@ -54,7 +55,8 @@ def chase(gains: pid.Gains, memory: Memory, nominal: Nominal, observation: Obser
 
 
 @inline
-def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Four:
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """The wrench for one control step."""
     error, integral, rate = swing_errors(memory, nominal, observation)
     correction = gains.swing_kp * error + gains.swing_ki * integral + gains.swing_kd * rate
     return chase(gains, memory, nominal, observation, correction)

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mjquad.benchmark.formats import marked
 from mjquad.benchmark.leaderboard.notes import caption
-from mjquad.benchmark.plotting import COLOURS, add_caption, add_legend, style, wrap
+from mjquad.reporting.formats import marked
+from mjquad.reporting.plotting import COLOURS, add_caption, add_legend, style, wrap
 
 _DASHES = ("-", "--", ":")
 
 
 @style()
 def sweep_figure(document: dict[str, Any]) -> Figure:
+    """Draws sweep.json's content: mean score with 95 % intervals, above the crash rate."""
     figure = Figure((6.8, 4.6), layout="constrained")
     scores, crashes = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     values = document["values"]

@@ -8,7 +8,7 @@ from pydantic import Field
 from mjquad.cli.options import Location, Overwrite, archive_and_figure
 from mjquad.cli.output import Outcome, table
 from mjquad.compiled.mlp import lipschitz_bound
-from mjquad.learning.flight_logs import LogFormat, find_logs
+from mjquad.logs.flight_logs import LogFormat, find_logs
 from mjquad.model.spec import LISTED, Positive, Spec
 from mjquad.model.vehicle import Length, load_vehicle
 
@@ -29,20 +29,21 @@ class _Job(Spec):
 
 
 class Options(LogFormat, _Job):
-    """The job's keys come first in the help."""
+    """The keys of `mjquad fit`. The order of the bases puts the job's keys first in the help."""
 
 
 def main(options: Options) -> Outcome:
-    from mjquad.benchmark.ground_figures import fit_figure
-    from mjquad.benchmark.plotting import save_figure
-    from mjquad.learning.ground_fit import NEAR, fit_ground_effect, survey
+    """Fits ground effect to the logs, and writes the model and a figure."""
+    from mjquad.learning.identification.ground_fit import NEAR, fit_ground_effect, survey
+    from mjquad.reporting.ground_figures import fit_figure
+    from mjquad.reporting.plotting import save_figure
 
     weights, picture = archive_and_figure(options.out, "ground_effect", options.overwrite)
     vehicle = load_vehicle(options.vehicle)
     if vehicle.name != "crazyflie" and "lag" not in options.model_fields_set:
         options = options.model_copy(update={"lag": vehicle.rotors.time_constant})
     radius = options.rotor_radius or vehicle.rotors.radius
-    standing = options.rotor_height or vehicle.standing_height + float(vehicle.rotors.hubs[:, 2].mean())
+    standing = options.rotor_height or vehicle.standing_height + float(vehicle.hubs[:, 2].mean())
 
     found = survey(find_logs(options.logs), options, radius, standing)
     fit = fit_ground_effect(found.flights, options.held_out, options.seed)

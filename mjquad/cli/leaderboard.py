@@ -7,16 +7,14 @@ from rich.console import RenderableType
 
 from mjquad.benchmark.evaluation.pool import TIMEOUT
 from mjquad.benchmark.evaluation.results import SEEDS
-from mjquad.benchmark.formats import printable
 from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.board import leaderboard
-from mjquad.benchmark.leaderboard.crashes import crash_lines
 from mjquad.benchmark.leaderboard.standings import Document
-from mjquad.cli import evaluating
-from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers
+from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers, origins, titled_tables
 from mjquad.cli.options import WithOverrides
-from mjquad.cli.output import Outcome
+from mjquad.cli.output import Outcome, progress
 from mjquad.model.spec import LISTED, LOWER, means_none
+from mjquad.reporting.formats import printable
 
 EXAMPLE = "mjquad leaderboard controller=mine.py:Mine out=results"
 
@@ -24,6 +22,8 @@ Names = Annotated[tuple[str, ...], LISTED]
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad leaderboard`."""
+
     controller: Names = Field((), description="yours, as file.py:Class or NAME@GAINS; several as a,b")
     gains: OneGains = None
     tasks: Names = Field((), description="names or TOML files (default: the whole benchmark)")
@@ -39,18 +39,19 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Ranks the controllers. It fails if recomputed results differ from the published ones."""
     rivals = [name for name in options.controllers if not means_none(name)] if options.controllers else None
-    with evaluating.progress_if_any("Flying") as report:
+    with progress("Flying", lazy=True) as report:
         keys: dict[str, Any] = dict(options) | {"tasks": options.tasks or None, "controllers": rivals}
         del keys["engine"]
         board = leaderboard(**keys, progress=report)
     document, check = board.document, board.document["recomputed"]
-    lines = [notes.LEGEND, *notes.conditions(document), evaluating.origins(document)]
-    lines += crash_lines(document["cells"], document["yours"])
+    lines = [notes.LEGEND, *notes.conditions(document), origins(document)]
+    lines += notes.crash_lines(document["cells"], document["yours"])
     lines += notes.verdict(check) if check else []
     if options.out:
         lines.append(f"Wrote {options.out / 'leaderboard.html'}, with tables and figures beside it.")
-        lines.append(f"The reports of earlier runs into this folder are kept in {options.out / 'reports'}.")
+        lines.append(f"Each run's reports are also kept in {options.out / 'reports'}.")
     else:
         lines.append("Add out=FOLDER for every task's metrics, figures, an HTML page and any tracebacks.")
     return Outcome(
@@ -68,4 +69,4 @@ def _tables(document: Document) -> list[RenderableType]:
         chosen.append(tables.task_table(document, document["tasks"][0]))
     else:
         chosen += [tables.own_table(document, name) for name in document["yours"]]
-    return [part for table in chosen for part in evaluating.shown(table)]
+    return titled_tables(*chosen)

@@ -1,10 +1,10 @@
 """`mjquad list`"""
 
 from mjquad import files
-from mjquad.baselines.gains import preset_names
-from mjquad.baselines.registry import baseline_names, load_baseline
-from mjquad.baselines.weights import shipped_weights
 from mjquad.cli.output import Outcome, table
+from mjquad.control.gains import preset_names
+from mjquad.control.registry import baseline_names, load_baseline
+from mjquad.control.weights import shipped_weights
 from mjquad.model.spec import Spec
 from mjquad.model.vehicle import GRAVITY, VEHICLES, load_vehicle
 from mjquad.tasks.catalogue import load_task, task_names
@@ -13,10 +13,11 @@ EXAMPLE = "mjquad list"
 
 
 class Options(Spec):
-    """It takes none."""
+    """`mjquad list` has no keys."""
 
 
 def main(options: Options) -> Outcome:
+    """Lists the shipped tasks, baselines and vehicles."""
     tasks = [load_task(name) for name in task_names()]
     baselines = {name: load_baseline(name) for name in baseline_names()}
     presets = {

@@ -1,17 +1,20 @@
 """From `key=value` words to a command's checked options, and the help that those options give."""
 
 import shlex
+import sys
 import textwrap
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from mjquad import files
+from mjquad.cli.program import FLAGS_HELP, HELP, run_program
 from mjquad.errors import InputError, unknown
 from mjquad.model.spec import LOWER, Spec
+from mjquad.notices import detail
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.seeds import TUNING
 from mjquad.tasks.spec import Task
@@ -36,7 +39,10 @@ class TaskOptions(WithOverrides):
     task: str = Field("slung_load", description="a task's name, or a TOML file")
 
     def resolved_task(self) -> Task:
-        return load_task(self.task, self.overrides)
+        """The task, with the overrides applied."""
+        task = load_task(self.task, self.overrides)
+        detail(f"task {task.name}: {task.vehicle.name}, {task.duration:g} s at {task.control_rate:g} Hz")
+        return task
 
 
 Options = TypeVar("Options", bound=Spec)
@@ -69,6 +75,19 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
     return kind.parse(given), as_json
 
 
+def run_tool(main: Callable[[Options], None], kind: type[Options], usage: str | None) -> int:
+    """Runs a script's `main` on its key=value options, with the same flags, errors and exit statuses as `mjquad`."""
+
+    def command(words: list[str]) -> int:
+        if HELP in words:
+            print(usage)
+        else:
+            main(parse(words, kind)[0])
+        return 0
+
+    return run_program(command, None, Path(sys.argv[0]).stem)
+
+
 def _value(key: str, text: str) -> Any:
     """Text stays text for its field to read, but for a list or a table, which is written as in TOML."""
     if text[0] + text[-1] not in ("[]", "{}"):
@@ -82,7 +101,7 @@ def _value(key: str, text: str) -> Any:
 
 
 def command_line(command: str, options: WithOverrides) -> str:
-    """What gives this result again, wherever it runs and whatever it is written to."""
+    """The command that reproduces a result, without the keys that choose only its output or its machine."""
     given = options.model_dump(exclude_defaults=True, exclude={"out", "overwrite", "workers", "cluster", "timeout"})
     words = {}
     for key, value in given.items():
@@ -103,6 +122,7 @@ def archive_and_figure(out: Path, name: str, overwrite: bool) -> tuple[Path, Pat
 
 
 def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str:
+    """The text of `mjquad COMMAND --help`."""
     rows = {}
     for name, field in kind.model_fields.items():
         if name != "overrides":
@@ -117,7 +137,8 @@ def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str
         textwrap.fill(text, 110, initial_indent=f"  {key:<{width}}", subsequent_indent=" " * (width + 2))
         for key, text in rows.items()
     ]
-    return f"{summary}.\n\nUsage: mjquad {command} key=value ...\n\n" + "\n".join(lines) + f"\n\nExample: {example}"
+    usage = f"Usage: mjquad {command} key=value ..."
+    return "\n\n".join([f"{summary}.", usage, "\n".join(lines), FLAGS_HELP, f"Example: {example}"])
 
 
 def _shown(default: Any) -> str:

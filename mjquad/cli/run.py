@@ -4,7 +4,6 @@ from typing import Any
 
 from pydantic import Field
 
-from mjquad.baselines.controller import default_controller, load_controller
 from mjquad.cli.options import (
     ControllerName,
     EngineName,
@@ -16,13 +15,17 @@ from mjquad.cli.options import (
     archive_and_figure,
 )
 from mjquad.cli.output import Outcome, number, table
-from mjquad.envs.flight import run
+from mjquad.control.controller import Controller, default_controller, load_controller
+from mjquad.notices import detail
+from mjquad.sim.flight import run
 from mjquad.tasks.metrics import METRICS
 
 EXAMPLE = "mjquad run task=slung_load controller=swing_pid payload.mass=0.3 out=results/heavy"
 
 
 class Options(TaskOptions):
+    """The keys of `mjquad run`."""
+
     controller: ControllerName = None
     gains: GainsName = None
     seed: Seed = 0
@@ -32,23 +35,25 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
+    """Flies one episode, and saves it with a figure if `out` is given."""
     task = options.resolved_task()
     paths = archive_and_figure(options.out, "run", options.overwrite) if options.out else ()
     controller = load_controller(options.controller or default_controller(task), task, options.gains)
+    detail(f"gains of {controller.name}: {_gains_source(controller, options.gains)}")
     flown = run(task, controller, options.seed, options.engine)
     shown: list[Any] = [
         f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f} of 1000",
         table(
             ["metric", "value", ""],
-            [(n, number(v), METRICS[n].unit * (v is not None)) for n, v in flown.metrics.items()],
+            [(n, number(v), "" if v is None else METRICS[n].unit) for n, v in flown.metrics.items()],
             right=[1],
         ),
     ]
     if flown.reason:
         shown.insert(1, f"It ended at {flown.time[-1]:.2f} s. {flown.reason}")
     if paths:
-        from mjquad.benchmark.flight_figure import flight_figure
-        from mjquad.benchmark.plotting import save_figure
+        from mjquad.reporting.flight_figure import flight_figure
+        from mjquad.reporting.plotting import save_figure
 
         flown.save(paths[0])
         save_figure(flight_figure(flown, options.overrides), paths[1])
@@ -56,3 +61,9 @@ def main(options: Options) -> Outcome:
     about = {"task": task.name, "controller": flown.controller, "seed": flown.seed, "engine": flown.engine}
     result = {"status": flown.status, "reason": flown.reason, "score": flown.score, "metrics": flown.metrics}
     return Outcome(about | result | {"files": [str(path) for path in paths]}, shown)
+
+
+def _gains_source(controller: Controller, named: str | None) -> str:
+    if command := controller.tuning.get("command"):
+        return f"{named or 'shipped'}, from {command}"
+    return named or ("shipped" if controller.tuning else "its defaults")

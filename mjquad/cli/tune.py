@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mjquad import files
-from mjquad.baselines.controller import load_controller
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.trials import mapper_for
 from mjquad.cli.evaluating import Cluster, Timeout, Workers
 from mjquad.cli.options import Location, Overwrite, WithOverrides, command_line
 from mjquad.cli.output import Outcome, progress, table
-from mjquad.learning.objective import Objective
-from mjquad.learning.tuning import BUDGET, CONFIRMATION_SEEDS, MARGIN, MAX_BUDGET, tune
+from mjquad.control.controller import load_controller
+from mjquad.learning.tuning.objective import Objective
+from mjquad.learning.tuning.search import BUDGET, CONFIRMATION_SEEDS, MARGIN, MAX_BUDGET, tune
 from mjquad.model.spec import LISTED, LOWER, Positive
 from mjquad.tasks.catalogue import load_task
 
@@ -22,6 +22,8 @@ EXAMPLE = "mjquad tune controller=pid task=hover,gust vehicle=my_drone.toml out=
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad tune`."""
+
     controller: str = Field(description="a baseline, or file.py:Class with gain_ranges")
     task: Annotated[tuple[str, ...], LISTED] = Field(
         ("hover",), description="one or more tasks, to share one set of gains"
@@ -41,6 +43,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Tunes the gains and writes them. It fails if a limit is not met."""
     tasks = [load_task(name, options.overrides) for name in options.task]
     name = load_controller(options.controller, tasks[0], options.gains).name
     out = options.out or Path()
@@ -49,18 +52,9 @@ def main(options: Options) -> Outcome:
     files.check_free(out, overwrite=options.overwrite)
     objective = Objective(options.objective, options.limits)
     with Pool(options.workers, options.cluster, options.timeout) as pool, progress(f"Tuning {name}") as report:
-        tuned = tune(
-            options.controller,
-            tasks,
-            options.episodes,
-            objective,
-            options.gains,
-            options.seed,
-            options.engine,
-            mapper_for(options.controller, pool),
-            report,
-            options.margin,
-        )
+        mapper = mapper_for(options.controller, pool)
+        keys = options.model_dump(include={"controller", "episodes", "seed", "engine", "margin"})
+        tuned = tune(**keys, tasks=tasks, objective=objective, start=options.gains, mapper=mapper, progress=report)
     record = {"command": command_line("tune", options), **tuned.tuning}
     tuned.model_copy(update={"tuning": record}).write(out)
     before, after = record["before"], record["after"]
@@ -73,7 +67,7 @@ def main(options: Options) -> Outcome:
             right=[1, 2],
         ),
         *(f"The limit on {name} is not met on every seed." for name in missed),
-        *["Some of those flights did not end well."] * bool(after["failures"]),
+        *(["Some of those flights did not end well."] if after["failures"] else []),
         f"Wrote {out}. Fly it with gains={shlex.quote(str(out))}",
     ]
     return Outcome({"file": str(out), "controller": name, "gains": tuned.gains, **record}, shown, failed=bool(missed))

@@ -29,6 +29,8 @@ _VERDICTS = {
 
 
 class Options(WithOverrides):
+    """The keys of `mjquad validate`."""
+
     task: str | None = Field(
         None,
         description="whose vehicle, payload and step to check (default: slung_load, its load sized to the vehicle)",
@@ -45,6 +47,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
+    """Runs the checks, or replays a measured flight. It fails unless every check passes."""
     path = options.out
     if path and path.suffix.lower() not in _FORMATS:
         if path.suffix[1:].isalpha() and not path.is_dir():
@@ -69,16 +72,8 @@ def _table(checks: list[Check]) -> Table:
     for group, members in itertools.groupby(checks, lambda check: check.group):
         rows.append((group,))
         for c in members:
-            rows.append(
-                (
-                    f"  {c.name}",
-                    f"{c.error:.2g}",
-                    f"{c.bound:.2g}",
-                    c.unit,
-                    "ok" if c.passed else c.result.upper(),
-                    c.note,
-                )
-            )
+            result = "ok" if c.passed else c.result.upper()
+            rows.append((f"  {c.name}", f"{c.error:.2g}", f"{c.bound:.2g}", c.unit, result, c.note))
     return table(["check", "error", "bound", "unit", "result", ""], rows, right=[1, 2])
 
 
@@ -92,8 +87,8 @@ def _compare(options: Options, task: Task, path: Path | None) -> _Report:
         f"MuJoCo against Kane's equations: {task.vehicle.name} with {load}, {task.integrator} at {task.timestep:g} s"
     )
     if path:
-        from mjquad.benchmark.plotting import save_figure
         from mjquad.benchmark.validation.figure import checks_figure
+        from mjquad.reporting.plotting import save_figure
 
         save_figure(checks_figure(checks, title), path)
     about = {"vehicle": task.vehicle.name, "payload": payload and payload.model_dump(), "hook": task.vehicle.hook}
@@ -114,8 +109,8 @@ def _replay(options: Options, task: Task, path: Path | None) -> _Report:
     if len(flight.lost) > _SPANS_SHOWN:
         shown.append(f"And {len(flight.lost) - _SPANS_SHOWN} more times; json=true lists them all.")
     if path:
-        from mjquad.benchmark.plotting import save_figure
         from mjquad.benchmark.validation.figure import replay_figure
+        from mjquad.reporting.plotting import save_figure
 
         save_figure(replay_figure(flight, title), path)
     document = {

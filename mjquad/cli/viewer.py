@@ -23,6 +23,8 @@ _OF_A_VIDEO = ("until", "size", "overwrite")
 
 
 class Options(TaskOptions):
+    """The keys of `mjquad viewer`."""
+
     controller: Annotated[tuple[str, ...], LISTED] = Field(
         (), description="a baseline or file.py:Class, with any @GAINS, or several as a,b (default: one that suits)"
     )
@@ -43,7 +45,7 @@ class Options(TaskOptions):
     overwrite: bool = Field(False, description="replace the video if it exists already")
 
     @model_validator(mode="after")
-    def _has_no_idle_key(self) -> Self:
+    def _has_no_unused_key(self) -> Self:
         for applies, keys, cause in (
             (self.run, _OF_A_FLIGHT, "cannot change a saved run; leave it or run= out"),
             (not self.video, _OF_A_VIDEO, "needs video="),
@@ -59,6 +61,7 @@ class Options(TaskOptions):
 
 
 def main(options: Options) -> Outcome:
+    """Shows the flights in a browser or a window until stopped, or writes a video."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         return _film(options) if options.video else _watch(options)

@@ -1,1 +1,3 @@
-"""What compiled code is written with: decorators, named records and small vectors."""
+"""Number types and their maths, vectors, rotations, records, random numbers, networks and the compile cache."""
+
+from mjquad.compiled import layouts  # noqa: F401  (it teaches numba the records)

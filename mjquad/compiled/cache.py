@@ -23,7 +23,7 @@ from numba.core import caching, compiler, serialize
 from mjquad import files
 
 # The folders that hold compiled code. Each imports only from those before it.
-LAYERS = ("compiled", "model", "physics", "kane", "tasks", "baselines", "envs", "learning")
+LAYERS = ("compiled", "model", "physics", "kane", "logs", "tasks", "control", "baselines", "sim", "envs", "learning")
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "USING_SVML", "DEBUGINFO_DEFAULT")
 _CHECKSUM_BYTES = 32
 
@@ -37,7 +37,7 @@ def source_digest(layer: str) -> str:
     else:
         versions = [importlib.metadata.version(name) for name in ("mujoco", "numba", "llvmlite", "numpy")]
         digest = hashlib.sha256(repr((sys.version, versions)).encode())
-    for path in sorted((Path(__file__).parents[1] / layer).glob("*.py")):
+    for path in sorted((Path(__file__).parents[1] / layer).rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -49,29 +49,30 @@ def cache_root() -> Path:
 
 def _source_times() -> list[int]:
     package = Path(__file__).parents[1]
-    return [entry.stat().st_mtime_ns for layer in LAYERS for entry in os.scandir(package / layer) if entry.is_file()]
+    return [path.stat().st_mtime_ns for layer in LAYERS for path in (package / layer).rglob("*.py")]
 
 
 _TIMES_AT_IMPORT = _source_times()
 
 
-def cache_for(function: Callable[..., Any]) -> Any:
+def cache_for(function: Callable[..., Any], variant: object) -> Any:
     """A cache for numba. It keeps nothing of a function whose source was edited after it may have been imported."""
     package, _, rest = function.__module__.partition(".")
     if package != "mjquad" or _source_times() != _TIMES_AT_IMPORT:
         return caching.NullCache()
     layer = rest.partition(".")[0]
-    return _Cache(cache_root() / f"{layer}-{source_digest(layer)}", f"{rest}.{function.__qualname__}")
+    return _Cache(cache_root() / f"{layer}-{source_digest(layer)}", f"{rest}.{function.__name__}", variant)
 
 
 class _Cache(caching.NullCache):
     """An entry that cannot be read is compiled again, and one that cannot be written is not kept."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self._folder, self._name = folder, name
+    def __init__(self, folder: Path, name: str, variant: object) -> None:
+        self._folder, self._name, self._variant = folder, name, variant
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = repr((signature, codegen.magic_tuple(), [getattr(numba.config, name, None) for name in _SETTINGS]))
+        settings = [getattr(numba.config, name, None) for name in _SETTINGS]
+        key = repr((self._variant, signature, codegen.magic_tuple(), settings))
         return self._folder / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.bin"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -1,6 +1,5 @@
 """The ways in which a function is compiled."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ from numba.core import ccallback, event
 from numba.extending import intrinsic, register_jitable
 
 from mjquad.compiled.cache import cache_for
+from mjquad.notices import notice
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,17 +28,20 @@ def subroutine(function: Function) -> Function:
     return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
-def kernel(function: Function) -> Function:
-    """A compiled, cached function that Python calls, always with the same argument types. It releases the GIL."""
+def kernel(function: Function, variant: object = None) -> Function:
+    """A compiled, cached function that Python calls, always with the same argument types. It releases the GIL.
+
+    A closure needs a `variant`, whose `repr` tells all that it closes over.
+    """
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    compiled._cache = cache_for(function)
+    compiled._cache = cache_for(function, variant)
     return compiled
 
 
-def callback(function: Callable[..., Any], signature: Any) -> Any:
+def callback(function: Callable[..., Any], signature: Any, variant: object = None) -> Any:
     """Compiles `function` now as a cached C function. Its `address` is valid for as long as the result is kept."""
     compiled = ccallback.CFunc(function, (signature.args, signature.return_type), {}, dict(OPTIONS))
-    compiled._cache = cache_for(function)
+    compiled._cache = cache_for(function, variant)
     compiled.compile()
     return compiled
 
@@ -47,7 +50,7 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
 def call(typing_context: Any, function: Any, arguments: Any, example: Any) -> Any:
     """`call(address, (a, b, ...), example)` calls a C function whose result has the type of `example`, or is None.
 
-    Records and arrays go as pointers. Addresses differ from process to process, so cached code takes them as
+    Records and arrays go as addresses. Addresses differ from process to process, so cached code takes them as
     arguments and never holds one.
     """
 
@@ -66,6 +69,17 @@ def call(typing_context: Any, function: Any, arguments: Any, example: Any) -> An
     return example(types.int64, arguments, example), generate
 
 
+@intrinsic
+def fetch_add(typing_context: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Adds to an element of an array of int64, atomically, and returns what it held."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(counters)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", builder.gep(data, values[1:2]), values[2], "seq_cst")
+
+    return types.int64(counters, types.int64, types.int64), generate
+
+
 class _Announcer(event.Listener):
     """Says why the first run takes longer, once in a process."""
 
@@ -74,7 +88,7 @@ class _Announcer(event.Listener):
     def on_start(self, happening: Any) -> None:
         if not self.announced and happening.data["dispatcher"].py_func.__module__.startswith("mjquad."):
             self.announced = True
-            print("mjquad: compiling for this machine; later runs start at once.", file=sys.stderr, flush=True)
+            notice("compiling for this machine; later runs start at once.")
 
     def on_end(self, happening: Any) -> None:
         """The end of a compilation needs no message."""

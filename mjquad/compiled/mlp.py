@@ -17,7 +17,8 @@ from typing import Annotated, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjquad.compiled.jit import inline, kernel
+from mjquad.compiled.jit import kernel, subroutine
+from mjquad.compiled.maths import any_of, maximum, tanh
 from mjquad.compiled.records import Floats, Record, local
 
 MAX_WIDTH = 256
@@ -75,11 +76,11 @@ def lipschitz_bound(network: Floats) -> float:
     return math.prod(float(np.linalg.norm(weight, 2)) for weight, _ in unpack(network)[0])
 
 
-@inline
+@subroutine
 def forward(network: Floats, signals: Signals) -> None:
     """Replaces the inputs, at the start of `signals`, by the outputs. `network` may run on past its own end."""
     # Unsigned indices spare numba's test for negative ones, which would keep the inner loop from vectorising.
-    x, sums, depth = signals.values, local(Signals).values, int(network[0])
+    x, sums, depth = signals.values, local(Signals, signals).values, int(network[0])
     start = np.uint64(3 + depth)
     for layer in range(depth):
         inputs, outputs = np.uint64(network[2 + layer]), np.uint64(network[3 + layer])
@@ -87,12 +88,12 @@ def forward(network: Floats, signals: Signals) -> None:
             sums[j] = network[start + np.uint64(j)]
         for i in range(inputs):
             start += outputs
-            if x[i] != 0.0:  # about half of a ReLU layer is off
+            if any_of(x[i] != 0.0):  # about half of a ReLU layer is off
                 for j in range(outputs):
                     sums[j] += x[i] * network[start + np.uint64(j)]
         start += outputs
         for j in range(outputs):
-            x[j] = sums[j] if layer == depth - 1 else math.tanh(sums[j]) if network[1] else max(sums[j], 0.0)
+            x[j] = sums[j] if layer == depth - 1 else tanh(sums[j]) if network[1] else maximum(sums[j], 0.0)
 
 
 @kernel

@@ -3,32 +3,25 @@
 import math
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.vectors import Quat, Vec, clip, cross
-
-
-@inline
-def compose(p: Quat, q: Quat) -> Quat:
-    """The product p ⊗ q."""
-    return Quat(
-        p.w * q.w - p.x * q.x - p.y * q.y - p.z * q.z,
-        p.w * q.x + p.x * q.w + p.y * q.z - p.z * q.y,
-        p.w * q.y - p.x * q.z + p.y * q.w + p.z * q.x,
-        p.w * q.z + p.x * q.y - p.y * q.x + p.z * q.w,
-    )
+from mjquad.compiled.maths import asin, atan2, clip, cos, floor, maximum, minimum, sin, sqrt
+from mjquad.compiled.vectors import Quat, Vec, cross
 
 
 @inline
 def inverse(q: Quat) -> Quat:
+    """The opposite rotation."""
     return Quat(q.w, -q.x, -q.y, -q.z)
 
 
 @inline
 def normalised(q: Quat) -> Quat:
-    return q * (1.0 / math.sqrt(q.w * q.w + q.x * q.x + q.y * q.y + q.z * q.z))
+    """At unit length."""
+    return q * (1.0 / sqrt(q.w * q.w + q.x * q.x + q.y * q.y + q.z * q.z))
 
 
 @inline
 def to_world(q: Quat, v: Vec) -> Vec:
+    """A body-frame vector in the world frame."""
     axis = Vec(q.x, q.y, q.z)
     turned = 2.0 * cross(axis, v)
     return v + q.w * turned + cross(axis, turned)
@@ -36,6 +29,7 @@ def to_world(q: Quat, v: Vec) -> Vec:
 
 @inline
 def to_body(q: Quat, v: Vec) -> Vec:
+    """A world-frame vector in the body frame."""
     return to_world(inverse(q), v)
 
 
@@ -47,18 +41,20 @@ def body_up(q: Quat) -> Vec:
 
 @inline
 def from_euler(angles: Vec) -> Quat:
+    """From roll, pitch and yaw."""
     half = 0.5 * angles
-    roll = Quat(math.cos(half.x), math.sin(half.x), 0.0, 0.0)
-    pitch = Quat(math.cos(half.y), 0.0, math.sin(half.y), 0.0)
-    return compose(Quat(math.cos(half.z), 0.0, 0.0, math.sin(half.z)), compose(pitch, roll))
+    roll = Quat(cos(half.x), sin(half.x), 0.0, 0.0)
+    pitch = Quat(cos(half.y), 0.0, sin(half.y), 0.0)
+    return Quat(cos(half.z), 0.0, 0.0, sin(half.z)) * (pitch * roll)
 
 
 @inline
 def to_euler(q: Quat) -> Vec:
+    """Roll, pitch and yaw."""
     return Vec(
-        math.atan2(2.0 * (q.w * q.x + q.y * q.z), 1.0 - 2.0 * (q.x * q.x + q.y * q.y)),
-        math.asin(clip(2.0 * (q.w * q.y - q.z * q.x), -1.0, 1.0)),
-        math.atan2(2.0 * (q.w * q.z + q.x * q.y), 1.0 - 2.0 * (q.y * q.y + q.z * q.z)),
+        atan2(2.0 * (q.w * q.x + q.y * q.z), 1.0 - 2.0 * (q.x * q.x + q.y * q.y)),
+        asin(clip(2.0 * (q.w * q.y - q.z * q.x), -1.0, 1.0)),
+        atan2(2.0 * (q.w * q.z + q.x * q.y), 1.0 - 2.0 * (q.y * q.y + q.z * q.z)),
     )
 
 
@@ -66,12 +62,18 @@ def to_euler(q: Quat) -> Vec:
 def euler_rates(angles: Vec, angular_velocity: Vec) -> Vec:
     """The rates of roll, pitch and yaw that a body-frame angular velocity gives."""
     p, q, r = angular_velocity
-    sine, cosine = math.sin(angles.x), math.cos(angles.x)
-    yaw_rate = (q * sine + r * cosine) / max(math.cos(angles.y), 1e-3)
-    return Vec(p + yaw_rate * math.sin(angles.y), q * cosine - r * sine, yaw_rate)
+    sine, cosine = sin(angles.x), cos(angles.x)
+    yaw_rate = (q * sine + r * cosine) / maximum(cos(angles.y), 1e-3)
+    return Vec(p + yaw_rate * sin(angles.y), q * cosine - r * sine, yaw_rate)
 
 
 @inline
 def wrap(angle: float) -> float:
     """The same angle within [−π, π)."""
-    return angle - 2.0 * math.pi * math.floor(angle / (2.0 * math.pi) + 0.5)
+    return angle - 2.0 * math.pi * floor(angle / (2.0 * math.pi) + 0.5)
+
+
+@inline
+def tilt_of(q: Quat) -> float:
+    """The angle of the thrust axis from the vertical."""
+    return 2.0 * asin(minimum(sqrt(q.x * q.x + q.y * q.y), 1.0))

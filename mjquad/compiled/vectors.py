@@ -1,45 +1,55 @@
-"""Small immutable vectors with arithmetic, the same in Python and in compiled code, where they live in registers."""
+"""Small immutable vectors of any kind of number. In compiled code they live in registers."""
 
-import math
+import collections
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from numba import types
-from numba.extending import lower_builtin, type_callable
+from numba.core import cgutils
+from numba.extending import lower_builtin, overload, type_callable
 
-from mjquad.compiled.jit import inline
+from mjquad.compiled import lanes
+from mjquad.compiled.jit import OPTIONS, inline
+from mjquad.compiled.maths import lesser, minimum, sqrt
+
+MAX_ROTORS = 8
 
 
 class Elementwise:
-    """`+ - * /` element by element, between two vectors of one type or a vector and a number."""
+    """`+ - * /` element by element, between two vectors of one length or a vector and a number."""
 
     __slots__ = ()
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to these methods
+    __array_ufunc__ = None  # so that a NumPy value on the left defers to these methods
+
+    @classmethod
+    def elementwise(cls, operation: Callable[..., Any], vectors: int) -> bool:
+        """Whether `operation` on this many vectors acts on each element."""
+        return True
 
     def _apply(self: Any, operation: Callable[[float, float], float], other: Any) -> Any:
         others = other if isinstance(other, tuple) else (other,) * len(self)
         return self._make(map(operation, self, others))
 
-    def __add__(self, other: Self | float) -> Self:
+    def __add__(self, other: "Elementwise | float") -> Self:
         return self._apply(operator.add, other)
 
     def __radd__(self, other: float) -> Self:
         return self + other
 
-    def __sub__(self, other: Self | float) -> Self:
+    def __sub__(self, other: "Elementwise | float") -> Self:
         return self._apply(operator.sub, other)
 
     def __rsub__(self, other: float) -> Self:
         return -self + other
 
-    def __mul__(self, other: Self | float) -> Self:
+    def __mul__(self, other: "Elementwise | float") -> Self:
         return self._apply(operator.mul, other)
 
     def __rmul__(self, other: float) -> Self:
         return self._apply(operator.mul, other)
 
-    def __truediv__(self, other: Self | float) -> Self:
+    def __truediv__(self, other: "Elementwise | float") -> Self:
         return self._apply(operator.truediv, other)
 
     def __rtruediv__(self, other: float) -> Self:
@@ -48,138 +58,136 @@ class Elementwise:
     def __neg__(self) -> Self:
         return self * -1.0
 
-
-class _XY(NamedTuple):
-    x: float
-    y: float
+    def __abs__(self) -> Self:
+        return self._apply(lambda own, _: abs(own), 0.0)
 
 
-class _XYZ(NamedTuple):
-    x: float
-    y: float
-    z: float
-
-
-class _WXYZ(NamedTuple):
-    w: float
-    x: float
-    y: float
-    z: float
-
-
-class _ABCD(NamedTuple):
-    a: float
-    b: float
-    c: float
-    d: float
-
-
-class Pair(Elementwise, _XY):  # type: ignore[misc]
+class Pair(Elementwise, NamedTuple("_Pair", [("x", float), ("y", float)])):  # type: ignore[misc]
     """One value for each horizontal axis."""
 
 
-class Vec(Elementwise, _XYZ):  # type: ignore[misc]
+class Vec(Elementwise, NamedTuple("_Vec", [("x", float), ("y", float), ("z", float)])):  # type: ignore[misc]
     """A vector in space, or one value for each axis."""
 
 
-class Quat(Elementwise, _WXYZ):  # type: ignore[misc]
-    """A rotation from body to world. `*` is element-wise here too; `rotations.compose` is the quaternion product."""
+class Quat(Elementwise, NamedTuple("_Quat", [("w", float), ("x", float), ("y", float), ("z", float)])):  # type: ignore[misc]
+    """A rotation from body to world. `p * q` is the quaternion product."""
+
+    @classmethod
+    def elementwise(cls, operation: Callable[..., Any], vectors: int) -> bool:
+        return vectors < 2 or operation not in (operator.mul, operator.imul, operator.truediv, operator.itruediv)
+
+    def __mul__(self, other: Any) -> Self:
+        return _quaternion_product(self, other) if isinstance(other, Quat) else self._apply(operator.mul, other)
 
 
-class Four(Elementwise, _ABCD):  # type: ignore[misc]
-    """One value for each rotor, or for each channel of an action."""
+class Wrench(Elementwise, collections.namedtuple("_Wrench", "thrust roll pitch yaw")):  # type: ignore[misc]
+    """Thrust along body z (N) and the torque about each body axis (N·m), or one value for each of those."""
+
+
+class PerRotor(Elementwise, collections.namedtuple("_PerRotor", "r1 r2 r3 r4 r5 r6 r7 r8")):  # type: ignore[misc]
+    """One value for each rotor, or for each channel of an action. Those past the last are padding."""
+
+
+class PerQuadRotor(Elementwise, collections.namedtuple("_PerQuadRotor", "r1 r2 r3 r4")):  # type: ignore[misc]
+    """What stands for `PerRotor` in code that is compiled for four rotors."""
+
+
+class Inertia(Elementwise, collections.namedtuple("_Inertia", "xx yy zz xy xz yz")):  # type: ignore[misc]
+    """A symmetric matrix: an inertia tensor, or its inverse."""
 
 
 ZERO = Vec(0.0, 0.0, 0.0)
 UP = Vec(0.0, 0.0, 1.0)
-IDLE = Four(0.0, 0.0, 0.0, 0.0)
+NO_WRENCH = Wrench(0.0, 0.0, 0.0, 0.0)
+STOPPED = PerRotor(*[0.0] * MAX_ROTORS)
 
 
-def _is_vector(kind: Any) -> bool:
-    return isinstance(kind, types.NamedUniTuple) and issubclass(kind.instance_class, Elementwise)
+def _quaternion_product(p: Any, q: Any) -> Any:
+    return Quat(
+        p.w * q.w - p.x * q.x - p.y * q.y - p.z * q.z,
+        p.w * q.x + p.x * q.w + p.y * q.z - p.z * q.y,
+        p.w * q.y - p.x * q.z + p.y * q.w + p.z * q.x,
+        p.w * q.z + p.x * q.y - p.y * q.x + p.z * q.w,
+    )
 
 
-def _teach_numba(operations: tuple[Callable[..., Any], ...], instruction: str) -> None:
-    """Lowers `operations` on vectors straight to one LLVM instruction an element, which costs no compile time."""
-
-    def result(left: Any, right: Any) -> Any:
-        vector, other = (left, right) if _is_vector(left) else (right, left)
-        return vector if _is_vector(vector) and (other == vector or isinstance(other, types.Number)) else None
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def element(side: int, index: int) -> Any:
-            kind = signature.args[side]
-            if _is_vector(kind):
-                return context.cast(builder, builder.extract_value(values[side], index), kind.dtype, types.float64)
-            return context.cast(builder, values[side], kind, types.float64)
-
-        apply = getattr(builder, instruction)
-        elements = [apply(element(0, index), element(1, index)) for index in range(len(signature.return_type))]
-        return context.make_tuple(builder, signature.return_type, elements)
-
-    vector, number = types.NamedUniTuple, types.Number
-    for operation in operations:
-        type_callable(operation)(lambda context: result)
-        for sides in ((vector, vector), (vector, number), (number, vector)):
-            lower_builtin(operation, *sides)(generate)
+@overload(operator.mul, jit_options=OPTIONS | {"forceinline": True})
+def _multiply_quaternions(p: Any, q: Any) -> Any:
+    return _quaternion_product if all(getattr(each, "instance_class", None) is Quat for each in (p, q)) else None
 
 
-_teach_numba((operator.add, operator.iadd), "fadd")
-_teach_numba((operator.sub, operator.isub), "fsub")
-_teach_numba((operator.mul, operator.imul), "fmul")
-_teach_numba((operator.truediv, operator.itruediv), "fdiv")
-type_callable(operator.neg)(lambda context: lambda vector: vector if _is_vector(vector) else None)
+def resized(values: Any, like: Any) -> Any:
+    """A vector, or the start of an array, as a vector of the class of `like`, cut short or padded with zeros."""
+    return like._make([*values, *[0.0] * len(like)][: len(like)])
 
 
-@lower_builtin(operator.neg, types.NamedUniTuple)
-def _negate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    elements = [builder.fneg(builder.extract_value(values[0], index)) for index in range(len(signature.return_type))]
-    return context.make_tuple(builder, signature.return_type, elements)
+def _type_resized(values: Any, like: Any) -> Any:
+    numbers = [values.dtype] if isinstance(values, types.Array) else values
+    return types.NamedUniTuple(lanes.common(types.float64, *numbers), len(like), like.instance_class)
 
 
-@inline
-def four(values: Any) -> Four:
-    """The first four of an array."""
-    return Four(values[0], values[1], values[2], values[3])
+type_callable(resized)(lambda context: _type_resized)
+
+
+@lower_builtin(resized, types.Any, types.Any)
+def _lower_resized(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    source, kind = signature.args[0], signature.return_type
+    if isinstance(source, types.Array):  # the caller sees to it that there are enough
+        data = context.make_array(source)(context, builder, values[0]).data
+        parts = [(builder.load(cgutils.gep(builder, data, index)), source.dtype) for index in range(len(kind))]
+    else:
+        parts = list(zip(cgutils.unpack_tuple(builder, values[0], len(source)), source, strict=True))
+    parts += [(context.get_constant(types.float64, 0.0), types.float64)] * len(kind)
+    return context.make_tuple(builder, kind, [context.cast(builder, *part, kind.dtype) for part in parts[: len(kind)]])
+
+
+def total(values: Any) -> Any:
+    """The sum of a vector's elements."""
+    return lanes.pairwise_fold(operator.add, values)
+
+
+def smallest(values: Any) -> Any:
+    """The least of a vector's elements."""
+    return lanes.pairwise_fold(minimum, values)
+
+
+lanes.fold(total, lanes.arithmetic("fadd"))
+lanes.fold(smallest, lesser)
 
 
 @inline
 def dot(u: Vec, v: Vec) -> float:
+    """u · v."""
     return u.x * v.x + u.y * v.y + u.z * v.z
 
 
 @inline
 def cross(u: Vec, v: Vec) -> Vec:
+    """u × v."""
     return Vec(u.y * v.z - u.z * v.y, u.z * v.x - u.x * v.z, u.x * v.y - u.y * v.x)
 
 
 @inline
 def norm(v: Vec) -> float:
-    return math.sqrt(dot(v, v))
+    """The length."""
+    return sqrt(dot(v, v))
 
 
 @inline
-def total(values: Four) -> float:
-    return (values.a + values.b) + (values.c + values.d)
+def times(matrix: Inertia, v: Vec) -> Vec:
+    """The product of a symmetric matrix and a vector."""
+    xx, yy, zz, xy, xz, yz = matrix
+    return Vec(dot(Vec(xx, xy, xz), v), dot(Vec(xy, yy, yz), v), dot(Vec(xz, yz, zz), v))
 
 
 @inline
-def smallest(values: Four) -> float:
-    return min(values.a, values.b, values.c, values.d)
+def with_torque(thrust: float, torque: Vec) -> Wrench:
+    """The wrench of a thrust and a torque."""
+    return Wrench(thrust, torque.x, torque.y, torque.z)
 
 
 @inline
-def clip(value: float, low: float, high: float) -> float:
-    """`value` held within its bounds. NaN stays NaN, so that a fault is not hidden."""
-    return low if value < low else high if value > high else value
-
-
-@inline
-def clip_axes(v: Vec, limit: float) -> Vec:
-    return Vec(clip(v.x, -limit, limit), clip(v.y, -limit, limit), clip(v.z, -limit, limit))
-
-
-@inline
-def clip_four(values: Four, low: float, high: float) -> Four:
-    a, b, c, d = values
-    return Four(clip(a, low, high), clip(b, low, high), clip(c, low, high), clip(d, low, high))
+def torque_of(wrench: Wrench) -> Vec:
+    """A wrench's torque."""
+    return Vec(wrench.roll, wrench.pitch, wrench.yaw)

@@ -10,17 +10,18 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from mjquad.compiled.records import Floats
+from mjquad.compiled.records import Integers
 from mjquad.envs import spaces
-from mjquad.envs.engines import ENGINES
-from mjquad.envs.fleets import Fleet, Integers, KaneFleet, MujocoFleet
 from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
 from mjquad.errors import InputError, unknown
 from mjquad.machine import core_count
-from mjquad.physics.world import OK, Status
+from mjquad.physics.state import OK, Status
+from mjquad.sim.batch import BatchSimulation, Reals
+from mjquad.sim.compiled_task import compile_task
+from mjquad.sim.engines import ENGINES
+from mjquad.sim.kane_batch import KaneBatch
+from mjquad.sim.mujoco_batch import MujocoBatch
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.course import course_of
-from mjquad.tasks.episode import Episode
 from mjquad.tasks.seeds import check_seed
 from mjquad.tasks.spec import MAX_CONTROL_STEPS
 from mjquad.tasks.termination import reason_of
@@ -29,12 +30,12 @@ MAX_ENVIRONMENTS = 500_000
 MAX_DELAYED_ROWS = 10_000_000  # environments times the control steps of their longest delay
 MAX_THREADS = 1024
 _STATUS_NAMES = np.array([None, *(status.name.lower() for status in list(Status)[1:])], dtype=object)
-_CAUSE = Episode.fields["cause"].start
+DTYPES = ("float64", "float32")
 Seeds = int | Sequence[int | None] | None
 
 
 class BatchEnv(Timed, VectorEnv):
-    """Environment i flies what a single environment does with seed `seed + i`, at any thread count.
+    """Environment i flies what a single environment does with seed `seed + i`: in float64, bit for bit.
 
     The step after an episode's last returns the next one's first observation, and ignores its action.
     `infos["status"]` names each ending, and `infos["reason"]` explains it.
@@ -42,11 +43,12 @@ class BatchEnv(Timed, VectorEnv):
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
 
-    def __init__(self, fleet: Fleet, seed: Seeds) -> None:
-        self.fleet, self.task, self.num_envs = fleet, fleet.task, len(fleet.episodes)
-        self.single_observation_space = spaces.observation_space(fleet.course)
-        self.single_action_space = spaces.action_space()
-        self.observation_slices = spaces.observation_slices(fleet.course)
+    def __init__(self, simulation: BatchSimulation, seed: Seeds) -> None:
+        self.simulation, self.task, self.num_envs = simulation, simulation.task, simulation.count
+        self.single_observation_space = spaces.observation_space(len(simulation.compiled.flat_index), simulation.dtype)
+        self.single_action_space = spaces.action_space(simulation.action_size)
+        self.observation_slices = spaces.observation_slices(simulation.compiled)
+        self._reasons: dict[int, str | None] = {}
         self._first_seeds: Integers | None = self._spread(check_seed(None) if seed is None else seed)
 
     # Gymnasium's batched boxes hold a bound for every element, which would cost more than a large batch itself.
@@ -68,7 +70,7 @@ class BatchEnv(Timed, VectorEnv):
             raise InputError(f"there are {len(seed)} seeds for {self.num_envs} environments")
         return np.array([-1 if one is None else check_seed(one) for one in seed])
 
-    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Reals, dict[str, Any]]:
         """Starts new episodes: in all environments, or in those where `options["reset_mask"]` is true."""
         check_options(options, ["reset_mask"])
         seeds, chosen = self._spread(seed), np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
@@ -80,31 +82,34 @@ class BatchEnv(Timed, VectorEnv):
             spare = np.where(self._first_seeds < 0, self._spread(check_seed(None)), self._first_seeds)
             seeds, self._first_seeds = np.where(seeds < 0, spare, seeds), None
         super().reset(seed=int(seed) if isinstance(seed, numbers.Integral) else None)
-        return self.fleet.restart(chosen, seeds)[0], {}
+        return self.simulation.restart(chosen, seeds), {}
 
-    def step(self, actions: Any) -> tuple[Floats, Floats, Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Reals, Reals, Any, Any, dict[str, Any]]:
         if self._first_seeds is not None:
             raise ResetNeeded("reset the environments before stepping them")
-        values = np.require(actions, float, ["C", "W"])
-        if values.shape != (self.num_envs, 4):
-            raise InputError(f"actions should have shape ({self.num_envs}, 4); got {values.shape}")
+        values = np.ascontiguousarray(actions, self.simulation.dtype)
+        if not values.flags.writeable:
+            values = values.copy()
+        if values.shape != (shape := (self.num_envs, self.simulation.action_size)):
+            raise InputError(f"actions should have shape {shape}; got {values.shape}")
         if not np.isfinite(values).all():
             row = int(np.argmin(np.isfinite(values).all(axis=1)))
             raise InputError(f"actions should be finite; that of environment {row} is {values[row].tolist()}")
-        observations, rewards, statuses = self.fleet.step(values)
+        observations, rewards, statuses = self.simulation.step(values)
         return observations, rewards, statuses > OK, statuses == OK, self._endings(statuses) if statuses.any() else {}
 
     def _endings(self, statuses: Integers) -> dict[str, Any]:
         let_text_through()
-        ended, reasons = statuses > OK, np.empty(self.num_envs, object)
-        causes = self.fleet.episodes.view(np.int64)[ended, _CAUSE]
-        kinds, members = np.unique(causes * len(Status) + statuses[ended], return_inverse=True)
-        sentences = [reason_of(self.task, Status(kind % len(Status)), kind // len(Status)) for kind in kinds.tolist()]
-        reasons[ended] = np.array(sentences, object)[members]
-        return {"status": _STATUS_NAMES[statuses], "_status": statuses > 0, "reason": reasons, "_reason": ended}
+        rows, names, reasons = statuses.nonzero()[0], np.empty(self.num_envs, object), np.empty(self.num_envs, object)
+        names[rows] = _STATUS_NAMES[ended := statuses[rows]]
+        kinds = (self.simulation.causes(rows) * len(Status) + ended).tolist()
+        for kind in set(kinds) - self._reasons.keys():
+            self._reasons[kind] = reason_of(self.task, Status(kind % len(Status)), kind // len(Status)) or None
+        reasons[rows] = np.fromiter(map(self._reasons.get, kinds), object, len(kinds))
+        return {"status": names, "_status": statuses > 0, "reason": reasons, "_reason": statuses > OK}
 
     def close_extras(self, **keywords: Any) -> None:
-        self.fleet.close()
+        self.simulation.close()
 
 
 def load_batch(
@@ -115,6 +120,7 @@ def load_batch(
     overrides: Overrides | None = None,
     threads: int | None = None,
     max_episode_steps: int | None = None,
+    dtype: Any = "float64",
 ) -> BatchEnv:
     """`num_envs` environments of one task, each with its own seed, start, disturbances and plant.
 
@@ -126,17 +132,26 @@ def load_batch(
         overrides: task fields to change, by dotted name.
         threads: all cores unless given.
         max_episode_steps: replaces the task's duration, in control steps.
+        dtype: of the observations and rewards. With "float32" the Kane engine also computes in it, and is faster.
     """
     resolved = load_task(task, overrides)
     if max_episode_steps not in (None, resolved.steps):
         steps = _count("max_episode_steps", max_episode_steps, MAX_CONTROL_STEPS)
         resolved = load_task(resolved, {"duration": steps * resolved.dt})
     threads = _count("threads", core_count() if threads is None else threads, MAX_THREADS)
-    most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // course_of(resolved).pipeline_length)
+    most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // max(compile_task(resolved).delay_rows, 1))
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
-    kind = KaneFleet if engine == "kane" else MujocoFleet
-    return BatchEnv(kind(resolved, _count("num_envs", num_envs, most), threads), seed)
+    kind = KaneBatch if engine == "kane" else MujocoBatch
+    return BatchEnv(kind(resolved, _count("num_envs", num_envs, most), threads, _dtype_name(dtype)), seed)
+
+
+def _dtype_name(dtype: Any) -> str:
+    """Of a name, or of a type of NumPy's, JAX's or torch's."""
+    name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+    if name not in DTYPES:
+        raise unknown("dtype", name, DTYPES)
+    return name
 
 
 def _count(name: str, value: object, most: int) -> int:

@@ -10,21 +10,19 @@ from dm_env import specs
 
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.compiled.vectors import four
 from mjquad.envs.gl import control, dm_mujoco, find_backend, wrapper
-from mjquad.envs.simulation import Simulation
 from mjquad.errors import InputError
-from mjquad.model.mixer import four_numbers
 from mjquad.model.scene import Scene
-from mjquad.physics.build import build_model
-from mjquad.physics.model_guard import ModelGuard
-from mjquad.physics.mujoco_engine import Handle, MujocoEngine, read_state, write_inputs
-from mjquad.physics.plugins import register_plugins
-from mjquad.physics.world import FLYING, OK, World
+from mjquad.physics.mujoco.build import build_model
+from mjquad.physics.mujoco.engine import Handle, MujocoEngine, read_state, write_inputs
+from mjquad.physics.mujoco.model_guard import ModelGuard
+from mjquad.physics.mujoco.plugins import register_plugins
+from mjquad.physics.state import FLYING, OK, Engine, World
+from mjquad.sim.compiled_task import TaskParams
+from mjquad.sim.simulation import Simulation, set_action
+from mjquad.sim.step import Episode, after_physics, before_physics
 from mjquad.tasks import spec
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.course import Setup
-from mjquad.tasks.episode import Episode, actuate, conclude
 from mjquad.tasks.seeds import TUNING, check_seed
 
 # Unpickling an environment imports this module before it loads the model, which names the plugins.
@@ -36,18 +34,19 @@ Seed = int | np.random.RandomState | None
 
 @kernel
 def _before_step(
-    setup: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats, level: int, action: Floats
+    params: Floats, targets: Floats, state: Floats, delays: Floats, handle: Floats, mode: int, action: Floats
 ) -> None:
     episode = view(state, Episode)
-    actuate(view(setup, Setup), targets, episode, pipeline, level, four(action))
+    set_action(episode, action)
+    before_physics(view(params, TaskParams), targets, episode, delays, episode.step, mode)
     write_inputs(view(handle, Handle), episode.world)
 
 
 @kernel
-def _after_step(setup: Floats, targets: Floats, state: Floats, pipeline: Floats, handle: Floats) -> int:
+def _after_step(params: Floats, targets: Floats, state: Floats, delays: Floats, handle: Floats) -> int:
     episode = view(state, Episode)
     read_state(view(handle, Handle), episode.world)
-    conclude(view(setup, Setup), targets, episode, pipeline, 1)
+    after_physics(view(params, TaskParams), targets, episode, delays, episode.step - 1, 1)
     return episode.status
 
 
@@ -107,11 +106,14 @@ class QuadrotorTask(control.Task):
 
     def __init__(self, task: spec.Task, physics: Physics, random: Seed = None) -> None:
         self.spec, self.visualize_reward = task, False
-        self.simulation = Simulation(task, MujocoEngine(physics.model.ptr, physics.data.ptr))
-        self._level, self._status = spec.LEVELS.index(task.level), FLYING
+        self.simulation = self._simulate(MujocoEngine(physics.model.ptr, physics.data.ptr))
+        self._status = FLYING
         self.seed(random)
         self.simulation.reset(self._seed)
         self._guard: ModelGuard | None = ModelGuard(physics.model.ptr)
+
+    def _simulate(self, engine: Engine) -> Simulation:
+        return Simulation(self.spec, engine)
 
     @property
     def random(self) -> np.random.RandomState:
@@ -143,14 +145,17 @@ class QuadrotorTask(control.Task):
         self._colour(physics)
 
     def before_step(self, action: Any, physics: Physics) -> None:
-        values, simulation = four_numbers(action, "an action"), self.simulation
+        simulation = self.simulation
         if self._status != FLYING:
             raise InputError("the episode has ended; reset the environment")
         self._check_model(physics)
-        _before_step(*simulation.arrays, simulation.engine.handle.buffer, self._level, values)
+        _before_step(
+            *simulation.arrays, simulation.engine.handle.buffer, simulation.mode, simulation.task_action(action)
+        )
 
     def after_step(self, physics: Physics) -> None:
-        self._status = _after_step(*self.simulation.arrays, self.simulation.engine.handle.buffer)
+        simulation = self.simulation
+        self._status = simulation.review(_after_step(*simulation.arrays, simulation.engine.handle.buffer))
         self._colour(physics)
 
     def get_observation(self, physics: Physics) -> dict[str, Floats]:
@@ -167,7 +172,8 @@ class QuadrotorTask(control.Task):
         return None if self._status == FLYING else float(self._status == OK)
 
     def action_spec(self, physics: Physics) -> specs.BoundedArray:
-        return specs.BoundedArray((4,), float, -np.ones(4), np.ones(4), name=self.spec.level)
+        ones = np.ones(self.simulation.action_size)
+        return specs.BoundedArray(ones.shape, float, -ones, ones, name=self.simulation.action_name)
 
     def _check_model(self, physics: Physics) -> ModelGuard:
         self._guard = self._guard or ModelGuard(physics.model.ptr)

@@ -1,15 +1,11 @@
 """Gain tuning as a dm_control environment."""
 
-from typing import Any
-
-import numpy as np
-from dm_env import specs
-
-from mjquad.baselines.gains import GainsLike
-from mjquad.compiled.records import Floats
+from mjquad.control.gains import GainsLike
 from mjquad.envs.control_suite import Physics, QuadrotorTask, Seed
-from mjquad.envs.gain_tuning_core import GainTuner, Ranges
+from mjquad.envs.gain_tuning_core import GainTuner, Ranges, TunedSimulation
 from mjquad.envs.gl import control
+from mjquad.physics.state import Engine
+from mjquad.sim.simulation import Simulation
 from mjquad.tasks.catalogue import Overrides, TaskLike
 
 
@@ -17,37 +13,11 @@ class GainTuningTask(QuadrotorTask):
     """`tuner.dials` says which gain each element of the action sets, and over what range."""
 
     def __init__(self, tuner: GainTuner, physics: Physics, random: Seed) -> None:
-        super().__init__(tuner.task, physics, random)
         self.tuner = tuner
-        self._assess()
+        super().__init__(tuner.task, physics, random)
 
-    def _assess(self) -> None:
-        self._seen, self._reward, self._failed = self.tuner.assess(self.simulation)
-
-    def initialize_episode(self, physics: Physics) -> None:
-        super().initialize_episode(physics)
-        self.tuner.reset()
-        self._assess()
-
-    def before_step(self, action: Any, physics: Physics) -> None:
-        super().before_step(self.tuner.command(self.simulation, action), physics)
-
-    def after_step(self, physics: Physics) -> None:
-        super().after_step(physics)
-        self._assess()
-
-    def get_observation(self, physics: Physics) -> dict[str, Floats]:
-        return {"observations": self._seen}
-
-    def get_reward(self, physics: Physics) -> float:
-        return self._reward
-
-    def get_termination(self, physics: Physics) -> float | None:
-        return 0.0 if self._failed else super().get_termination(physics)
-
-    def action_spec(self, physics: Physics) -> specs.BoundedArray:
-        ones = np.ones(len(self.tuner.dials))
-        return specs.BoundedArray(ones.shape, float, -ones, ones, name="gains")
+    def _simulate(self, engine: Engine) -> Simulation:
+        return TunedSimulation(self.tuner, engine)
 
 
 def load_gain_tuning(

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from mjquad.baselines.baseline import Baseline
-from mjquad.baselines.controller import Controller, load_controller
-from mjquad.baselines.gains import GainsLike
-from mjquad.baselines.scheduling import MAX_DIALS, Dial, Schedule, schedule_of, turn
 from mjquad.compiled.jit import call, callback, kernel
+from mjquad.compiled.layouts import record_type
 from mjquad.compiled.records import Floats, Record, view
-from mjquad.compiled.vectors import IDLE
+from mjquad.control.actions import Nominal, to_action
+from mjquad.control.baseline import run_law
+from mjquad.control.controller import CompiledController, Controller, load_controller
+from mjquad.control.gains import GainsLike
+from mjquad.control.scheduling import MAX_RANGES, GainRange, Schedule, schedule_of, turn
 from mjquad.envs.gain_tuning_presets import PRESETS, Preset, Verdict
-from mjquad.envs.simulation import Simulation
 from mjquad.errors import BadOutput, InputError, unknown
-from mjquad.physics.world import OK
-from mjquad.tasks.actions import Nominal, to_action
+from mjquad.physics.state import CRASHED, OK, Engine
+from mjquad.sim.compiled_task import TaskParams
+from mjquad.sim.simulation import Simulation
+from mjquad.sim.step import Episode
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
-from mjquad.tasks.course import Setup
-from mjquad.tasks.episode import Episode
-from mjquad.tasks.spec import LEVELS
+from mjquad.tasks.termination import Cause
 
 Ranges = Mapping[str, tuple[Any, Any]]
-_REWARD = Verdict.fields["reward"].start
+_PRESET_LIMIT = int(Cause.PRESET_LIMIT)
 
 
 @kernel
@@ -35,7 +35,7 @@ def _command(
     targets: Floats,
     state: Floats,
     law: int,
-    level: int,
+    mode: int,
     schedule: Floats,
     gains: Floats,
     memory: Floats,
@@ -46,29 +46,32 @@ def _command(
     for index in range(len(action)):
         if not math.isfinite(action[index]):
             return False
-    nominal, episode = view(constants, Setup).nominal, view(state, Episode)
+    nominal, episode = view(constants, TaskParams).nominal, view(state, Episode)
     turn(view(schedule, Schedule), action, len(action), gains)
-    output = call(law, (gains, memory, nominal, episode.observation, targets[episode.step]), IDLE)
-    command[0], command[1], command[2], command[3] = to_action(nominal, level, output)
+    scaled = to_action(nominal, mode, run_law(law, gains, memory, nominal, episode.observation, targets[episode.step]))
+    for index in range(len(command)):
+        command[index] = scaled[index]
     return True
 
 
 @kernel
-def _assess(constants: Floats, state: Floats, assess: int, memory: Floats, result: Floats) -> bool:
+def _assess(constants: Floats, state: Floats, assess: int, memory: Floats, result: Floats) -> int:
     episode, verdict = view(state, Episode), view(result, Verdict)
     verdict.reward, verdict.failed = episode.reward, episode.status > OK
-    if assess:
-        call(assess, (memory, view(constants, Setup).nominal, episode, verdict), None)
-    return verdict.failed != 0
+    call(assess, (memory, view(constants, TaskParams).nominal, episode, verdict), None)
+    episode.reward = verdict.reward
+    if verdict.failed and episode.status <= OK and episode.step:
+        episode.status, episode.cause = CRASHED, _PRESET_LIMIT
+    return episode.status
 
 
 @functools.cache
 def _compile(assess: Callable[..., None], memory: type[Record]) -> Any:
-    return callback(assess, types.none(*(kind.numba_type for kind in (memory, Nominal, Episode, Verdict))))
+    return callback(assess, types.none(*(record_type(kind) for kind in (memory, Nominal, Episode, Verdict))))
 
 
 class GainTuner:
-    """Stands between an agent and a `Simulation` of `task`. See `load_gain_tuning` for the arguments.
+    """The baseline, its task and what an action sets. See `load_gain_tuning` for the arguments.
 
     Attributes:
         dials: what each element of the action sets.
@@ -87,50 +90,63 @@ class GainTuner:
         self.preset = chosen = _find_preset(controller, preset)
         horizon = {"duration": chosen.duration} if chosen and chosen.duration else {}
         resolved = load_task(task, horizon | dict(overrides or {}))
-        self.controller = load_controller(controller, resolved, chosen.gains if chosen and gains is None else gains)
-        source = self.controller.source
-        if not isinstance(source, Baseline) or source.learned:
-            raise InputError(f"gain tuning wraps a classical baseline, and {self.controller.name} is not one")
-        self.task, self._source = load_task(resolved, {"action": source.action}), source
+        loaded = load_controller(controller, resolved, chosen.gains if chosen and gains is None else gains)
+        if not isinstance(loaded, CompiledController) or loaded.learned:
+            raise InputError(f"gain tuning wraps a classical baseline, and {loaded.name} is not one")
+        self.controller, self.task = loaded, load_task(resolved, {"action": loaded.action})
         own = chosen and ranges is None
         self.dials = list(chosen.dials(self.gains_record())) if chosen and own else _dials(self.controller, ranges)
-        self._schedule, self._level = schedule_of(source.gains, self.dials).buffer, LEVELS.index(source.action)
-        self._command, self._verdict = np.zeros(4), Verdict().buffer
-        self.reset()
 
     def gains_record(self) -> Record:
-        return self._source.gains(self.controller.buffers[0])
+        """The gains before any action."""
+        return self.controller.source.gains(self.controller.buffers[0])
+
+
+class TunedSimulation(Simulation):
+    """A simulation whose agent sets the gains of the baseline that flies it. A preset observes, rewards and ends it."""
+
+    def __init__(self, tuner: GainTuner, engine: Engine) -> None:
+        super().__init__(tuner.task, engine)
+        self.tuner, self._command, self._verdict = tuner, np.zeros(self.action_size), Verdict().buffer
+        self.action_size, self.action_name = len(tuner.dials), "gains"
+        self._schedule = schedule_of(tuner.controller.source.gains, tuner.dials).buffer
+        self.gains, self.memory = (buffer.copy() for buffer in tuner.controller.buffers)
 
     @functools.cached_property
     def _addresses(self) -> tuple[int, int]:
-        return self._source.address, _compile(self.preset.assess, self._source.memory).address if self.preset else 0
+        preset, controller = self.tuner.preset, self.tuner.controller
+        return controller.law, _compile(preset.assess, controller.source.memory).address if preset else 0
 
-    def reset(self) -> None:
-        self.gains, self.memory = (buffer.copy() for buffer in self.controller.buffers)
+    def reset(self, seed: int, number: int = 0) -> None:
+        super().reset(seed, number)
+        self.gains, self.memory = (buffer.copy() for buffer in self.tuner.controller.buffers)
+        self.review(self.episode.status)
 
-    def command(self, simulation: Simulation, action: Any) -> Floats:
-        """Sets the gains from `action`, and returns what the baseline then asks of the task's own environment."""
-        constants, targets, state, _ = simulation.arrays
+    def task_action(self, action: Any) -> Floats:
+        """Sets the gains from `action`, and returns what the baseline then asks for."""
         try:
             values = np.array(action, float)
         except (TypeError, ValueError):
             values = np.empty(0)
-        wiring = self._addresses[0], self._level, self._schedule, self.gains, self.memory
-        if values.shape != (len(self.dials),) or not _command(
-            constants, targets, state, *wiring, values, self._command
-        ):
-            raise BadOutput(f"an action should be finite, with shape ({len(self.dials)},); got {action!r:.80}")
+        wiring: Any = *self.arrays[:3], self._addresses[0], self.mode, self._schedule, self.gains, self.memory
+        wiring += values, self._command
+        if values.shape != (self.action_size,) or not _command(*wiring):
+            raise BadOutput(f"an action should be finite, with shape ({self.action_size},); got {action!r:.80}")
         return self._command
 
-    def assess(self, simulation: Simulation) -> tuple[Floats, float, bool]:
-        """The observation, the reward for the latest step, and whether the flight has failed."""
-        constants, _, state, _ = simulation.arrays
-        failed = _assess(constants, state, self._addresses[1], self.memory, self._verdict)
-        seen = self._verdict[: self.preset.observations].copy() if self.preset else simulation.flat_observation()
-        return seen, self._verdict.item(_REWARD), failed
+    def review(self, status: int) -> int:
+        (params, _, state, _), assess = self.arrays, self._addresses[1]
+        return _assess(params, state, assess, self.memory, self._verdict) if assess else status
+
+    def flat_observation(self) -> Floats:
+        preset = self.tuner.preset
+        return self._verdict[: preset.observations].copy() if preset else super().flat_observation()
+
+    def observation(self) -> dict[str, Floats]:
+        return {"observations": self.flat_observation()}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_addresses"}
+        return {name: value for name, value in super().__getstate__().items() if name != "_addresses"}
 
 
 def _find_preset(controller: str, name: str | None) -> Preset | None:
@@ -140,7 +156,7 @@ def _find_preset(controller: str, name: str | None) -> Preset | None:
     return None if name is None else presets[name.lower()]
 
 
-def _dials(controller: Controller, ranges: Ranges | None) -> list[Dial]:
+def _dials(controller: Controller, ranges: Ranges | None) -> list[GainRange]:
     """Every element of the named gains, or of all that `mjquad tune` searches. A positive range is logarithmic."""
     declared, dials = controller.declared, []
     if ranges is None:
@@ -157,7 +173,7 @@ def _dials(controller: Controller, ranges: Ranges | None) -> list[Dial]:
             ) from None
         if not all(-math.inf < a <= b < math.inf for a, b in zip(low, high, strict=True)):
             raise InputError(f"ranges[{name!r}] = {bounds!r}: should be finite, with low at most high")
-        dials += [Dial(name, index, low[index], high[index], low[index] > 0) for index in range(size)]
-    if not 1 <= len(dials) <= MAX_DIALS:
-        raise InputError(f"an action sets 1 to {MAX_DIALS} gains, and these ranges have {len(dials)}")
+        dials += [GainRange(name, index, low[index], high[index], low[index] > 0) for index in range(size)]
+    if not 1 <= len(dials) <= MAX_RANGES:
+        raise InputError(f"an action sets 1 to {MAX_RANGES} gains, and these ranges have {len(dials)}")
     return dials

@@ -7,12 +7,11 @@ import gymnasium
 
 from mjquad.compiled.records import Floats
 from mjquad.envs import spaces
-from mjquad.envs.engines import make_engine
 from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
-from mjquad.envs.simulation import Simulation
 from mjquad.errors import unknown
-from mjquad.model.mixer import four_numbers
-from mjquad.physics.world import FLYING, OK
+from mjquad.physics.state import FLYING, OK, Engine
+from mjquad.sim.engines import make_engine
+from mjquad.sim.simulation import Simulation
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.seeds import check_seed
 
@@ -43,13 +42,16 @@ class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.task = load_task(task, overrides)
-        self.simulation = Simulation(self.task, make_engine(engine, self.task))
+        self.simulation = self._simulate(make_engine(engine, self.task))
         self.metadata = self.metadata | {"render_fps": self.task.control_rate}  # one frame a step
         self.render_mode, self._view = render_mode, (height, width, camera)
-        self.observation_space = spaces.observation_space(self.simulation.course)
-        self.observation_slices = spaces.observation_slices(self.simulation.course)
-        self.action_space = spaces.action_space()
+        self.observation_space = spaces.observation_space(len(self.simulation.flat_observation()))
+        self.observation_slices = spaces.observation_slices(self.simulation.compiled)
+        self.action_space = spaces.action_space(self.simulation.action_size)
         self._seed, self._number = check_seed(None), 0
+
+    def _simulate(self, engine: Engine) -> Simulation:
+        return Simulation(self.task, engine)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         check_options(options)
@@ -63,7 +65,7 @@ class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         simulation = self.simulation
-        status = simulation.step(four_numbers(action, "an action"))
+        status = simulation.step(action)
         info = {} if status == FLYING else self._ending()
         return simulation.flat_observation(), simulation.reward, status > OK, status == OK, info
 

@@ -1,56 +1,54 @@
 """Any controller as `policy(time_step) -> action`, for flying through `env.step`."""
 
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from mjquad.baselines.baseline import Baseline
-from mjquad.baselines.controller import Controller, ControllerLike, load_controller
-from mjquad.baselines.gains import GainsLike
-from mjquad.compiled.jit import call, kernel
+from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, view
-from mjquad.compiled.vectors import IDLE, four, norm
-from mjquad.envs.simulation import LIVE
+from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, norm, resized
+from mjquad.control.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
+from mjquad.control.baseline import run_law
+from mjquad.control.controller import Controller, ControllerLike, Instance, load_controller
+from mjquad.control.gains import GainsLike
 from mjquad.errors import InputError
-from mjquad.physics.world import FLYING
-from mjquad.tasks.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
-from mjquad.tasks.course import Setup, course_of
-from mjquad.tasks.episode import Episode
+from mjquad.physics.state import FLYING
+from mjquad.sim.compiled_task import TaskParams, compile_task
+from mjquad.sim.simulation import LIVE
+from mjquad.sim.step import Episode
 from mjquad.tasks.references import Target
 from mjquad.tasks.sensors import Observation
-from mjquad.tasks.spec import LEVELS
+from mjquad.tasks.spec import ACTION_MODES
 
 _MOMENT = [Episode.fields[name].start for name in ("seed", "number", "step")]
-_BOUND = ("vehicle", "payload", "plant", "control_rate", "level", "reference", "start_position", "duration")
+_BOUND = ("vehicle", "payload", "plant", "control_rate", "action_mode", "reference", "start_position", "duration")
 _CURE = "make a policy for each environment, with mjquad.policy(controller, env)"
 
 
 @kernel
 def _act(
-    setup: Floats,
+    params: Floats,
     preview: Floats,
     seen: Floats,
     law: int,
     gains: Floats,
     memory: Floats,
-    level: int,
-    wanted_level: int,
+    mode: int,
+    wanted_mode: int,
     values: Floats,
 ) -> None:
-    """Replaces `values`, a Python controller's output if there is no `law`, with the action at `wanted_level`."""
-    nominal, observation = view(setup, Setup).nominal, view(seen, Observation)
-    output = four(values)
-    if law:
-        output = call(law, (gains, memory, nominal, observation, preview), IDLE)
-    action = to_action(nominal, level, output)
-    if level != wanted_level:
-        action = to_command(nominal, level, action, observation.angular_velocity)
-        if wanted_level == WRENCH and not nominal.ideal:
+    """Replaces `values`, a Python controller's output if there is no `law`, with the action at `wanted_mode`."""
+    nominal, observation = view(params, TaskParams).nominal, view(seen, Observation)
+    output = run_law(law, gains, memory, nominal, observation, preview) if law else resized(values, STOPPED)
+    action = to_action(nominal, mode, output)
+    if mode != wanted_mode:
+        action = to_command(nominal, mode, action, observation.angular_velocity)
+        if wanted_mode == WRENCH and not nominal.ideal:
             action = to_action(nominal, WRENCH, wrench_of(nominal, action))
-    values[0], values[1], values[2], values[3] = action
+    for index in range(MAX_ROTORS):
+        values[index] = action[index]
 
 
 @kernel
@@ -73,18 +71,18 @@ class Policy:
     """
 
     def __init__(self, controller: Controller, episode: Episode) -> None:
-        task, source = controller.task, controller.source
-        self._levels = LEVELS.index(controller.action), LEVELS.index(task.level)
+        task = controller.task
+        self._modes = ACTION_MODES.index(controller.action), ACTION_MODES.index(task.action_mode)
         reachable = (WRENCH,) if task.plant == "ideal" else (ROTORS, WRENCH)
-        if self._levels[1] not in (self._levels[0], *reachable):
+        if self._modes[1] not in (self._modes[0], *reachable):
             raise InputError(
-                f"{controller.name} commands {controller.action}, which an environment with action={task.level} cannot"
-                f" carry; load it with action={controller.action}"
+                f"{controller.name} commands {controller.action}, which an environment with action={task.action_mode}"
+                f" cannot carry; load it with action={controller.action}"
             )
-        self.controller, self._course, self._observation = controller, course_of(task), Observation().buffer
-        self._law = source.address if isinstance(source, Baseline) else 0
-        self._episode = episode
-        self._instance: Callable[..., Any] | None = None
+        self.controller, self._compiled, self._observation = controller, compile_task(task), Observation().buffer
+        self._law = controller.law
+        self._episode, self._size = episode, task.action_size(task.action_mode)
+        self._instance: Instance | None = None
         self._moment = _moment_of(episode)  # when it last looked
         self._calls = -1  # in this episode; −1 before any
         self._step, self._counts = 0, False  # the next step, and whether the caller marks the start of episodes
@@ -95,9 +93,7 @@ class Policy:
         self._start(0)
 
     def _start(self, step: int) -> None:
-        self._gains, memory = self.controller.buffers
-        with self.controller.scope:
-            self.memory, self._instance = memory.copy(), self.controller.instance()
+        self._instance = self.controller.instance()
         self._step, self._calls = step, 0
 
     def __call__(self, time_step: Any) -> Floats:
@@ -107,29 +103,31 @@ class Policy:
 
     def act(self, observation: Mapping[str, Floats] | Floats) -> Floats:
         """The action for an observation, named or flat."""
-        course, seen = self._course, self._observation
+        compiled, seen = self._compiled, self._observation
         try:
             if isinstance(observation, Mapping) and "observations" not in observation:
-                for name, span in course.spans.items():
+                for name, span in compiled.spans.items():
                     seen[span] = observation[name]
             else:
                 flat = observation["observations"] if isinstance(observation, Mapping) else observation
-                seen[course.flat_index] = flat
+                seen[compiled.flat_index] = flat
         except (KeyError, ValueError):
-            raise InputError(f"this is not an observation of {course.task.name}; {_CURE}") from None
+            raise InputError(f"this is not an observation of {compiled.task.name}; {_CURE}") from None
         own = self._keep_time(seen)
-        preview, values = course.targets[min(self._step, course.task.steps)], np.zeros(4)
+        preview, values = compiled.targets[min(self._step, compiled.task.steps)], np.zeros(MAX_ROTORS)
         if not _shows(seen, preview, own):
             raise InputError(
-                f"the observed target is not that of {course.task.name} at step {self._step}, which this policy"
+                f"the observed target is not that of {compiled.task.name} at step {self._step}, which this policy"
                 f" follows; {_CURE}"
             )
-        if self._instance is not None:
-            with self.controller.scope:
-                values = self.controller.output_of(self._instance(course.named(seen)), self._calls == 0)
-        _act(course.setup.buffer, preview, seen, self._law, self._gains, self.memory, *self._levels, values)
+        instance = self._instance
+        assert instance
+        with self.controller.scope():
+            output = instance.output(lambda: compiled.named(seen))
+        values[: len(output)] = output
+        _act(compiled.params.buffer, preview, seen, self._law, instance.gains, instance.memory, *self._modes, values)
         self._step, self._calls = self._step + 1, self._calls + 1
-        return values
+        return values[: self._size]
 
     def _keep_time(self, seen: Floats) -> bool:
         """Finds the step of this observation, and starts afresh if need be. False if its environment is not known."""
@@ -148,12 +146,12 @@ class Policy:
         return True
 
     def _is_of(self, seen: Floats, episode: Episode) -> bool:
-        index = self._course.flat_index
+        index = self._compiled.flat_index
         return np.allclose(seen[index], episode.observation.buffer[index], 1e-6, 1e-9)
 
     def _follow(self, seen: Floats) -> bool:
         """Turns to the environment of this process that shows `seen`, if there is one."""
-        own, others = self._course.task, [each for each in list(LIVE) if self._is_of(seen, each.episode)]
+        own, others = self._compiled.task, [each for each in list(LIVE) if self._is_of(seen, each.episode)]
         for other in others:
             if not (differing := [name for name in _BOUND if getattr(other.task, name) != getattr(own, name)]):
                 self._episode = other.episode
@@ -163,7 +161,7 @@ class Policy:
         return False
 
     def _count(self) -> None:
-        if self._calls < 0 or self._step >= self._course.task.steps:
+        if self._calls < 0 or self._step >= self._compiled.task.steps:
             self._start(0)
         elif not self._counts:
             raise InputError(
@@ -173,15 +171,13 @@ class Policy:
 
     def __getstate__(self) -> dict[str, Any]:
         """A user's class goes by value, as another process cannot import it."""
-        dumps = self.controller.imports.dumps if self.controller.imports else cloudpickle.dumps
-        own = {"controller": dumps((self.controller, self._instance)), "_instance": None}
+        own = {"controller": self.controller.dumps((self.controller, self._instance)), "_instance": None}
         return vars(self) | own | {"_law": 0, "_counts": True, "_moment": _moment_of(self._episode)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.controller, self._instance = pickle.loads(state["controller"])
-        if isinstance(self.controller.source, Baseline):
-            self._law = self.controller.source.address
+        self._law = self.controller.law
 
 
 def _moment_of(episode: Episode) -> tuple[int, ...]:

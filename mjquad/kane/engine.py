@@ -1,180 +1,239 @@
-"""The second engine: the generated equations under the same force laws as MuJoCo's plugins.
+"""The second engine: the generated equations under the same force laws as MuJoCo's plugins, on any kind of number.
 
 It has no ground and no slack cable. An episode that reaches either ends with a status that says so.
 """
 
 import functools
-import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mjquad.compiled.jit import callback, inline
-from mjquad.compiled.records import Record, view
-from mjquad.compiled.rotations import normalised, to_body, to_world, wrap
-from mjquad.compiled.vectors import IDLE, UP, ZERO, Four, Pair, Quat, Vec, cross
+from mjquad.compiled.layouts import Layout, laid_out
+from mjquad.compiled.maths import any_of, exp, minimum, where
+from mjquad.compiled.records import view
+from mjquad.compiled.rotations import body_up, normalised, to_body, to_world
+from mjquad.compiled.vectors import (
+    NO_WRENCH,
+    UP,
+    ZERO,
+    PerRotor,
+    Quat,
+    Vec,
+    Wrench,
+    cross,
+    dot,
+    norm,
+    resized,
+    torque_of,
+)
 from mjquad.kane import generated_rates
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
-from mjquad.physics import forces
-from mjquad.physics.geometry import cable_motion, hang_payload
-from mjquad.physics.ground_effect import Cushion, cushion_of, extra_thrust
-from mjquad.physics.world import ADVANCE, Plant, Status, World
-
-_SLACK, _SINGULAR = Status.SLACK.value, Status.SINGULAR.value
-_MAX_BETA = math.acos(0.1)  # α turns 1 / cos β times as fast as the cable does
+from mjquad.physics.forces import Loads, total_loads
+from mjquad.physics.geometry import cable_motion, hang_payload, measure_swing
+from mjquad.physics.ground_effect import GroundEffectParams, extra_thrust, ground_effect_params
+from mjquad.physics.state import ADVANCE, SLACK, Airframe, EngineHandle, ExternalLoads, Plant, World, airframe_of
 
 
 class Motion(NamedTuple):
-    """The state that is integrated, or its rate."""
+    """The state that is integrated, or its rate. `cable` is the unit vector from the hook to the payload."""
 
     position: Vec
     velocity: Vec
     orientation: Quat
     angular_velocity: Vec
-    swing: Pair
-    swing_rate: Pair
-    rotor_speed: Four
+    cable: Vec
+    cable_rate: Vec
+    rotor_speed: PerRotor
 
 
-class _Handle(Record):
+class KaneModel(EngineHandle):
+    """The engine's constants."""
+
     timestep: float
-    cushion: Cushion
+    hooked: int  # whether the hook is off the centre of mass
+    airframe: Airframe
+    ground: GroundEffectParams
+
+
+def kane_model(scene: Scene) -> KaneModel:
+    """The engine's constants for a scene."""
+    return KaneModel(
+        timestep=scene.timestep,
+        hooked=any(scene.vehicle.hook_offset),
+        airframe=airframe_of(scene),
+        ground=ground_effect_params(scene),
+    )
 
 
 @inline
-def parameters(plant: Plant) -> tuple[float, ...]:
-    """As the generated functions take them."""
-    (jx, jy, jz), (rx, ry, rz) = plant.inertia, plant.hook
-    return GRAVITY, plant.mass, jx, jy, jz, plant.payload_mass, plant.cable_length, rx, ry, rz
+def loads_on(model: KaneModel, plant: Plant, external: ExternalLoads, motion: Motion, drive: Wrench) -> Loads:
+    """With the wrench that drives the ideal plant."""
+    position, velocity, q, omega, _, cable_rate, speed = motion
+    ground_effect, payload_velocity = 0.0, velocity
+    if any_of(position.z < model.ground.ceiling):
+        ground_effect = extra_thrust(model.ground, position.z, q, speed)
+    if model.airframe.slung:
+        payload_velocity += plant.cable_length * cable_rate
+        if model.hooked:
+            payload_velocity += to_world(q, cross(omega, plant.hook))
+    force, torque, pull = total_loads(
+        model.airframe, plant, external, q, velocity, omega, payload_velocity, speed, ground_effect
+    )
+    if model.airframe.ideal:
+        force, torque = force + drive.thrust * body_up(q), torque + torque_of(drive)
+    return Loads(force, torque, pull)
 
 
 @inline
-def loads(world: World, motion: Motion) -> tuple[Four, Vec, Vec, float]:
-    """The wrench, the outside forces on the vehicle and on the payload, and the rotors' angular momentum."""
-    plant, around, speed = world.plant, world.surroundings, motion.rotor_speed
-    wrench = world.control if plant.ideal else forces.rotor_wrench(plant, around, speed)
-    torque = forces.outside_torque(plant, around, motion.angular_velocity)
-    force = forces.outside_force(plant, around, motion.orientation, motion.velocity, speed)
-    pull = ZERO
-    if plant.payload_mass > 0.0:
-        at_hook = motion.velocity + to_world(motion.orientation, cross(motion.angular_velocity, plant.hook))
-        velocity = at_hook + plant.cable_length * cable_motion(motion.swing, motion.swing_rate)[1]
-        pull = forces.payload_force(plant, around, velocity)
-    return wrench + Four(0.0, torque.x, torque.y, torque.z), force, pull, forces.rotor_momentum(plant, speed)
+def accelerations(model: KaneModel, plant: Plant, motion: Motion, loads: Loads) -> tuple[Vec, Vec, Vec, float]:
+    """Linear, angular and of the cable's direction, and the cable's tension."""
+    rigid = (
+        motion.angular_velocity,
+        loads.force,
+        loads.torque,
+        GRAVITY,
+        plant.mass,
+        plant.inertia,
+        plant.inverse_inertia,
+    )
+    if not model.airframe.slung:
+        return generated_rates.free(*rigid)
+    cable = (motion.cable, motion.cable_rate, loads.payload_force, plant.payload_mass, plant.cable_length, plant.hook)
+    arguments = rigid + (motion.orientation,) + cable
+    return generated_rates.slung(*arguments) if model.hooked else generated_rates.centred(*arguments)
 
 
 @inline
-def accelerations(world: World, motion: Motion, extra: float) -> tuple[Vec, Vec, Pair, float]:
-    """Linear, angular and swing, and the cable's tension, with the thrust raised by the fraction `extra`."""
-    plant, (_, _, q, omega, swing, rate, _) = world.plant, motion
-    wrench, force, pull, momentum = loads(world, motion)
-    wrench *= Four(1.0 + extra, 1.0, 1.0, 1.0)
-    if plant.payload_mass == 0.0:
-        return generated_rates.free(q, omega, swing, rate, wrench, force, pull, momentum, parameters(plant))
-    if plant.hook.x == 0.0 and plant.hook.y == 0.0 and plant.hook.z == 0.0:
-        return generated_rates.centred(q, omega, swing, rate, wrench, force, pull, momentum, parameters(plant))
-    return generated_rates.slung(q, omega, swing, rate, wrench, force, pull, momentum, parameters(plant))
+def _evaluate(model: KaneModel, world: World, motion: Motion) -> tuple[Vec, Vec, Vec, float]:
+    loads = loads_on(model, world.plant, world.external, motion, resized(world.control, NO_WRENCH))
+    return accelerations(model, world.plant, motion, loads)
 
 
 @inline
-def rates(world: World, motion: Motion, extra: float) -> tuple[Motion, float]:
-    """The rate of the whole state, and the tension."""
-    linear, angular, swinging, tension = accelerations(world, motion, extra)
-    turning = generated_rates.orientation_rate(motion.orientation, motion.angular_velocity)
-    spinning = IDLE if world.plant.ideal else (world.control - motion.rotor_speed) / world.plant.time_constant
-    return Motion(motion.velocity, linear, turning, angular, motion.swing_rate, swinging, spinning), tension
+def _motion_of(model: KaneModel, world: World) -> Motion:
+    s, cable, cable_rate = world.state, ZERO, ZERO
+    if model.airframe.slung:
+        cable, cable_rate = world.cable, world.cable_rate
+    return Motion(s.position, s.velocity, s.orientation, s.angular_velocity, cable, cable_rate, s.rotor_speed)
 
 
 @inline
-def motion_of(world: World) -> Motion:
-    s = world.state
-    return Motion(s.position, s.velocity, s.orientation, s.angular_velocity, s.swing, s.swing_rate, s.rotor_speed)
-
-
-@inline
-def _store(world: World, motion: Motion, linear: Vec, tension: float) -> None:
+def _store(model: KaneModel, world: World, motion: Motion, linear: Vec, tension: float, least: float) -> None:
+    """`least` is the lowest tension since the last call."""
     state = world.state
     state.position, state.velocity, state.orientation = motion.position, motion.velocity, normalised(motion.orientation)
     state.angular_velocity, state.rotor_speed = motion.angular_velocity, motion.rotor_speed
     state.accelerometer = to_body(state.orientation, linear + GRAVITY * UP)
-    if world.plant.payload_mass > 0.0:
-        state.swing, state.swing_rate = Pair(wrap(motion.swing.x), motion.swing.y), motion.swing_rate
-        state.tension = tension
-        hang_payload(world.plant, state)
+    if model.airframe.slung:
+        world.cable, world.cable_rate, state.tension = motion.cable, motion.cable_rate, tension
+        world.fault = where(world.fault, world.fault, where(least < 0.0, SLACK, 0))
+        hang_payload(world.plant, state, motion.cable, motion.cable_rate)
+        measure_swing(state, motion.cable, motion.cable_rate)
 
 
 @inline
-def _check_cable(world: World, swing: Pair, tension: float) -> None:
-    if tension < 0.0 or abs(swing.y) > _MAX_BETA:
-        world.fault = world.fault or (_SLACK if tension < 0.0 else _SINGULAR)
+def take_up(model: KaneModel, world: World) -> None:
+    """Readies a state that was set from outside. Advancing by no steps then gives its accelerations."""
+    world.catch_up = 0.0 if model.airframe.ideal else 1.0 - exp(-model.timestep / world.plant.time_constant)
+    world.cable, world.cable_rate = cable_motion(world.state.swing, world.state.swing_rate)
 
 
-def _advance_leapfrog(address: int, world: World, steps: int) -> None:
+@inline
+def advance_leapfrog(model: KaneModel, world: World, steps: int) -> None:
     """Speeds first and then coordinates, with the rotors' lag taken exactly: MuJoCo's order, at one evaluation a step.
 
     Gyroscopic and centripetal terms see the speeds half a step on. Taken at the old speeds they would add energy.
     """
-    h, cushion = view(address, _Handle).timestep, view(address, _Handle).cushion
-    position, velocity, q, omega, swing, rate, speed = motion_of(world)
-    angular, swinging = (world.turning, world.swinging) if steps else (ZERO, Pair(0.0, 0.0))
-    catch_up = 0.0 if world.plant.ideal else 1.0 - math.exp(-h / world.plant.time_constant)
+    h, least, slung = model.timestep, 1.0, model.airframe.slung
+    position, velocity, q, omega, n, n_rate, speed = _motion_of(model, world)
+    angular, bending = world.angular_acceleration, ZERO
+    if slung:
+        bending = world.cable_acceleration
     for step in range(steps + 1):
-        lead = 0.5 * h if step < steps else 0.0
-        motion = Motion(position, velocity, q, omega + lead * angular, swing, rate + lead * swinging, speed)
-        linear, angular, swinging, tension = accelerations(world, motion, extra_thrust(cushion, position.z, q, speed))
-        _check_cable(world, swing, tension)
+        motion = Motion(position, velocity, q, omega, n, n_rate, speed)
+        if step < steps:
+            motion = Motion(position, velocity, q, omega + 0.5 * h * angular, n, n_rate + 0.5 * h * bending, speed)
+        linear, angular, bending, tension = _evaluate(model, world, motion)
+        least = minimum(least, tension)
         if step == steps:
-            world.turning, world.swinging = angular, swinging
-            _store(world, motion, linear, tension)
+            world.angular_acceleration = angular
+            if slung:
+                world.cable_acceleration = bending
+            _store(model, world, motion, linear, tension, least)
             return
-        velocity, omega, rate = velocity + h * linear, omega + h * angular, rate + h * swinging
-        position, swing = position + h * velocity, swing + h * rate
+        velocity, omega = velocity + h * linear, omega + h * angular
+        position += h * velocity
         q += h * generated_rates.orientation_rate(q, omega)
         q *= 1.5 - 0.5 * (q.w * q.w + q.x * q.x + q.y * q.y + q.z * q.z)  # one Newton step to unit length
-        speed += catch_up * (world.control - speed)
+        speed += world.catch_up * (world.control - speed)
+        if slung:  # the direction and its rate turn together, along a great circle
+            n_rate += h * bending
+            n_rate -= dot(n_rate, n) * n
+            n, n_rate = n + h * n_rate, n_rate - h * dot(n_rate, n_rate) * n
+            shortening = 1.5 - 0.5 * dot(n, n)
+            n, n_rate = shortening * n, shortening * n_rate
 
 
 @inline
-def moved(a: Motion, h: float, b: Motion) -> Motion:
+def _moved(a: Motion, h: float, b: Motion) -> Motion:
     return Motion(
         a.position + h * b.position,
         a.velocity + h * b.velocity,
         a.orientation + h * b.orientation,
         a.angular_velocity + h * b.angular_velocity,
-        a.swing + h * b.swing,
-        a.swing_rate + h * b.swing_rate,
+        a.cable + h * b.cable,
+        a.cable_rate + h * b.cable_rate,
         a.rotor_speed + h * b.rotor_speed,
     )
 
 
-def _advance_rk4(address: int, world: World, steps: int) -> None:
-    h, cushion = view(address, _Handle).timestep, view(address, _Handle).cushion
-    start = trial = summed = motion_of(world)
+@inline
+def advance_rk4(model: KaneModel, world: World, steps: int) -> None:
+    """The classical Runge-Kutta method, with the attitude and the cable put back to unit length at each stage."""
+    h, least = model.timestep, 1.0
+    start = trial = summed = _motion_of(model, world)
     for evaluation in range(4 * steps + 1):
         stage = evaluation % 4
-        position, velocity, q, omega, swing, swing_rate, speed = trial
-        trial = Motion(position, velocity, normalised(q), omega, swing, swing_rate, speed)
-        rate, tension = rates(world, trial, extra_thrust(cushion, position.z, trial.orientation, speed))
+        position, velocity, q, omega, n, n_rate, speed = trial
+        if model.airframe.slung:
+            n /= norm(n)
+            n_rate -= dot(n_rate, n) * n
+        trial = Motion(position, velocity, normalised(q), omega, n, n_rate, speed)
+        linear, angular, bending, tension = _evaluate(model, world, trial)
         if stage == 0:
-            start = summed = trial
-            _check_cable(world, swing, tension)
-            _store(world, trial, rate.velocity, tension)
-        summed = moved(summed, h / (3.0 if 0 < stage < 3 else 6.0), rate)
-        trial = summed if stage == 3 else moved(start, h if stage == 2 else 0.5 * h, rate)
+            start, summed, least = trial, trial, minimum(least, tension)
+        if evaluation == 4 * steps:
+            _store(model, world, trial, linear, tension, least)
+        spin = generated_rates.orientation_rate(trial.orientation, omega)
+        lag = (1.0 - model.airframe.ideal) * (world.control - speed) / world.plant.time_constant
+        rate = Motion(velocity, linear, spin, angular, n_rate, bending, lag)
+        summed = _moved(summed, h / (3.0 if 0 < stage < 3 else 6.0), rate)
+        trial = summed if stage == 3 else _moved(start, h if stage == 2 else 0.5 * h, rate)
+
+
+INTEGRATORS: dict[str, Callable[[KaneModel, World, int], None]] = {"implicitfast": advance_leapfrog, "rk4": advance_rk4}
 
 
 @functools.cache
-def _compiled_advance(integrator: str) -> Any:
-    return callback(_advance_rk4 if integrator == "rk4" else _advance_leapfrog, ADVANCE)
+def _compiled_advance(integrator: str, layout: Layout) -> Any:
+    integrate, model_kind, world_kind = INTEGRATORS[integrator], laid_out(KaneModel, layout), laid_out(World, layout)
+
+    def advance(address: int, world_address: int, steps: int) -> None:
+        model, world = view(address, model_kind), view(world_address, world_kind)
+        if not steps:
+            take_up(model, world)
+        integrate(model, world, steps)
+
+    return callback(advance, ADVANCE, (integrator, layout))
 
 
 class KaneEngine:
     """All of its state is in the `World`, so one engine moves any number of them."""
 
-    contact = False
-
     def __init__(self, scene: Scene) -> None:
-        self._scene, self.handle = scene, _Handle(timestep=scene.timestep, cushion=cushion_of(scene))
-        self.advance: int = _compiled_advance(scene.integrator).address
+        self._scene, self.handle = scene, kane_model(scene)
+        self.handle.advance = _compiled_advance(scene.integrator, Layout(quad=scene.vehicle.rotors.count == 4)).address
 
     def start(self, world: World) -> None:
         """There is nothing to take up."""

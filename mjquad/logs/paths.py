@@ -35,12 +35,16 @@ class PathOptions(Spec):
 
 
 class Samples(NamedTuple):
+    """Points of a path in the world frame, z up: times in s, points in m and yaws in rad."""
+
     times: Floats | None  # (n,), rising from 0
     points: Floats  # (n, 3)
     yaws: Floats | None  # (n,), unwrapped
 
 
 class Pieces(NamedTuple):
+    """A piecewise polynomial path in the world frame, z up, in s, m and rad."""
+
     durations: Floats  # (n,)
     coefficients: Floats  # (n, 3 or 4, degree + 1): x, y, z and any yaw, lowest power first
     points: Floats  # (9 n, 3), along the path
@@ -228,9 +232,7 @@ def _headings(table: Table, rows: np.ndarray) -> Floats:
         raise table.error(rows[row], f"the quaternion has length {sizes[row]:.3g}, not 1; {cure}")
     if known.any():
         turns = Rotation.from_quat(quaternions[known]).as_matrix()
-        if (
-            np.percentile(turns[:, 2, 2], 75) < 0.2
-        ):  # a sensor on its side, as EuRoC's is: the first row counts as level
+        if np.percentile(turns[:, 2, 2], 75) < 0.2:  # a sensor on its side, as in EuRoC: take the first row as level
             turns = turns @ turns[0].T
         headings[known] = np.where(turns[:, 2, 2] > 0.2, np.arctan2(turns[:, 1, 0], turns[:, 0, 0]), np.nan)
     return headings

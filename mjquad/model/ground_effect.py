@@ -79,6 +79,7 @@ def read_ground_effect(path: Path) -> FittedGroundEffect:
 
 @functools.cache
 def shipped_ground_effect() -> FittedGroundEffect:
+    """The network that `ground_effect=learned` stands for."""
     return read_ground_effect(SHIPPED)
 
 

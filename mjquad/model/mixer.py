@@ -1,113 +1,152 @@
-"""From a wrench (thrust in N, then roll, pitch and yaw torque in N·m) to four rotor commands, and back.
+"""From a wrench (thrust in N, then roll, pitch and yaw torque in N·m) to rotor commands, and back.
 
-A rotor command lies in [−1, 1] and is linear in thrust: −1 is stopped and +1 is full speed.
+A rotor command lies in [−1, 1] and is linear in thrust: −1 is stopped and +1 is full speed. A rotor's *share* is its
+thrust over its full thrust.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjquad.compiled.jit import inline, kernel
+from mjquad.compiled.jit import inline, kernel, subroutine
+from mjquad.compiled.maths import any_of, clip, maximum, minimum
 from mjquad.compiled.records import Floats, Record, view
-from mjquad.compiled.vectors import Four, clip, clip_four, four, smallest, total
+from mjquad.compiled.vectors import MAX_ROTORS, NO_WRENCH, PerRotor, Wrench, resized, smallest, total
 from mjquad.errors import BadOutput
-from mjquad.model.vehicle import Rotors
+from mjquad.model.vehicle import Vehicle
+
+_PROJECTIONS, _SLACK = 40, 1e-3
+
+
+class RotorWrenches(Record):
+    """The wrench that one newton of each rotor's thrust gives. Past the last rotor it is zero."""
+
+    thrust: PerRotor
+    roll: PerRotor
+    pitch: PerRotor
+    yaw: PerRotor
 
 
 class Allocation(Record):
-    # Each rotor's share of its full thrust, for one unit of the wrench.
-    thrust: Four
-    roll: Four
-    pitch: Four
-    yaw: Four
-    # Each rotor's torque for one newton of its thrust.
-    roll_arm: Four
-    pitch_arm: Four
-    yaw_arm: Four
+    """Each rotor's share for one unit of the wrench, with the least squares. Past the last rotor the first repeats."""
+
+    thrust: PerRotor
+    roll: PerRotor
+    pitch: PerRotor
+    yaw: PerRotor
+    rotors: RotorWrenches
     max_thrust: float
+    count: int
+
+
+def allocation_of(matrix: Floats, max_thrust: float) -> Allocation:
+    """For a (4, count) matrix from the thrusts to the wrench."""
+    count = matrix.shape[1]
+    inverse = np.linalg.pinv(matrix)[[*range(count), *[0] * (MAX_ROTORS - count)]].T / max_thrust
+    shares, rotors = (dict(zip(Wrench._fields, rows, strict=True)) for rows in (inverse, matrix))
+    return Allocation(**shares, rotors=RotorWrenches(**rotors), max_thrust=max_thrust, count=count)
 
 
 @inline
-def shares(allocation: Allocation, wrench: Four) -> Four:
-    """The shares of full thrust that would give `wrench` if rotors had no limits."""
+def shares(allocation: Allocation, wrench: Wrench) -> PerRotor:
+    """The shares that would give `wrench` if rotors had no limits."""
     thrust, roll, pitch, yaw = wrench
     return allocation.thrust * thrust + allocation.roll * roll + allocation.pitch * pitch + allocation.yaw * yaw
 
 
 @inline
-def mix(allocation: Allocation, wrench: Four) -> Four:
+def wrench_of_thrusts(rotors: RotorWrenches, thrusts: PerRotor) -> Wrench:
+    """What the rotors give together, for thrusts in N."""
+    thrust, roll = total(thrusts * rotors.thrust), total(thrusts * rotors.roll)
+    return Wrench(thrust, roll, total(thrusts * rotors.pitch), total(thrusts * rotors.yaw))
+
+
+@inline
+def _room(share: PerRotor, change: PerRotor, slack: float) -> float:
+    """The fraction of `change`, at most 1, that keeps every share within `slack` of [0, 1]."""
+    up = (maximum(1.0 - share, 0.0) + slack) / (maximum(change, 0.0) + 1e-30)
+    down = (maximum(share, 0.0) + slack) / (maximum(-change, 0.0) + 1e-30)
+    return minimum(smallest(minimum(up, down)), 1.0)
+
+
+@subroutine
+def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
     """Rotor commands for `wrench`. Under saturation yaw is given up first, then thrust, and roll and pitch last."""
     thrust, roll, pitch, yaw = wrench
     lift, tilt = allocation.thrust, allocation.roll * roll + allocation.pitch * pitch
     least = -smallest(tilt / lift)  # the thrust at which the slowest rotor stops
-    excess = max(-smallest(-(lift * least + tilt)), 1.0)
+    excess = maximum(-smallest(-(lift * least + tilt)), 1.0)
     tilt = tilt / excess
     level = lift * clip(thrust, least / excess, smallest((1.0 - tilt) / lift)) + tilt
     twist = allocation.yaw * yaw
-    room = Four(_room(level.a, twist.a), _room(level.b, twist.b), _room(level.c, twist.c), _room(level.d, twist.d))
-    return clip_four(2.0 * (level + twist * smallest(room)) - 1.0, -1.0, 1.0)
+    level += twist * _room(level, twist, 1e-30)
+    if allocation.count > 4:
+        level = _with_spare_rotors(allocation, wrench, level)
+    return clip(2.0 * level - 1.0, -1.0, 1.0)
 
 
 @inline
-def _room(share: float, change: float) -> float:
-    """The fraction of `change` that keeps a rotor's share within [0, 1]."""
-    free = max(1.0 - share if change > 0.0 else share, 0.0)
-    return free / abs(change) if abs(change) > free else 1.0
+def _with_spare_rotors(allocation: Allocation, wrench: Wrench, level: PerRotor) -> PerRotor:
+    """Goes from `level` toward the whole wrench, by shifting thrust among the rotors in ways that give none.
+
+    The shift is found by projecting in turn onto the limits and onto the shares that give the wrench, with
+    Nesterov's momentum.
+    """
+    whole = shares(allocation, wrench)
+    if any_of(smallest(minimum(whole, 1.0 - whole)) < 0.0):
+        last = whole
+        for index in range(_PROJECTIONS):
+            ahead, last = whole + index / (index + 3.0) * (whole - last), whole
+            step = clip(ahead, 0.0, 1.0) - ahead
+            whole = (
+                ahead + step - shares(allocation, wrench_of_thrusts(allocation.rotors, step * allocation.max_thrust))
+            )
+    return level + (whole - level) * _room(level, whole - level, _SLACK)
 
 
 @inline
-def wrench_of_thrusts(allocation: Any, thrusts: Four) -> Four:
-    """For an `Allocation`, or any record with its three arms."""
-    return Four(
-        total(thrusts),
-        total(thrusts * allocation.roll_arm),
-        total(thrusts * allocation.pitch_arm),
-        total(thrusts * allocation.yaw_arm),
-    )
-
-
-@inline
-def unmix(allocation: Allocation, command: Four) -> Four:
+def unmix(allocation: Allocation, command: PerRotor) -> Wrench:
     """The wrench that rotor commands give once the rotors have caught up."""
-    return wrench_of_thrusts(allocation, (command + 1.0) * (0.5 * allocation.max_thrust))
+    return wrench_of_thrusts(allocation.rotors, (command + 1.0) * (0.5 * allocation.max_thrust))
 
 
 @kernel
-def _mix_in_place(allocation: Floats, values: Floats) -> None:
-    values[0], values[1], values[2], values[3] = mix(view(allocation, Allocation), four(values))
+def _mix_into(allocation: Floats, wrench: Floats, commands: Floats) -> None:
+    mixed = mix(view(allocation, Allocation), resized(wrench, NO_WRENCH))
+    for index in range(len(commands)):
+        commands[index] = mixed[index]
 
 
-def four_numbers(values: ArrayLike, what: str) -> Floats:
-    """A new array of `values`, which must be four finite numbers."""
+def finite_numbers(values: ArrayLike, count: int, what: str) -> Floats:
+    """A new array of `values`, which must be `count` finite numbers."""
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError):
         array = np.empty(0)
     # x − x is zero for every finite x and NaN otherwise; this is three times quicker than np.isfinite.
-    if array.shape != (4,) or any(value - value for value in array.tolist()):
+    if array.shape != (count,) or any(value - value for value in array.tolist()):
         shown = f"one of shape {array.shape}" if array.size > 8 or array.ndim > 1 else repr(values)
-        raise BadOutput(f"{what} should be four finite numbers, shape (4,); got {shown}")
+        number = "four" if count == 4 else count
+        raise BadOutput(f"{what} should be {number} finite numbers, shape ({count},); got {shown}")
     return array
 
 
 class Mixer:
-    """`mixer(wrench)` gives the four rotor commands.
+    """`mixer(wrench)` gives a command for each rotor.
 
     Attributes:
-        matrix: (4, 4), from the four thrusts in N to the wrench.
+        matrix: (4, rotors), from the thrusts in N to the wrench.
     """
 
-    def __init__(self, rotors: Rotors) -> None:
-        self.matrix = rotors.allocation
-        columns = np.linalg.inv(self.matrix).T / rotors.max_thrust
-        self.allocation = Allocation(np.concatenate([columns, self.matrix[1:], [rotors.max_thrust]], axis=None))
+    def __init__(self, vehicle: Vehicle) -> None:
+        self.matrix = vehicle.allocation
+        self.allocation = allocation_of(self.matrix, vehicle.rotors.max_thrust)
 
     def __call__(self, wrench: ArrayLike) -> Floats:
-        values = four_numbers(wrench, "a wrench")
-        _mix_in_place(self.allocation.buffer, values)
-        return values
+        commands = np.empty(self.matrix.shape[1])
+        _mix_into(self.allocation.buffer, finite_numbers(wrench, 4, "a wrench"), commands)
+        return commands
 
     def wrench(self, command: ArrayLike) -> Floats:
-        """The wrench that four rotor commands give."""
-        return np.array(unmix(self.allocation, Four(*four_numbers(command, "a rotor command"))))
+        """The wrench that rotor commands give, (4,)."""
+        commands = finite_numbers(command, self.matrix.shape[1], "a rotor command")
+        return self.matrix @ (0.5 * self.allocation.max_thrust * (commands + 1.0))

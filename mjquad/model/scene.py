@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mjquad import files
+from mjquad.compiled.records import Floats
 from mjquad.model.ground_effect import GroundEffect
 from mjquad.model.spec import LOWER, Positive, Spec, milliseconds_over
 from mjquad.model.vehicle import GRAVITY, Payload, Vehicle
@@ -33,8 +34,13 @@ class Scene(Spec):
 
     @property
     def ideal_limits(self) -> tuple[float, ...]:
-        torques = (IDEAL_ANGULAR_ACCELERATION * moment for moment in self.vehicle.inertia)
+        torques = (IDEAL_ANGULAR_ACCELERATION * moment for moment in self.vehicle.moments)
         return (IDEAL_THRUST * GRAVITY * self.mass, *torques)
+
+    @property
+    def controls(self) -> int:
+        """The plant's inputs: one for each rotor, or the ideal plant's wrench."""
+        return 4 if self.plant == "ideal" else self.vehicle.rotors.count
 
     def scene(self) -> "Scene":
         """These fields alone, of a spec that has more."""
@@ -43,7 +49,9 @@ class Scene(Spec):
 
 def compose(scene: Scene) -> mujoco.MjSpec:
     """The scene's MJCF. Its plugins must be registered already; `physics.build` sees to that and fills their data."""
-    parts = ["ground.xml", "quadrotor.xml", f"{scene.plant}.xml"] + ["payload.xml"] * (scene.payload is not None)
+    parts = ["ground.xml", "quadrotor.xml", f"{scene.plant}.xml"]
+    if scene.payload:
+        parts.append("payload.xml")
     includes = "".join(f'<include file="{part}"/>' for part in parts)
     contents = {part: (files.DATA / "assets" / part).read_bytes() for part in parts}
     spec = mujoco.MjSpec.from_string(f'<mujoco model="mjquad">{includes}</mujoco>', include=contents)
@@ -59,42 +67,61 @@ def compose(scene: Scene) -> mujoco.MjSpec:
     return spec
 
 
-def compilable_inertia(vehicle: Vehicle) -> tuple[float, ...]:
-    """The vehicle's moments, or the nearest that MuJoCo's compiler accepts: none over the other two summed."""
-    bound = sum(sorted(vehicle.inertia)[:2])
-    # The margin outlasts the rounding of MJCF to six digits.
-    return tuple(moment if moment <= bound else bound * (1 - 2e-5) for moment in vehicle.inertia)
+def principal_inertia(vehicle: Vehicle) -> tuple[Floats, Floats]:
+    """The principal moments, and the rotation from their axes to the body's, (3, 3)."""
+    matrix = vehicle.inertia_matrix
+    if not (matrix - np.diag(matrix.diagonal())).any():
+        return matrix.diagonal(), np.eye(3)
+    moments, axes = np.linalg.eigh(matrix)
+    return moments, axes * np.sign(np.linalg.det(axes))
+
+
+def compilable_inertia(vehicle: Vehicle) -> Floats:
+    """The principal moments, or the nearest that MuJoCo's compiler accepts: none over the other two summed."""
+    moments = principal_inertia(vehicle)[0]
+    bound = np.sort(moments)[:2].sum()
+    return np.where(moments <= bound, moments, bound * (1 - 2e-5))  # the margin outlasts MJCF's six digits
 
 
 def _size_airframe(spec: mujoco.MjSpec, vehicle: Vehicle) -> None:
-    body, reach, radius = spec.body("quadrotor"), vehicle.rotors.reach, vehicle.rotors.radius
+    """The body's frame is at the centre of mass."""
+    body, reach, origin = spec.body("quadrotor"), vehicle.reach, vehicle.hubs.mean(axis=0)
+    origin[2] -= 0.12 * reach  # of the hull
     body.mass, body.inertia = vehicle.mass, compilable_inertia(vehicle)
-    spec.site("hook").pos = vehicle.hook
+    mujoco.mju_mat2Quat(body.iquat, principal_inertia(vehicle)[1].ravel())
+    spec.site("hook").pos = vehicle.hook_offset
     for name in ("hull", "nose"):
         spec.geom(name).size *= reach
-        spec.geom(name).pos *= reach
+        spec.geom(name).pos = origin + reach * spec.geom(name).pos
     spec.geom("hull").size[2] = min(spec.geom("hull").size[2], 0.8 * vehicle.standing_height)
     spec.geom("target").size *= reach
-    for number, (hub, foot) in enumerate(zip(vehicle.rotors.hubs, vehicle.feet, strict=True), start=1):
-        mount = hub - (0.0, 0.0, 0.12 * reach)
-        spec.site(f"rotor{number}").pos = spec.geom(f"disc{number}").pos = hub
-        spec.geom(f"disc{number}").size[:2] = radius, 0.01 * radius
-        spec.geom(f"arm{number}").fromto = (0.0, 0.0, 0.0, *mount)
-        spec.geom(f"motor{number}").fromto = (*(mount - (0.0, 0.0, 0.04 * reach)), *(hub + (0.0, 0.0, 0.02 * reach)))
-        spec.geom(f"leg{number}").fromto = (*(0.5 * mount), *foot)
-        spec.geom(f"arm{number}").size[0] = 0.035 * reach
-        spec.geom(f"motor{number}").size[0] = 0.065 * reach
-        spec.geom(f"leg{number}").size[0] = vehicle.foot_radius
+    parts = zip(vehicle.hubs, vehicle.rotors.directions, vehicle.feet, strict=True)
+    for number, (hub, axis, foot) in enumerate(parts, start=1):
+        mount, turn = hub - 0.12 * reach * axis, np.empty(4)
+        mujoco.mju_quatZ2Vec(turn, axis)
+        body.add_site(name=f"rotor{number}", pos=hub, quat=turn)
+        shapes = {
+            "arm": {"fromto": (*origin, *mount), "size": (0.035 * reach, 0, 0)},
+            "motor": {
+                "fromto": (*(mount - 0.04 * reach * axis), *(hub + 0.02 * reach * axis)),
+                "size": (0.065 * reach, 0, 0),
+            },
+            "disc": {"pos": hub, "quat": turn, "size": np.multiply(vehicle.rotors.radius, (1, 0.01, 0))},
+            "leg": {"fromto": (*(0.5 * (origin + mount)), *foot), "size": (vehicle.foot_radius, 0, 0)},
+        }
+        for name, shape in shapes.items():
+            body.add_geom(spec.find_default(name), name=f"{name}{number}", **shape)
 
 
 def _size_actuators(spec: mujoco.MjSpec, scene: Scene) -> None:
-    rotors = scene.vehicle.rotors
-    for actuator, limit in zip(spec.actuators, scene.ideal_limits, strict=True):
-        if scene.plant == "ideal":
+    if scene.plant == "ideal":
+        for actuator, limit in zip(spec.actuators, scene.ideal_limits, strict=True):
             actuator.ctrlrange = (-limit, limit)
-            continue
-        actuator.ctrlrange = (0.0, rotors.max_speed)
-        actuator.dynprm[0] = rotors.time_constant
+        return
+    rotors, site = scene.vehicle.rotors, mujoco.mjtTrn.mjTRN_SITE
+    for name in (f"rotor{number + 1}" for number in range(rotors.count)):
+        actuator = spec.add_actuator(spec.find_default("rotor"), name=name, trntype=site, target=name)
+        actuator.ctrlrange, actuator.dynprm[0] = (0.0, rotors.max_speed), rotors.time_constant
         if scene.integrator == "rk4":  # the exact filter is only first order inside RK4's stages
             actuator.dyntype = mujoco.mjtDyn.mjDYN_FILTER
 
@@ -102,19 +129,19 @@ def _size_actuators(spec: mujoco.MjSpec, scene: Scene) -> None:
 def _size_payload(spec: mujoco.MjSpec, scene: Scene, payload: Payload) -> None:
     body, quadrotor, cable = spec.body("payload"), spec.body("quadrotor"), spec.tendon("cable")
     quadrotor.pos[2] += payload.cable_length
-    body.pos = quadrotor.pos + scene.vehicle.hook - np.array([0.0, 0.0, payload.cable_length])
+    body.pos = quadrotor.pos + np.array(scene.vehicle.hook_offset) - np.array([0.0, 0.0, payload.cable_length])
     body.mass, body.inertia = payload.mass, np.full(3, 0.4 * payload.mass * payload.radius**2)
     for joint, coordinate in zip(body.joints, body.pos, strict=True):
         joint.ref = coordinate  # so that the three slides read as the world position
     spec.geom("load").size[0] = payload.radius
     cable.range = (0.0, payload.cable_length)
-    cable.width *= scene.vehicle.rotors.reach
+    cable.width *= scene.vehicle.reach
     cable.solref_limit[0] = 2 * scene.timestep  # the stiffest that MuJoCo integrates stably
 
 
 def _aim_cameras(spec: mujoco.MjSpec, scene: Scene) -> None:
     drop = scene.payload.cable_length if scene.payload else 0.0
-    extent = max(4.0 * scene.vehicle.rotors.reach, 1.2 * drop)
+    extent = max(4.0 * scene.vehicle.reach, 1.2 * drop)
     spec.stat.extent = extent
     for camera in spec.cameras:
         camera.pos = extent * camera.pos - (0.0, 0.0, 0.4 * drop)

@@ -45,10 +45,12 @@ def mistaken_for(unit: str, limit: float, right: str, factor: float) -> AfterVal
 
 
 def degrees_over(limit: float) -> AfterValidator:
+    """A field's check that takes a value over the limit for one in degrees."""
     return mistaken_for("degrees", limit, "in radians", math.pi / 180)
 
 
 def milliseconds_over(limit: float) -> AfterValidator:
+    """A field's check that takes a value over the limit for one in milliseconds."""
     return mistaken_for("milliseconds", limit, "in seconds", 1e-3)
 
 
@@ -57,6 +59,7 @@ LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) el
 Number = Annotated[float, Field(ge=-1e9, le=1e9), BeforeValidator(_not_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
+Length = Annotated[Positive, Field(le=1e3), Field(ge=1e-4)]
 Triple = Annotated[tuple[Number, Number, Number], THREE]
 RADIANS = degrees_over(6.3)
 Radians = Annotated[Number, RADIANS]
@@ -65,6 +68,13 @@ Tilt = Annotated[Number, degrees_over(math.pi), Field(ge=-1.5, le=1.5)]
 MAX_DURATION = 3600.0
 SECONDS = milliseconds_over(MAX_DURATION)
 Time = Annotated[NonNegative, SECONDS]
+PERCENT = mistaken_for("a percentage", 1.0, "as a fraction", 0.01)
+SPIN = mistaken_for("degrees a second", 80.0, "in rad/s", math.pi / 180)
+Delay = Annotated[NonNegative, milliseconds_over(1.0), Field(le=1)]
+Fraction = Annotated[NonNegative, PERCENT, Field(lt=1)]
+Angle = Annotated[Positive, RADIANS]
+Spin = Annotated[Number, SPIN]
+Place = Annotated[tuple[Number, Number], TWO]
 ORIGIN = (0.0, 0.0, 0.0)
 
 

@@ -30,7 +30,7 @@ def _likely(value: float, usual: float, units: dict[str, float], right: str) -> 
 
 
 def _check_lengths(vehicle: "Vehicle") -> None:
-    rotors, reach = vehicle.rotors, vehicle.rotors.reach
+    rotors, reach = vehicle.rotors, vehicle.reach
     if vehicle.mass / reach**2 < 0.3:  # 9 to 60 kg/m² is usual
         key = "rotors.arm" if rotors.positions is None else "the longest arm of rotors.positions"
         cure = _likely(reach, 0.19 * vehicle.mass**0.42, _LENGTHS, "metres")
@@ -38,7 +38,7 @@ def _check_lengths(vehicle: "Vehicle") -> None:
     lengths = {
         "rotors.radius": rotors.radius,
         "gear.height": vehicle.standing_height,
-        "hook": math.hypot(*vehicle.hook),
+        "hook": math.hypot(*vehicle.hook_offset),
     }
     for key, length in lengths.items():
         if length > 8 * reach:
@@ -86,7 +86,7 @@ def _check_torque(vehicle: "Vehicle") -> None:
 
 
 def _check_inertia(vehicle: "Vehicle") -> None:
-    reach, largest, rotor = vehicle.rotors.reach, max(vehicle.inertia), vehicle.rotors.inertia
+    reach, largest, rotor = vehicle.reach, max(vehicle.moments), vehicle.rotors.inertia
     usual = 0.5 * vehicle.mass * reach**2
     if largest > 40 * usual:
         cure = _likely(largest, usual, _INERTIAS, "kg·m²")

@@ -1,27 +1,16 @@
-"""The vehicle and its payload, in SI units. The body frame is x forward, y left, z up, from the centre of mass."""
+"""The vehicle and its payload, in SI units. The body frame is x forward, y left, z up."""
 
-import math
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, model_validator
 
 from mjquad import files
 from mjquad.compiled.records import Floats
-from mjquad.model.spec import (
-    FOUR,
-    LOWER,
-    ORIGIN,
-    THREE,
-    FileSpec,
-    NonNegative,
-    Positive,
-    Spec,
-    Triple,
-    milliseconds_over,
-    mistaken_for,
-)
+from mjquad.compiled.vectors import Vec
+from mjquad.model.rotors import Rotors
+from mjquad.model.spec import ORIGIN, THREE, FileSpec, Length, NonNegative, Positive, Spec, Triple, mistaken_for
 from mjquad.model.unit_slips import check_vehicle_units
 
 GRAVITY = 9.81
@@ -31,74 +20,14 @@ VEHICLES = files.DATA / "assets" / "vehicles"
 
 # The least of each keeps MuJoCo's inertias above what it takes for zero.
 Mass = Annotated[Positive, mistaken_for("grams", 1e4, "in kg", 1e-3), Field(le=1e4), Field(ge=1e-5)]
-Length = Annotated[Positive, Field(le=1e3), Field(ge=1e-4)]
 Moment = Annotated[Positive, Field(ge=1e-12)]
+Moments = Annotated[tuple[Moment, Moment, Moment], THREE, Tag("[moments]")]
+Matrix = Annotated[tuple[Triple, Triple, Triple], THREE, Tag("[matrix]")]
 
 
-def _sign(value: object) -> object:
-    """A command line gives it as text."""
-    return {"1": 1, "+1": 1, "-1": -1}.get(value, value) if isinstance(value, str) else value
-
-
-class Rotors(Spec):
-    """Four like rotors, numbered anticlockwise from above, from the front (+) or the front left (x)."""
-
-    layout: Annotated[Literal["x", "+"], LOWER] = "x"
-    arm: Length | None = None  # centre to rotor
-    positions: Annotated[tuple[Triple, ...], FOUR] | None = None  # instead of layout and arm
-    spins: Annotated[tuple[Annotated[Literal[1, -1], BeforeValidator(_sign)], ...], FOUR] = (
-        1,
-        -1,
-        1,
-        -1,
-    )  # +1 is anticlockwise from above
-    radius: Length
-    thrust_coefficient: Positive  # N / (rad/s)²
-    torque_coefficient: Positive  # N·m / (rad/s)²
-    max_speed: Positive  # rad/s
-    time_constant: Annotated[Positive, milliseconds_over(1.0), Field(le=1)]  # of the first-order lag in speed
-    inertia: NonNegative = 0.0  # of one rotor about its shaft
-
-    @property
-    def hubs(self) -> Floats:
-        """Rotor centres, (4, 3)."""
-        if self.positions is not None:
-            return np.array(self.positions)
-        assert self.arm is not None
-        s = math.sqrt(0.5)
-        plan = [(s, s), (-s, s), (-s, -s), (s, -s)] if self.layout == "x" else [(1, 0), (0, 1), (-1, 0), (0, -1)]
-        return self.arm * np.array([(x, y, 0.12) for x, y in plan])
-
-    @property
-    def reach(self) -> float:
-        """The longest arm."""
-        return float(np.hypot(*self.hubs.T[:2]).max())
-
-    @property
-    def max_thrust(self) -> float:
-        """Of one rotor."""
-        return self.thrust_coefficient * self.max_speed**2
-
-    @property
-    def allocation(self) -> Floats:
-        """From four thrusts to (thrust, roll, pitch, yaw torque). A rotor twists the body against its spin."""
-        x, y, _ = self.hubs.T
-        return np.array([np.ones(4), y, -x, -np.array(self.spins) * self.torque_coefficient / self.thrust_coefficient])
-
-    @model_validator(mode="after")
-    def _can_steer(self) -> Self:
-        if self.arm is None and self.positions is None:
-            raise ValueError("arm is missing (or give positions)")
-        allocation = self.allocation
-        rank = np.linalg.matrix_rank(allocation / np.abs(allocation).max(axis=1, keepdims=True).clip(1e-300), 1e-6)
-        if rank < 4:
-            raise ValueError(
-                f"the mixer has rank {rank}, under 4: with spins {list(self.spins)} at these positions, thrust, roll,"
-                " pitch and yaw cannot be set apart; neighbouring rotors must spin opposite ways"
-            )
-        if np.linalg.inv(allocation)[:, 0].min() < 1e-3:
-            raise ValueError("no four positive thrusts hold the vehicle level; check positions and spins")
-        return self
+def _form(inertia: object) -> str:
+    rows = isinstance(inertia, list | tuple) and any(isinstance(row, list | tuple) for row in inertia)
+    return "[matrix]" if rows else "[moments]"
 
 
 class Drag(Spec):
@@ -110,40 +39,80 @@ class Drag(Spec):
 
 
 class Gear(Spec):
-    """One leg under each arm."""
+    """One leg under each rotor."""
 
-    height: Length | None = None  # of the centre of mass when standing; 0.45 arms unless given
+    height: Length | None = (
+        None  # of the centre of mass when standing; unless given, 0.45 arms, or what clears the rotors
+    )
 
 
 class Vehicle(FileSpec):
-    """A quadrotor."""
+    """A multirotor. Positions are given from the frame's origin; the properties give them from the centre of mass."""
 
     name: str = "vehicle"
     description: str = ""
     mass: Mass
-    inertia: Annotated[tuple[Moment, Moment, Moment], THREE]  # principal moments about x, y, z, kg·m²
+    inertia: Annotated[Moments | Matrix, Discriminator(_form)]  # about the centre of mass, kg·m²
+    centre_of_mass: Triple = ORIGIN
     rotors: Rotors
     drag: Drag = Drag.model_construct()
     gear: Gear = Gear.model_construct()
     hook: Triple = ORIGIN  # where the cable is tied
 
     @property
+    def inertia_matrix(self) -> Floats:
+        """(3, 3), kg·m²."""
+        return np.diag(self.inertia) if np.ndim(self.inertia) == 1 else np.array(self.inertia)
+
+    @property
+    def moments(self) -> Vec:
+        """Of inertia about the body's axes: the diagonal of `inertia_matrix`."""
+        return Vec(*self.inertia_matrix.diagonal().tolist())
+
+    @property
+    def hubs(self) -> Floats:
+        """Rotor centres, (rotors, 3), m."""
+        return self.rotors.hubs - self.centre_of_mass
+
+    @property
+    def hook_offset(self) -> Vec:
+        """Where the cable is tied, m."""
+        return Vec(*self.hook) - Vec(*self.centre_of_mass)
+
+    @property
+    def allocation(self) -> Floats:
+        """From the rotors' thrusts to the wrench, (4, rotors)."""
+        return self.rotors.allocation(self.centre_of_mass)
+
+    @property
     def max_lift(self) -> float:
-        """The most thrust that leaves no torque, N."""
-        return self.rotors.max_thrust / float(np.linalg.inv(self.rotors.allocation)[:, 0].max())
+        """The most thrust with no torque, shared by least squares, N."""
+        return self.rotors.max_thrust / float(np.linalg.pinv(self.allocation)[:, 0].max())
+
+    @property
+    def reach(self) -> float:
+        """The longest arm, m."""
+        return float(np.hypot(*self.hubs.T[:2]).max())
+
+    @property
+    def _rotor_depth(self) -> float:
+        """Of the lowest rotor tip below the centre of mass."""
+        return float((self.rotors.radius * np.hypot(*self.rotors.directions.T[:2]) - self.hubs[:, 2]).max())
 
     @property
     def standing_height(self) -> float:
-        return self.gear.height or 0.45 * self.rotors.reach
+        """Of the centre of mass, m."""
+        return self.gear.height or max(0.45 * self.reach, self._rotor_depth + 0.1 * self.reach)
 
     @property
     def foot_radius(self) -> float:
-        return min(0.025 * self.rotors.reach, 0.5 * self.standing_height)
+        return min(0.025 * self.reach, 0.5 * self.standing_height)
 
     @property
     def feet(self) -> Floats:
-        """Centres of the feet, (4, 3)."""
-        return self.rotors.hubs * (0.7, 0.7, 0.0) + (0.0, 0.0, self.foot_radius - self.standing_height)
+        """Centres of the feet, (rotors, 3), m."""
+        plan = self.hubs * (0.7, 0.7, 0.0)
+        return plan + (0.0, 0.0, self.foot_radius - self.standing_height)
 
     def check_lift(self, mass: float, strength: float = 1.0, what: str = "") -> None:
         """Refuses a `mass` that rotors at `strength` times their thrust cannot hold up."""
@@ -154,15 +123,38 @@ class Vehicle(FileSpec):
             )
 
     @model_validator(mode="after")
+    def _can_steer(self) -> Self:
+        hubs = self.rotors.hubs
+        if np.linalg.norm(self.hubs.mean(axis=0)) > 8 * np.linalg.norm(hubs - hubs.mean(axis=0), axis=1).max():
+            raise ValueError(f"centre_of_mass = {list(self.centre_of_mass)} is far from the rotors; give it in metres")
+        allocation = self.allocation
+        rank = np.linalg.matrix_rank(allocation / np.abs(allocation).max(axis=1, keepdims=True).clip(1e-300), 1e-6)
+        if rank < 4:
+            raise ValueError(
+                f"rotors: the mixer has rank {rank}, under 4: with spins {list(self.rotors.spins)} at these positions,"
+                " thrust, roll, pitch and yaw cannot be set apart; neighbouring rotors must spin opposite ways"
+            )
+        if np.linalg.pinv(allocation)[:, 0].min() < 1e-3:
+            raise ValueError(
+                "rotors: shared evenly, a level hover needs a rotor to stop or pull down; check positions, spins and"
+                " centre_of_mass, which are in metres"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _can_exist(self, info: ValidationInfo) -> Self:
+        matrix = self.inertia_matrix
+        least, middle, most = np.linalg.eigvalsh(matrix)
+        if np.abs(matrix - matrix.T).max() > 1e-6 * most or least < 1e-12:
+            raise ValueError(f"inertia = {matrix.tolist()} should be symmetric, with positive principal moments")
         if info.context:
             check_vehicle_units(self, self.max_lift / (self.mass * GRAVITY))
-        if max(self.inertia) > sum(sorted(self.inertia)[:2]) * (1 + INERTIA_SLACK + 1e-12):
+        if most > (least + middle) * (1 + INERTIA_SLACK + 1e-12):
             raise ValueError(
-                f"inertia = {list(self.inertia)} is impossible: no moment of a rigid body exceeds the other two summed,"
-                f" and {INERTIA_SLACK:.0%} is allowed for errors of measurement"
+                f"inertia = {np.array(self.inertia).tolist()} is impossible: no moment of a rigid body exceeds the"
+                f" other two summed, and {INERTIA_SLACK:.0%} is allowed for errors of measurement"
             )
-        if self.rotors.hubs[:, 2].min() <= -self.standing_height:
+        if self._rotor_depth >= self.standing_height:
             raise ValueError(f"gear.height = {self.standing_height:.4g} leaves the rotors on the ground")
         self.check_lift(self.mass)
         return self

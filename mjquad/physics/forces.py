@@ -1,43 +1,43 @@
-"""The force laws. The MuJoCo plugins and the Kane engine both call these."""
+"""The sum of all forces but gravity and the cable's. MuJoCo's plugin and the Kane engine both call it."""
+
+from typing import NamedTuple
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.rotations import body_up
-from mjquad.compiled.vectors import Four, Quat, Vec, dot, norm, total
-from mjquad.model.mixer import wrench_of_thrusts
-from mjquad.physics.world import Plant, Surroundings
+from mjquad.compiled.rotations import body_up, to_world
+from mjquad.compiled.vectors import ZERO, PerRotor, Quat, Vec
+from mjquad.physics.drag import quadratic_drag, rotor_drag
+from mjquad.physics.rotors import rotor_loads
+from mjquad.physics.state import Airframe, ExternalLoads, Plant
+
+
+class Loads(NamedTuple):
+    """In N and N·m."""
+
+    force: Vec  # on the vehicle, in the world frame
+    torque: Vec  # in the body frame
+    payload_force: Vec
 
 
 @inline
-def rotor_wrench(plant: Plant, surroundings: Surroundings, speed: Four) -> Four:
-    """Thrust and body torques, from fᵢ = k (1 − lossᵢ) ωᵢ² at each hub and a reaction torque in proportion."""
-    return wrench_of_thrusts(plant, plant.thrust_coefficient * (1.0 - surroundings.rotor_loss) * speed * speed)
-
-
-@inline
-def rotor_momentum(plant: Plant, speed: Four) -> float:
-    """The rotors' angular momentum h about body z. Turning the body at ω brings the torque h e_z × ω."""
-    return total(plant.rotor_momentum * speed)
-
-
-@inline
-def outside_force(plant: Plant, surroundings: Surroundings, orientation: Quat, velocity: Vec, speed: Four) -> Vec:
-    """On the vehicle, in the world frame: the disturbance, body drag −c |v| v and rotor drag −d Σω v⊥.
-
-    v is the airspeed and v⊥ its part in the rotor plane.
-    """
-    airspeed, up = velocity - surroundings.wind, body_up(orientation)
-    in_plane = airspeed - dot(airspeed, up) * up
-    return surroundings.force - plant.body_drag * norm(airspeed) * airspeed - plant.rotor_drag * total(speed) * in_plane
-
-
-@inline
-def outside_torque(plant: Plant, surroundings: Surroundings, angular_velocity: Vec) -> Vec:
-    """On the vehicle, in the body frame: the disturbance and angular drag."""
-    return surroundings.torque - plant.angular_drag * angular_velocity
-
-
-@inline
-def payload_force(plant: Plant, surroundings: Surroundings, velocity: Vec) -> Vec:
-    """On the payload, in the world frame: the disturbance and drag −c |v| v on its airspeed."""
-    airspeed = velocity - surroundings.wind
-    return surroundings.payload_force - plant.payload_drag * norm(airspeed) * airspeed
+def total_loads(
+    airframe: Airframe,
+    plant: Plant,
+    external: ExternalLoads,
+    orientation: Quat,
+    velocity: Vec,
+    angular_velocity: Vec,
+    payload_velocity: Vec,
+    rotor_speed: PerRotor,
+    ground_effect: float,
+) -> Loads:
+    """`ground_effect` is the fraction by which the ground raises the thrust."""
+    airspeed, up = velocity - external.wind, body_up(orientation)
+    thrust, torque = rotor_loads(airframe, plant, external.rotor_loss, rotor_speed, angular_velocity)
+    force = external.force + (1.0 + ground_effect) * thrust.z * up
+    if airframe.tilted:
+        force += to_world(orientation, Vec(thrust.x, thrust.y, 0.0))
+    force += quadratic_drag(plant.body_drag, airspeed) + rotor_drag(plant.rotor_drag, airspeed, up, rotor_speed)
+    payload_force = ZERO
+    if airframe.slung:
+        payload_force = external.payload_force + quadratic_drag(plant.payload_drag, payload_velocity - external.wind)
+    return Loads(force, torque + external.torque - plant.angular_drag * angular_velocity, payload_force)

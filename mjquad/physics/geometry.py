@@ -2,10 +2,63 @@
 
 import math
 
+import numpy as np
+
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import atan2, cos, maximum, minimum, sin, sqrt
+from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import to_body, to_world
-from mjquad.compiled.vectors import UP, Pair, Vec, cross, dot
-from mjquad.physics.world import Measurement, Outline, Plant
+from mjquad.compiled.vectors import MAX_ROTORS, UP, Pair, PerRotor, Vec, cross, dot, smallest
+from mjquad.model.scene import Scene
+from mjquad.physics.state import Measurement, Plant
+
+
+class RotorVectors(Record):
+    """A vector in the body frame for each rotor. Past the last rotor the first repeats."""
+
+    x: PerRotor
+    y: PerRotor
+    z: PerRotor
+
+
+class CollisionShape(Record):
+    """The parts that can touch the ground, from the centre of mass."""
+
+    reach: float  # no part is further
+    foot_radius: float
+    rotor_radius: float
+    payload_radius: float
+    feet: RotorVectors
+    hubs: RotorVectors
+    axes: RotorVectors
+
+
+def collision_shape(scene: Scene) -> CollisionShape:
+    """Of a scene's vehicle and payload."""
+    vehicle, rotors = scene.vehicle, scene.vehicle.rotors
+    rows = [*range(rotors.count), *[0] * (MAX_ROTORS - rotors.count)]
+    parts = {"feet": vehicle.feet, "hubs": vehicle.hubs, "axes": rotors.directions}
+    return CollisionShape(
+        reach=max(math.hypot(*point) for point in (*vehicle.feet, *vehicle.hubs)) + rotors.radius + vehicle.foot_radius,
+        foot_radius=vehicle.foot_radius,
+        rotor_radius=rotors.radius,
+        payload_radius=scene.payload.radius if scene.payload else 0.0,
+        **{name: np.ravel(vectors[rows].T) for name, vectors in parts.items()},
+    )
+
+
+@inline
+def _along(vectors: RotorVectors, direction: Vec) -> PerRotor:
+    return vectors.x * direction.x + vectors.y * direction.y + vectors.z * direction.z
+
+
+@inline
+def clearance(shape: CollisionShape, state: Measurement) -> float:
+    """The height of the lowest foot or rotor tip, m. Below zero, the vehicle touches the ground."""
+    up = to_body(state.orientation, UP)
+    level = _along(shape.axes, up)
+    tips = _along(shape.hubs, up) - shape.rotor_radius * (sqrt(maximum(1.0 - level * level, 0.0)) + 0.01 * abs(level))
+    return state.position.z + smallest(minimum(_along(shape.feet, up) - shape.foot_radius, tips))
 
 
 @inline
@@ -18,44 +71,44 @@ def hook_motion(hook: Vec, state: Measurement) -> tuple[Vec, Vec]:
 
 
 @inline
+def _swing_frame(swing: Pair) -> tuple[Vec, Vec, Vec]:
+    """The cable's direction, and its derivatives by α and by β."""
+    sin_a, cos_a, sin_b, cos_b = sin(swing.x), cos(swing.x), sin(swing.y), cos(swing.y)
+    along_alpha, along_beta = Vec(cos_a * cos_b, 0.0, sin_a * cos_b), Vec(-sin_a * sin_b, cos_b, cos_a * sin_b)
+    return Vec(sin_a * cos_b, sin_b, -cos_a * cos_b), along_alpha, along_beta
+
+
+@inline
 def cable_motion(swing: Pair, rate: Pair) -> tuple[Vec, Vec]:
     """The unit vector from the hook to the payload, and its rate."""
-    sin_a, cos_a, sin_b, cos_b = math.sin(swing.x), math.cos(swing.x), math.sin(swing.y), math.cos(swing.y)
-    along_alpha, along_beta = Vec(cos_a * cos_b, 0.0, sin_a * cos_b), Vec(-sin_a * sin_b, cos_b, cos_a * sin_b)
-    return Vec(sin_a * cos_b, sin_b, -cos_a * cos_b), rate.x * along_alpha + rate.y * along_beta
+    cable, along_alpha, along_beta = _swing_frame(swing)
+    return cable, rate.x * along_alpha + rate.y * along_beta
 
 
 @inline
-def hang_payload(plant: Plant, state: Measurement) -> None:
-    """Sets the payload's position and velocity from the swing, on a taut cable."""
-    position, velocity = hook_motion(plant.hook, state)
-    direction, turning = cable_motion(state.swing, state.swing_rate)
-    state.payload_position = position + plant.cable_length * direction
-    state.payload_velocity = velocity + plant.cable_length * turning
+def swing_acceleration(swing: Pair, rate: Pair, cable_acceleration: Vec) -> Pair:
+    """(α̈, β̈), from the second derivative of that unit vector."""
+    cable, along_alpha, along_beta = _swing_frame(swing)
+    sine, cosine = cable.y, along_beta.y
+    alpha = (dot(cable_acceleration, along_alpha) / cosine + 2.0 * rate.x * rate.y * sine) / cosine
+    return Pair(alpha, dot(cable_acceleration, along_beta) - rate.x * rate.x * sine * cosine)
 
 
 @inline
-def measure_swing(plant: Plant, state: Measurement) -> None:
-    """Sets the swing and its rate from the payload's position and velocity, taut or slack."""
+def hang_payload(plant: Plant, state: Measurement, cable: Vec, cable_rate: Vec) -> None:
+    """Sets the payload's position and velocity, on a taut cable along the unit vector `cable`."""
     position, velocity = hook_motion(plant.hook, state)
-    r, v = state.payload_position - position, state.payload_velocity - velocity
-    across_squared = r.x * r.x + r.z * r.z + 1e-300
-    across = math.sqrt(across_squared)
-    state.swing = Pair(math.atan2(r.x, -r.z), math.atan2(r.y, across))
+    state.payload_position = position + plant.cable_length * cable
+    state.payload_velocity = velocity + plant.cable_length * cable_rate
+
+
+@inline
+def measure_swing(state: Measurement, r: Vec, v: Vec) -> None:
+    """Sets the swing and its rate from a vector `r` along the cable, taut or slack, and its rate `v`."""
+    across_squared = r.x * r.x + r.z * r.z + 1e-30
+    across = sqrt(across_squared)
+    state.swing = Pair(atan2(r.x, -r.z), atan2(r.y, across))
     state.swing_rate = Pair(
         (r.x * v.z - r.z * v.x) / across_squared,
         (across * v.y - r.y * (r.x * v.x + r.z * v.z) / across) / (across_squared + r.y * r.y),
     )
-
-
-@inline
-def clearance(outline: Outline, state: Measurement) -> float:
-    """The height of the lowest foot or rotor tip. Below zero, the vehicle touches the ground."""
-    up = to_body(state.orientation, UP)
-    tip = outline.rotor_radius * (math.sqrt(up.x * up.x + up.y * up.y) + 0.01 * abs(up.z))
-    lowest = math.inf
-    for index in range(4):
-        foot = Vec(outline.feet[index, 0], outline.feet[index, 1], outline.feet[index, 2])
-        hub = Vec(outline.hubs[index, 0], outline.hubs[index, 1], outline.hubs[index, 2])
-        lowest = min(lowest, dot(foot, up) - outline.foot_radius, dot(hub, up) - tip)
-    return state.position.z + lowest

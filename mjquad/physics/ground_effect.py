@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mjquad.compiled import mlp
-from mjquad.compiled.jit import inline, kernel
+from mjquad.compiled.jit import inline, kernel, subroutine
+from mjquad.compiled.maths import clip, maximum, minimum
 from mjquad.compiled.records import Floats, Record, local, view
 from mjquad.compiled.rotations import to_body
-from mjquad.compiled.vectors import UP, Four, Quat, Vec, clip, dot
+from mjquad.compiled.vectors import STOPPED, UP, PerQuadRotor, PerRotor, Quat, Vec, dot, resized
 from mjquad.model.ground_effect import WIDTHS, FittedGroundEffect, GroundEffect, shipped_ground_effect
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
@@ -27,11 +28,12 @@ _UPRIGHT, _ON_EDGE = math.cos(math.radians(20.0)), math.cos(math.radians(70.0))
 _NONE, _CHEESEMAN_BENNETT, _NETWORK = 0.0, 1.0, 2.0
 
 
-class Cushion(Record):
+class GroundEffectParams(Record):
     """One vehicle's ground effect. Every field is a float, as the record is stored in the MJCF."""
 
-    ceiling: float  # with the centre of mass above this, there is none at any tilt
+    ceiling: float  # with the centre of mass above this there is none at any tilt, and callers skip it
     law: float
+    rotor_count: float
     rotor_radius: float
     rotor_centre: Vec  # body frame
     hover_speed: float
@@ -56,63 +58,58 @@ def fade(height: float) -> float:
 @inline
 def cheeseman_bennett(height: float) -> float:
     """The thrust ratio 1 / (1 − (R / 4z)²), for z / R, held below half a radius because it is singular at a quarter."""
-    return 1.0 / (1.0 - (0.25 / max(height, 0.5)) ** 2)
+    return 1.0 / (1.0 - (0.25 / maximum(height, 0.5)) * (0.25 / maximum(height, 0.5)))
 
 
 @inline
-def _ascending(values: Four) -> Four:
-    a, b, c, d = values
-    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
-    return Four(min(a, c), min(max(a, c), min(b, d)), max(max(a, c), min(b, d)), max(b, d))
-
-
-@inline
-def _level_excess(cushion: Cushion, height: float, speeds: Four) -> float:
+def _level_excess(effect: GroundEffectParams, height: float, speeds: PerRotor) -> float:
     """The thrust ratio less one of a level vehicle, for a height in radii and speeds over that in hover."""
-    if cushion.law == _NONE or height >= FREE_AIR:
-        return 0.0
-    if cushion.law == _CHEESEMAN_BENNETT:
+    if effect.law == _CHEESEMAN_BENNETT:
         return fade(height) * (cheeseman_bennett(height) - 1.0)
-    signals = local(mlp.Signals)
-    signals.values[0] = max(height, cushion.lowest)
-    for index, speed in enumerate(_ascending(speeds)):  # so that it does not matter how rotors are numbered
-        signals.values[1 + index] = clip(speed, cushion.slowest, cushion.fastest)
-    mlp.forward(cushion.network, signals)
-    return fade(height) * clip(signals.values[0], 0.0, CAP)
+    signals, count = local(mlp.Signals, height), int(effect.rotor_count)
+    x = signals.values
+    for index in range(count):  # sorted, so that it does not matter how rotors are numbered
+        x[1 + index] = clip(speeds[index], effect.slowest, effect.fastest)
+        for at in range(index, 0, -1):
+            x[at], x[at + 1] = minimum(x[at], x[at + 1]), maximum(x[at], x[at + 1])
+    for index in range(4):  # of more rotors, four that are evenly spaced in that order
+        x[1 + index] = x[1 + (index * (count - 1) + 1) // 3]
+    x[0] = maximum(height, effect.lowest)
+    mlp.forward(effect.network, signals)
+    return fade(height) * clip(x[0], 0.0, CAP)
 
 
-@inline
-def extra_thrust(cushion: Cushion, z: float, orientation: Quat, rotor_speed: Four) -> float:
+@subroutine
+def extra_thrust(effect: GroundEffectParams, z: float, orientation: Quat, rotor_speed: PerRotor) -> float:
     """What the ground adds, as a fraction of the rotors' thrust, with the centre of mass at height z."""
-    if z >= cushion.ceiling:
-        return 0.0
     up = to_body(orientation, UP)
-    height = (z + dot(up, cushion.rotor_centre)) / cushion.rotor_radius
-    return _smoothstep(up.z, _ON_EDGE, _UPRIGHT) * _level_excess(cushion, height, rotor_speed / cushion.hover_speed)
+    height = (z + dot(up, effect.rotor_centre)) / effect.rotor_radius
+    return _smoothstep(up.z, _ON_EDGE, _UPRIGHT) * _level_excess(effect, height, rotor_speed / effect.hover_speed)
 
 
-def _dimensionless(model: GroundEffect) -> Cushion:
+def _dimensionless(model: GroundEffect) -> GroundEffectParams:
     fitted = shipped_ground_effect() if model == "learned" else model
     if isinstance(fitted, FittedGroundEffect):
         ranges = {"lowest": fitted.lowest, "slowest": fitted.slowest, "fastest": fitted.fastest}
-        return Cushion(law=_NETWORK, network=fitted.network, **ranges)
-    return Cushion(law=_CHEESEMAN_BENNETT if model == "cheeseman_bennett" else _NONE)
+        return GroundEffectParams(law=_NETWORK, rotor_count=4, network=fitted.network, **ranges)
+    return GroundEffectParams(law=_CHEESEMAN_BENNETT if model == "cheeseman_bennett" else _NONE)
 
 
-def cushion_of(scene: Scene) -> Cushion:
+def ground_effect_params(scene: Scene) -> GroundEffectParams:
     """The scene's ground effect, scaled to its vehicle. The ideal plant has no rotors, and so has none."""
-    cushion, rotors = _dimensionless(scene.ground_effect if scene.plant == "rotors" else "none"), scene.vehicle.rotors
-    cushion.rotor_radius, cushion.rotor_centre = rotors.radius, Vec(*rotors.hubs.mean(axis=0))
-    cushion.hover_speed = math.sqrt(scene.mass * GRAVITY / (4 * rotors.thrust_coefficient))
-    if cushion.law != _NONE:
-        cushion.ceiling = FREE_AIR * rotors.radius + math.hypot(*cushion.rotor_centre)
-    return cushion
+    effect, rotors = _dimensionless(scene.ground_effect if scene.plant == "rotors" else "none"), scene.vehicle.rotors
+    effect.rotor_radius, effect.rotor_centre = rotors.radius, Vec(*scene.vehicle.hubs.mean(axis=0))
+    effect.rotor_count, effect.hover_speed = rotors.count, rotors.hover_speed(scene.mass * GRAVITY)
+    effect.ceiling = -1e300 if effect.law == _NONE else FREE_AIR * rotors.radius + math.hypot(*effect.rotor_centre)
+    return effect
 
 
 @kernel
-def _ratios(cushion: Floats, inputs: Floats, ratios: Floats) -> None:
+def _ratios(effect: Floats, inputs: Floats, ratios: Floats) -> None:
     for index, row in enumerate(inputs):
-        ratios[index] = 1.0 + _level_excess(view(cushion, Cushion), row[0], Four(row[1], row[2], row[3], row[4]))
+        ratios[index] = 1.0 + _level_excess(
+            view(effect, GroundEffectParams), row[0], resized(PerQuadRotor(row[1], row[2], row[3], row[4]), STOPPED)
+        )
 
 
 def thrust_ratio(model: GroundEffect, height: ArrayLike, speeds: ArrayLike = 1.0) -> Floats:
@@ -120,5 +117,7 @@ def thrust_ratio(model: GroundEffect, height: ArrayLike, speeds: ArrayLike = 1.0
     heights, speeds = np.broadcast_arrays(np.asarray(height, float)[..., np.newaxis], np.multiply(speeds, np.ones(4)))
     inputs = np.concatenate([heights[..., :1], speeds], axis=-1)
     ratios = np.empty(inputs.shape[:-1])
+    if model == "none":
+        return np.ones(ratios.shape)
     _ratios(_dimensionless(model).buffer, np.ascontiguousarray(inputs.reshape(-1, 5)), ratios.reshape(-1))
     return ratios

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from mjquad import files
+from mjquad.compiled.vectors import Vec
 from mjquad.errors import InputError, unknown
 from mjquad.model.ground_effect import resolve_ground_effect
 from mjquad.model.scene import Timestep
 from mjquad.model.spec import Positive, Spec, means_none
 from mjquad.model.vehicle import VEHICLES, Vehicle
 from mjquad.tasks.metrics import metrics_of
-from mjquad.tasks.parts import Termination
 from mjquad.tasks.path_file import FILE_KEYS, path_file_changes
 from mjquad.tasks.references import PATH_FIELDS
 from mjquad.tasks.spec import Task, dividing_timestep
+from mjquad.tasks.termination import Termination
 
 TASKS = files.DATA / "tasks"
 Overrides = Mapping[str, Any]
@@ -28,6 +29,7 @@ TaskLike = Task | str | os.PathLike[str]
 
 
 def task_names() -> list[str]:
+    """Of the shipped tasks."""
     return files.shipped(TASKS)
 
 
@@ -162,7 +164,7 @@ def _resolve(declared: str, source: Path | None, distance_given: bool) -> Task:
                 f" reference is {lowest:.3g} m high; raise it, or allow that with termination.ground=false"
             )
     if task.payload and (lying := task.start.payload_position):
-        gap = math.dist((*lying, task.payload.radius), task.path(0.0).position + task.vehicle.hook)
+        gap = math.dist((*lying, task.payload.radius), task.vehicle.hook_offset + Vec(*task.path(0.0).position))
         if gap > task.payload.cable_length:
             raise InputError(
                 f"the first target is {gap:.3g} m from the load at start.payload_position, so the vehicle would snatch"

@@ -4,130 +4,144 @@ A touch is judged on the engine's own contact, by the speed of the last control 
 """
 
 import math
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
 
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import maximum, where
 from mjquad.compiled.records import Record
-from mjquad.compiled.vectors import Vec, dot, norm
-from mjquad.physics.geometry import clearance
-from mjquad.physics.world import Outline, State
-from mjquad.tasks.parts import Landing
+from mjquad.compiled.rotations import tilt_of
+from mjquad.compiled.vectors import Vec, norm
+from mjquad.model.spec import Angle, NonNegative, Place, Positive, Spec, Time
+from mjquad.physics.geometry import CollisionShape, clearance
+from mjquad.physics.state import State
 from mjquad.tasks.references import Target
-from mjquad.tasks.spec import Task
 from mjquad.tasks.termination import DROPPED, HARD_TOUCH, NO_CAUSE, TILTED_TOUCH
+
+if TYPE_CHECKING:
+    from mjquad.tasks.spec import Task
 
 LIFTED = 0.1  # m: a load that has been this high has been picked up
 _SETTLE = 0.2  # s on the ground, without a break, after which the rotors are stopped
 
 
-class ContactRules(Record):
+class Landing(Spec):
+    """Touching the ground is a landing, or a crash if it is too hard. The rotors stop once the vehicle has settled."""
+
+    max_speed: Positive = 0.5
+    max_tilt: Angle = 0.3
+    # The size of each that alone would halve the reward from then on.
+    speed: Positive = 0.5
+    tilt: Angle = 0.2
+    bounce: Positive = 0.02
+    airborne: Annotated[NonNegative, Field(le=1)] = 0.3  # the reward's factor in the air once the target is down
+
+
+class Delivery(Spec):
+    """The payload is to be set down on a mark. Dropping it is a crash."""
+
+    mark: Place
+    by: Time  # from this time the reward counts the load's distance from the mark
+    max_speed: Positive = 1.0  # of the load as it meets the ground
+    # The size of each that alone would halve the reward from then on.
+    distance: Positive = 0.1
+    speed: Positive = 0.5
+
+
+class ContactParams(Record):
     present: int
     lands: int
     fragile: int  # whether a hard touch is a crash
     settle_steps: int
     standing_height: float
-    max_speed: float
-    max_tilt: float
-    speed: float  # the reward's scales
-    tilt: float
-    bounce: float
-    airborne: float
+    landing: Landing
     delivers: int
-    mark: Vec  # for the load's centre
     due: int  # a control step
-    load_max_speed: float
-    load_speed: float
-    load_distance: float
+    delivery: Delivery
 
 
 class Contacts(Record):
-    """What has happened so far."""
+    """What has happened so far. A flag is 0 or 1."""
 
     clearance: float
     approach: float  # the vehicle's speed when it was last clear of the ground
-    touched: int
-    landed: int
-    steps_down: int
+    touched: float
+    landed: float
+    steps_down: float
     roughness: float  # 1 for a perfect touchdown, and more for a worse one
     bounce: float
-    lifted: int
+    lifted: float
     load_approach: float
     load_roughness: float
 
 
-def contact_rules_of(task: Task) -> ContactRules:
-    rules = ContactRules(
+def contact_params(task: "Task") -> ContactParams:
+    """The constants of a task's landing and delivery."""
+    params = ContactParams(
         present=task.needs_contact,
         lands=task.landing is not None,
         fragile=task.termination.ground or task.landing is not None,
         settle_steps=math.ceil(_SETTLE / task.dt),
         standing_height=task.vehicle.standing_height,
-        **dict(task.landing or Landing()),
+        landing=task.landing or Landing(),
     )
-    if (delivery := task.delivery) and task.payload:
-        rules.delivers, rules.mark, rules.due = (
-            1,
-            Vec(*delivery.mark, task.payload.radius),
-            round(delivery.by / task.dt),
-        )
-        rules.load_max_speed, rules.load_speed, rules.load_distance = (
-            delivery.max_speed,
-            delivery.speed,
-            delivery.distance,
-        )
-    return rules
+    if task.delivery:
+        params.delivers, params.due, params.delivery = 1, round(task.delivery.by / task.dt), task.delivery
+    return params
 
 
 @inline
-def forget_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> None:
-    if rules.present:
-        contacts.touched = contacts.landed = contacts.steps_down = contacts.lifted = 0
-        contacts.clearance, contacts.approach, contacts.load_approach = (
-            clearance(outline, state),
-            norm(state.velocity),
-            0.0,
-        )
-        contacts.roughness, contacts.load_roughness, contacts.bounce = 1.0, 1.0, 0.0
+def forget_contacts(shape: CollisionShape, contacts: Contacts, state: State) -> None:
+    """Starts an episode's record of contacts from its first state."""
+    contacts.touched = contacts.landed = contacts.steps_down = contacts.lifted = 0.0
+    contacts.clearance, contacts.approach = clearance(shape, state), norm(state.velocity)
+    contacts.roughness, contacts.load_roughness, contacts.bounce, contacts.load_approach = 1.0, 1.0, 0.0, 0.0
 
 
 @inline
-def follow_contacts(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> int:
-    """Takes in a new state. Gives a `Cause` if the vehicle or the load has hit the ground too hard."""
-    was_clear, contacts.clearance = contacts.clearance > 1e-9, clearance(outline, state)
-    cause = NO_CAUSE
-    if contacts.clearance > 0.0:
-        contacts.approach, contacts.steps_down = norm(state.velocity), 0
-        contacts.bounce = max(contacts.bounce, contacts.touched * contacts.clearance)
-    elif rules.fragile:
-        if was_clear:
-            tilt = 2.0 * math.asin(min(1.0, math.hypot(state.orientation.x, state.orientation.y)))
-            cause = HARD_TOUCH if contacts.approach > rules.max_speed else TILTED_TOUCH * (tilt > rules.max_tilt)
-            roughness = (1.0 + (contacts.approach / rules.speed) ** 2) * (1.0 + (tilt / rules.tilt) ** 2)
-            contacts.touched, contacts.roughness = rules.lands, max(contacts.roughness, roughness)
-        contacts.steps_down += contacts.touched
-        contacts.landed |= contacts.steps_down >= rules.settle_steps
-    return DROPPED if rules.delivers and not _follow_load(rules, outline, contacts, state) else cause
+def _penalty(error: float, scale: float) -> float:
+    return 1.0 + (error / scale) * (error / scale)
 
 
 @inline
-def _follow_load(rules: ContactRules, outline: Outline, contacts: Contacts, state: State) -> bool:
-    height = state.payload_position.z - outline.payload_radius
-    contacts.lifted |= height > LIFTED
-    if height > 0.0:
-        contacts.load_approach = contacts.lifted * norm(state.payload_velocity)
-        return True
-    contacts.load_roughness = max(contacts.load_roughness, 1.0 + (contacts.load_approach / rules.load_speed) ** 2)
-    return contacts.load_approach <= rules.load_max_speed
+def follow_vehicle(params: ContactParams, shape: CollisionShape, contacts: Contacts, state: State) -> int:
+    """Takes in a new state. Gives a `Cause` if the vehicle has hit the ground too hard."""
+    landing, before, contacts.clearance = params.landing, contacts.clearance, clearance(shape, state)
+    clear, tilt = contacts.clearance > 0.0, tilt_of(state.orientation)
+    touching = where(clear, 0.0, where(before > 1e-9, 1.0, 0.0)) * params.fragile  # in this step, and not the last
+    contacts.approach = where(clear, norm(state.velocity), contacts.approach)
+    contacts.bounce = maximum(contacts.bounce, contacts.touched * contacts.clearance)
+    contacts.touched = maximum(contacts.touched, touching * params.lands)
+    roughness = _penalty(contacts.approach, landing.speed) * _penalty(tilt, landing.tilt)
+    contacts.roughness = maximum(contacts.roughness, touching * roughness)
+    contacts.steps_down = where(clear, 0.0, contacts.steps_down + contacts.touched)
+    contacts.landed = where(contacts.steps_down >= params.settle_steps, 1.0, contacts.landed)
+    cause = where(touching * tilt > landing.max_tilt, TILTED_TOUCH, NO_CAUSE)
+    return where(touching * contacts.approach > landing.max_speed, HARD_TOUCH, cause)
 
 
 @inline
-def contact_factor(rules: ContactRules, contacts: Contacts, state: State, target: Target, step: int) -> float:
+def follow_load(params: ContactParams, shape: CollisionShape, contacts: Contacts, state: State, cause: int) -> int:
+    """The same for a load that is to be delivered, given the vehicle's `cause`."""
+    height = state.payload_position.z - shape.payload_radius
+    contacts.lifted = where(height > LIFTED, 1.0, contacts.lifted)
+    contacts.load_approach = where(height > 0.0, contacts.lifted * norm(state.payload_velocity), contacts.load_approach)
+    arrival = where(height > 0.0, 0.0, contacts.load_approach)
+    contacts.load_roughness = maximum(contacts.load_roughness, _penalty(arrival, params.delivery.speed))
+    return where(arrival > params.delivery.max_speed, DROPPED, cause)
+
+
+@inline
+def contact_factor(
+    params: ContactParams, shape: CollisionShape, contacts: Contacts, state: State, target: Target, step: int
+) -> float:
     """What the reward is multiplied by."""
-    factor = 1.0
-    if contacts.steps_down or contacts.landed:
-        factor = 1.0 / (contacts.roughness * (1.0 + (contacts.bounce / rules.bounce) ** 2))
-    elif rules.lands and target.position.z < rules.standing_height:
-        factor = rules.airborne
-    if rules.delivers and step >= rules.due:
-        miss = (state.payload_position - rules.mark) / rules.load_distance
-        factor /= contacts.load_roughness * (1.0 + dot(miss, miss))
+    airborne = where(target.position.z < params.standing_height, params.landing.airborne if params.lands else 1.0, 1.0)
+    down = 1.0 / (contacts.roughness * _penalty(contacts.bounce, params.landing.bounce))
+    factor = where(contacts.steps_down + contacts.landed > 0.0, down, airborne)
+    if params.delivers:
+        x, y = params.delivery.mark
+        miss = _penalty(norm(state.payload_position - Vec(x, y, shape.payload_radius)), params.delivery.distance)
+        factor = where(step >= params.due, factor / (contacts.load_roughness * miss), factor)
     return factor

@@ -1,19 +1,26 @@
-"""Wind, forces, torques and rotor faults: steps, sines and random processes, each on its own stream of chance."""
+"""Wind, forces, torques and rotor faults: steps, sines and random processes, each with its own random key."""
 
 import math
 import zlib
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from mjquad.compiled.chance import normal_vec, stream, uniform
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import any_of, cos, floor, maximum, signed, sin, where
 from mjquad.compiled.records import Record
-from mjquad.compiled.vectors import IDLE, ZERO, Four, Pair, Vec
-from mjquad.physics.world import Surroundings
-from mjquad.tasks.parts import Disturbance
-from mjquad.tasks.spec import MAX_DISTURBANCES, Task
+from mjquad.compiled.rng import fold_in, normal_vec, uniform
+from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, ZERO, Pair, PerRotor, Vec, resized
+from mjquad.model.spec import LOWER, PERCENT, SECONDS, THREE, NonNegative, Positive, Radians, Spec, Time, Triple
+from mjquad.physics.state import ExternalLoads
 
-MAX_PATTERNS = MAX_DISTURBANCES + 3  # and the steady wind, the turbulence and the rotor fault
+if TYPE_CHECKING:
+    from mjquad.tasks.spec import Task
+
+MAX_DISTURBANCES = 8
+MAX_SOURCES = MAX_DISTURBANCES + 3  # and the steady wind, the turbulence and the rotor fault
+_NUMBERS = PerRotor(*map(float, range(1, MAX_ROTORS + 1)))
 _WIND, _VEHICLE, _PAYLOAD, _TORQUE, _ROTOR = range(5)
 _STEP, _SINE, _RANDOM, _DRYDEN = range(4)
 _ACTS_ON = ("wind", "vehicle", "payload", "torque")
@@ -25,7 +32,43 @@ _NOISE_WEIGHT = Vec(1.0, _ROOT3 / math.sqrt(2.0), _ROOT3 / math.sqrt(2.0))
 _LAGGED_WEIGHT = Vec(0.0, (1.0 - _ROOT3) / math.sqrt(2.0), (1.0 - _ROOT3) / math.sqrt(2.0))
 
 
-class Pattern(Record):
+class Disturbance(Spec):
+    # wind is in m/s and torque in N·m. vehicle and payload are forces, in N for each kg of that body's nominal mass.
+    acts_on: Annotated[Literal["wind", "vehicle", "payload", "torque"], LOWER]
+    shape: Annotated[Literal["step", "sine", "random"], LOWER] = "step"
+    amplitude: Triple  # the standard deviation, if random
+    onset: Time = 0.0
+    duration: Annotated[Positive, SECONDS] | None = None  # to the end unless given
+    period: Positive = 2 * math.pi  # of a sine
+    time_constant: NonNegative = 1.0  # of a random one; zero is white noise, drawn anew each control step
+    onset_spread: NonNegative = 0.0  # a seed moves the onset by up to this, either way
+    any_direction: bool = False  # a seed turns the amplitude about the vertical
+
+
+class Wind(Spec):
+    """Steady wind and Dryden turbulence. Both act through airspeed, on the vehicle and on the payload."""
+
+    speed: Annotated[NonNegative, Field(le=100)] = 0.0
+    direction: Radians | None = None  # that it blows toward, from x; a seed draws it unless given
+    turbulence: Annotated[NonNegative, Field(le=100)] = 0.0  # the standard deviation along and across the wind, m/s
+    # Along, across and up. The defaults are those of MIL-F-8785C at 6 m (20 ft).
+    vertical_ratio: NonNegative = 0.518
+    scale_lengths: Annotated[tuple[Positive, Positive, Positive], THREE] = (43.8, 43.8, 6.1)
+    airspeed: Positive | None = None  # at which eddies pass; the wind's speed, and at least 3 m/s, unless given
+
+
+class RotorFault(Spec):
+    """One rotor loses part of its thrust, and of its reaction torque, for the rest of the flight."""
+
+    loss: Annotated[NonNegative, PERCENT, Field(le=1)] = 0.0
+    rotor: Annotated[int, Field(ge=1, le=MAX_ROTORS)] | None = (
+        None  # a seed draws it unless given; with randomize=false, 1
+    )
+    onset: Time = 0.0
+    onset_spread: NonNegative = 0.0
+
+
+class DisturbanceParams(Record):
     """A disturbance as the task declares it, with time in control steps and force in newtons."""
 
     acts_on: int
@@ -38,6 +81,7 @@ class Pattern(Record):
     direction: float  # the angle that it is turned by about the vertical
     turn: float  # the most that a seed adds to that
     rotor: int  # 0 for a seed to choose
+    rotor_count: int
     frequency: float  # rad a step
     # Two like lags in series, stepped exactly, so that their statistics do not depend on the control rate.
     memory: Vec
@@ -47,41 +91,42 @@ class Pattern(Record):
     fresh_lagged: Vec
 
 
-class Gust(Record):
-    """One episode's instance of a pattern."""
+class DisturbanceState(Record):
+    """One episode's draws for a disturbance, and the state of its filters."""
 
     key: int
-    onset: int
-    rotor: int
+    onset: int  # a control step
+    rotor: float
     heading: Pair  # the cosine and sine of the angle that it is turned by
     noise: Vec  # of unit variance
     lagged: Vec
 
 
-def patterns_of(task: Task) -> list[Pattern]:
-    patterns = [_pattern(f"disturbances.{name}", disturbance, task) for name, disturbance in task.disturbances.items()]
+def disturbance_params(task: "Task") -> list[DisturbanceParams]:
+    """The constants of each source of wind, force, torque or rotor loss."""
+    every = [_params_of(f"disturbances.{name}", disturbance, task) for name, disturbance in task.disturbances.items()]
     wind, fault = task.wind, task.rotor_fault
     gusts = Vec(1.0, 1.0, wind.vertical_ratio) * wind.turbulence
     for shape, amplitude in ((_STEP, (wind.speed, 0.0, 0.0)), (_DRYDEN, gusts)):
         if any(amplitude):  # one name for both, so that a seed turns them together
-            pattern = _pattern(
+            params = _params_of(
                 "wind", Disturbance(acts_on="wind", amplitude=amplitude, any_direction=wind.direction is None), task
             )
-            pattern.shape, pattern.direction = shape, wind.direction or 0.0
-            _set_lags(pattern, task.dt * (wind.airspeed or max(wind.speed, 3.0)) / np.array(wind.scale_lengths))
-            patterns.append(pattern)
+            params.shape, params.direction = shape, wind.direction or 0.0
+            _set_lags(params, task.dt * (wind.airspeed or max(wind.speed, 3.0)) / np.array(wind.scale_lengths))
+            every.append(params)
     if fault.loss:
         step = Disturbance(
             acts_on="wind", amplitude=(fault.loss, 0, 0), onset=fault.onset, onset_spread=fault.onset_spread
         )
-        patterns.append(pattern := _pattern("rotor_fault", step, task))
-        pattern.acts_on, pattern.rotor = _ROTOR, fault.rotor or (0 if task.randomize else 1)
-    return patterns
+        every.append(params := _params_of("rotor_fault", step, task))
+        params.acts_on, params.rotor = _ROTOR, fault.rotor or (0 if task.randomize else 1)
+    return every
 
 
-def _pattern(name: str, disturbance: Disturbance, task: Task) -> Pattern:
+def _params_of(name: str, disturbance: Disturbance, task: "Task") -> DisturbanceParams:
     masses = {"vehicle": task.vehicle.mass, "payload": task.payload.mass if task.payload else 0.0}
-    pattern = Pattern(
+    params = DisturbanceParams(
         acts_on=_ACTS_ON.index(disturbance.acts_on),
         shape=_SHAPES.index(disturbance.shape),
         label=zlib.crc32(name.encode()),
@@ -90,76 +135,77 @@ def _pattern(name: str, disturbance: Disturbance, task: Task) -> Pattern:
         onset_spread=task.randomize * disturbance.onset_spread / task.dt,
         length=max(1, round(disturbance.duration / task.dt)) if disturbance.duration else math.inf,
         turn=math.pi * (task.randomize and disturbance.any_direction),
+        rotor_count=task.vehicle.rotors.count,
         frequency=2 * math.pi * task.dt / disturbance.period,
     )
-    _set_lags(pattern, np.full(3, task.dt / max(disturbance.time_constant, 1e-3 * task.dt)))
-    return pattern
+    _set_lags(params, np.full(3, task.dt / max(disturbance.time_constant, 1e-3 * task.dt)))
+    return params
 
 
-def _set_lags(pattern: Pattern, ratio: np.ndarray) -> None:
+def _set_lags(params: DisturbanceParams, ratio: np.ndarray) -> None:
     """For a step of `ratio` time constants: Φ = e⁻ʳ [[1, 0], [r, 1]], P = [[1, ½], [½, ½]] and Q = P − Φ P Φᵀ."""
     kept = np.exp(-2 * ratio)
     fresh = np.sqrt(-np.expm1(-2 * ratio))
     shared = (0.5 - kept * (0.5 + ratio)) / fresh
     lagged = np.sqrt(np.maximum(0.5 - kept * (0.5 + ratio + ratio**2) - shared**2, 0.0))
-    pattern.memory, pattern.coupling = Vec(*np.exp(-ratio)), Vec(*ratio)
-    pattern.fresh, pattern.fresh_shared, pattern.fresh_lagged = Vec(*fresh), Vec(*shared), Vec(*lagged)
+    params.memory, params.coupling = Vec(*np.exp(-ratio)), Vec(*ratio)
+    params.fresh, params.fresh_shared, params.fresh_lagged = Vec(*fresh), Vec(*shared), Vec(*lagged)
 
 
 @inline
-def draw_gust(pattern: Pattern, gust: Gust, key: int) -> None:
-    key = stream(key, pattern.label)
-    angle = pattern.direction + pattern.turn * uniform(key, 0)
-    gust.heading = Pair(math.cos(angle), math.sin(angle))
-    gust.onset = max(0, math.floor(pattern.onset + pattern.onset_spread * uniform(key, 1) + 0.5))
-    gust.rotor = pattern.rotor or 1 + (stream(key, 2) & 3)
-    gust.key = stream(key, 9)
-    if pattern.shape >= _RANDOM:  # it starts in its steady state
-        gust.noise = normal_vec(key, 1)
-        gust.lagged = 0.5 * (gust.noise + normal_vec(key, 2))
+def draw_disturbance(params: DisturbanceParams, state: DisturbanceState, key: int) -> None:
+    """Draws what an episode's seed decides of one source."""
+    key = fold_in(key, params.label)
+    angle = params.direction + params.turn * uniform(key, 0)
+    state.heading = Pair(cos(angle), sin(angle))
+    state.onset = signed(maximum(floor(params.onset + params.onset_spread * uniform(key, 1) + 0.5), 0.0))
+    state.rotor = 1.0 * (params.rotor or 1 + (fold_in(key, 2) & 0xFFFFFFFF) % params.rotor_count)
+    state.key = fold_in(key, 9)
+    if params.shape >= _RANDOM:  # it starts in its steady state
+        state.noise = normal_vec(key, 1)
+        state.lagged = 0.5 * (state.noise + normal_vec(key, 2))
 
 
 @inline
-def _wander(pattern: Pattern, gust: Gust, age: int) -> Vec:
-    """The next value of a process of unit variance: Ornstein and Uhlenbeck's, or Dryden's."""
-    draw, before = normal_vec(gust.key, 2 * age), gust.noise
-    gust.noise = pattern.memory * before + pattern.fresh * draw
-    if pattern.shape == _RANDOM:
-        return gust.noise
-    fresh = pattern.fresh_shared * draw + pattern.fresh_lagged * normal_vec(gust.key, 2 * age + 1)
-    gust.lagged = pattern.memory * (gust.lagged + pattern.coupling * before) + fresh
-    return _NOISE_WEIGHT * gust.noise + _LAGGED_WEIGHT * gust.lagged
+def _filtered_noise(params: DisturbanceParams, state: DisturbanceState, age: int) -> Vec:
+    """The next value of a process of unit variance: Ornstein and Uhlenbeck's, or Dryden's. It waits for age 0."""
+    draw, before = normal_vec(state.key, 2 * age), state.noise
+    state.noise = where(age < 0, before, params.memory * before + params.fresh * draw)
+    if params.shape == _RANDOM:
+        return state.noise
+    fresh = params.fresh_shared * draw + params.fresh_lagged * normal_vec(state.key, 2 * age + 1)
+    state.lagged = where(age < 0, state.lagged, params.memory * (state.lagged + params.coupling * before) + fresh)
+    return _NOISE_WEIGHT * state.noise + _LAGGED_WEIGHT * state.lagged
 
 
 @inline
-def blow(pattern: Pattern, gust: Gust, step: int, surroundings: Surroundings) -> None:
-    """Adds what the gust does during control step `step`. Call it once for each step, in order."""
-    age = step - gust.onset
-    if not 0 <= age < pattern.length:
+def apply(params: DisturbanceParams, state: DisturbanceState, step: int, external: ExternalLoads) -> None:
+    """Adds what the disturbance does during control step `step`. Call it once for each step, in order."""
+    age = step - state.onset
+    acting = where(age < 0, 0.0, where(age < params.length, 1.0, 0.0))
+    if not any_of(acting > 0.0):
         return
-    value = pattern.amplitude
-    if pattern.shape == _SINE:
-        value = value * math.sin(pattern.frequency * (age + 0.5))  # at the middle of the step that it is held for
-    elif pattern.shape >= _RANDOM:
-        value = value * _wander(pattern, gust, age)
-    cosine, sine = gust.heading
+    value = acting * params.amplitude
+    if params.shape == _SINE:
+        value = value * sin(params.frequency * (age + 0.5))  # at the middle of the step that it is held for
+    elif params.shape >= _RANDOM:
+        value = value * _filtered_noise(params, state, age)
+    cosine, sine = state.heading
     value = Vec(cosine * value.x - sine * value.y, sine * value.x + cosine * value.y, value.z)
-    if pattern.acts_on == _WIND:
-        surroundings.wind += value
-    elif pattern.acts_on == _VEHICLE:
-        surroundings.force += value
-    elif pattern.acts_on == _PAYLOAD:
-        surroundings.payload_force += value
-    elif pattern.acts_on == _TORQUE:
-        surroundings.torque += value
+    if params.acts_on == _WIND:
+        external.wind += value
+    elif params.acts_on == _VEHICLE:
+        external.force += value
+    elif params.acts_on == _PAYLOAD:
+        external.payload_force += value
+    elif params.acts_on == _TORQUE:
+        external.torque += value
     else:
-        loss, rotor = value.x, gust.rotor
-        surroundings.rotor_loss = Four(
-            loss * (rotor == 1), loss * (rotor == 2), loss * (rotor == 3), loss * (rotor == 4)
-        )
+        external.rotor_loss = value.x * maximum(1.0 - abs(resized(_NUMBERS, external.rotor_loss) - state.rotor), 0.0)
 
 
 @inline
-def calm(surroundings: Surroundings) -> None:
-    surroundings.wind = surroundings.force = surroundings.payload_force = surroundings.torque = ZERO
-    surroundings.rotor_loss = IDLE
+def calm(external: ExternalLoads) -> None:
+    """Clears the external loads."""
+    external.wind = external.force = external.payload_force = external.torque = ZERO
+    external.rotor_loss = resized(STOPPED, external.rotor_loss)

@@ -4,19 +4,35 @@ The window of a disturbance metric opens at the onset: when the first disturbanc
 flight begins, as the seed drew it, or time 0 if there is none. A metric that never happened is None.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 
 from mjquad.compiled.records import Floats
+from mjquad.compiled.rotations import tilt_of, to_euler, wrap
+from mjquad.compiled.vectors import Quat, Vec, Wrench, norm
+from mjquad.model.mixer import Mixer, shares
+from mjquad.model.spec import LOWER, Positive, Spec, degrees_over
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.contacts import LIFTED
-from mjquad.tasks.spec import Task
+from mjquad.tasks.reward import position_error, tracking_of
+
+if TYPE_CHECKING:
+    from mjquad.tasks.spec import Task
 
 Signals = Mapping[str, Floats]
+
+
+class Metrics(Spec):
+    main: Annotated[str, LOWER] = "position_rmse"  # the one that tables lead with
+    position_band: Positive = 0.02
+    swing_band: Annotated[Positive, degrees_over(1.0)] = 0.02
+    attitude_band: Annotated[Positive, degrees_over(1.0)] = 0.025
 
 
 def rms(values: Floats) -> float:
@@ -40,10 +56,7 @@ def settling_time(time: Floats, error: Floats, band: float, onset: float, hold: 
 
 def euler_angles(orientation: Floats) -> Floats:
     """Roll, pitch and yaw of each row's quaternion."""
-    w, x, y, z = np.ascontiguousarray(orientation.T)
-    roll = np.arctan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
-    yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-    return np.stack([roll, np.arcsin((2 * (w * y - z * x)).clip(-1, 1)), yaw]).T
+    return np.transpose(to_euler(Quat(*np.ascontiguousarray(orientation.T))))
 
 
 class Trace:
@@ -57,19 +70,14 @@ class Trace:
     def distance(self) -> Floats:
         """From the target: the payload's if the task tracks that, and on an attitude task in height alone."""
         position, target = self.signals["position"], self.signals["target_position"]
-        if self.task.reference.tracks == "payload":
-            position = self.signals["payload_position"] + self.task.hang
-        error = position - target
-        error[:, 2] = position[:, 2] - np.maximum(target[:, 2], self.task.vehicle.standing_height)
-        if self.task.reference.tracks == "attitude":
-            return np.abs(error[:, 2])
-        return np.sqrt(np.einsum("ij,ij->i", error, error))
+        vectors = (Vec(*each.T) for each in (position, self.signals.get("payload_position", position), target))
+        return np.asarray(norm(position_error(tracking_of(self.task), *vectors)))
 
     @functools.cached_property
     def attitude_error(self) -> Floats:
         """Roll, pitch and yaw less their targets, within ±π."""
-        error = euler_angles(self.signals["orientation"]) - self.signals["target_attitude"]
-        return error - 2 * np.pi * np.rint(error / (2 * np.pi))
+        error: Any = euler_angles(self.signals["orientation"]) - self.signals["target_attitude"]
+        return np.asarray(wrap(error))
 
     @functools.cached_property
     def swing_angle(self) -> Floats:
@@ -97,8 +105,7 @@ class Trace:
         return float(np.linalg.norm(self.signals[signal][row - 1]))
 
     def tilt(self, row: int) -> float:
-        _, x, y, _ = self.signals["orientation"][row]
-        return 2 * math.asin(min(1.0, math.hypot(x, y)))
+        return tilt_of(Quat(*self.signals["orientation"][row]))
 
     def offset(self, row: int) -> float:
         return math.dist(self.signals["position"][row, :2], self.signals["target_position"][row, :2])
@@ -127,9 +134,9 @@ class Trace:
         """On the ideal plant, as the rotors would have to follow it, which is how the reward charges for it."""
         changes, task = np.diff(self.signals["command"], axis=0), self.task
         if task.plant == "ideal":
-            changes = 2 * (changes * task.ideal_limits) @ np.linalg.inv(task.vehicle.rotors.allocation).T
-            changes /= task.vehicle.rotors.max_thrust
-        return rms(changes) / 2 / task.dt if len(changes) else 0.0
+            needed = shares(Mixer(task.vehicle).allocation, Wrench(*(changes * task.ideal_limits).T))
+            changes = 2 * np.transpose(needed[: task.vehicle.rotors.count])
+        return rms(changes) / math.sqrt(changes.shape[1]) / task.dt if len(changes) else 0.0
 
 
 class Metric(NamedTuple):

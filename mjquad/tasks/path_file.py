@@ -10,8 +10,8 @@ from mjquad.errors import InputError, unknown
 from mjquad.logs.paths import FLOOR_MARGIN, PathOptions, Pieces, Samples, read_path
 from mjquad.model.spec import Spec
 from mjquad.model.vehicle import GRAVITY, Vehicle
-from mjquad.tasks.parts import Start
 from mjquad.tasks.references import MAX_POINTS, PATH_FIELDS, Reference
+from mjquad.tasks.start import Start
 from mjquad.tasks.timing import timed
 
 FILE_KEYS = ("file", *PathOptions.model_fields)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from mjquad.compiled.records import Floats, Record
+from mjquad.compiled.rotations import from_euler
 from mjquad.compiled.vectors import Quat, Vec
 from mjquad.model.spec import LISTED, LOWER, ORIGIN, Angles, Number, Positive, Radians, Spec, Tilt, Time, Triple
 from mjquad.model.vehicle import GRAVITY
@@ -140,13 +141,7 @@ class Path:
     def table(self, dt: float, count: int) -> Floats:
         """`count` rows of `Target`, one a control step."""
         *motion, attitude, _ = self(dt * np.arange(count))
-        (cr, cp, cy), (sr, sp, sy) = np.cos(attitude.T / 2), np.sin(attitude.T / 2)
-        orientation = (
-            cr * cp * cy + sr * sp * sy,
-            sr * cp * cy - cr * sp * sy,
-            cr * sp * cy + sr * cp * sy,
-            cr * cp * sy - sr * sp * cy,
-        )
+        orientation = from_euler(Vec(*attitude.T))
         return np.column_stack([*motion, attitude, *orientation, np.gradient(attitude[:, 2], dt)])
 
     def _waypoints(self, t: Floats) -> list[Floats]:

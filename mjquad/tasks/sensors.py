@@ -1,20 +1,49 @@
 """What a controller sees: the state with noise and bias, and the target."""
 
-from typing import Annotated
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
+from pydantic import Field
 
-from mjquad.compiled.chance import normal, stream
 from mjquad.compiled.jit import inline
-from mjquad.compiled.records import Floats, Record, view
+from mjquad.compiled.records import Record, elements
+from mjquad.compiled.rng import fold_in, normal
 from mjquad.compiled.rotations import normalised
 from mjquad.compiled.vectors import Vec
-from mjquad.physics.world import Measurement
-from mjquad.tasks.parts import Errors
+from mjquad.model.spec import Delay, NonNegative, Spec, degrees_over
+from mjquad.physics.state import Measurement
 from mjquad.tasks.references import Target
-from mjquad.tasks.spec import Task
+
+if TYPE_CHECKING:
+    from mjquad.tasks.spec import Task
 
 _CHANNELS = Measurement.size
+# Each sensor's first stream of random numbers, for up to four values. They are fixed, so a seed keeps its noise.
+_STREAMS = {"position": 0, "velocity": 3, "orientation": 6, "angular_velocity": 10, "rotor_speed": 13}
+_STREAMS |= {"accelerometer": 17, "payload_position": 20, "payload_velocity": 23, "swing": 26, "swing_rate": 28}
+_FIRST_STEP = 30  # the streams from here are the control steps'. Any further channel has a negative one, by its name
+
+
+class Errors(Spec):
+    """A standard deviation on each axis of each sensor. The orientation's is an angle."""
+
+    position: NonNegative = 0.0
+    velocity: NonNegative = 0.0
+    orientation: Annotated[NonNegative, degrees_over(1.0), Field(le=1)] = 0.0
+    angular_velocity: NonNegative = 0.0
+    rotor_speed: NonNegative = 0.0
+    accelerometer: NonNegative = 0.0
+    payload_position: NonNegative = 0.0
+    payload_velocity: NonNegative = 0.0
+    swing: Annotated[NonNegative, degrees_over(1.0)] = 0.0
+    swing_rate: NonNegative = 0.0
+
+
+class Sensors(Spec):
+    noise: Errors = Errors.model_construct()  # drawn at every control step
+    bias: Errors = Errors.model_construct()  # drawn once an episode
+    delay: Delay = 0.0
 
 
 class Observation(Measurement):
@@ -25,53 +54,62 @@ class Observation(Measurement):
     target_attitude: Vec
 
 
-class FlatObservation(Record):
-    values: Annotated[Floats, Observation.size]
+class _Channel(Record):
+    """One element of a `Measurement`, with its standard deviations."""
+
+    place: int
+    stream: int
+    noise: float
+    bias: float
 
 
-class Flaws(Record):
-    """Standard deviations on each channel of a `Measurement`."""
-
-    present: int
-    turns: int  # whether the orientation is among them
-    noise: Annotated[Floats, _CHANNELS]
-    bias: Annotated[Floats, _CHANNELS]
+class SensorNoise(Record):
+    count: int
+    turns: int  # whether the orientation is among the channels
+    channels: Annotated[Sequence[_Channel], _CHANNELS]
 
 
-def observed_names(task: Task) -> list[str]:
-    """The observations that `task` gives, in order."""
-    extras = ["payload_position", "payload_velocity", "swing", "swing_rate"]
-    names = [name for name in Observation.fields if name not in (*extras, "target_attitude")]
-    return names + extras * (task.payload is not None) + ["target_attitude"] * (task.reference.tracks == "attitude")
+def observed_places(task: "Task") -> dict[str, range]:
+    """The observations that `task` gives, in order, and where each lies in an `Observation`."""
+    slung = ["payload_position", "payload_velocity", "swing", "swing_rate"]
+    names = [name for name in Observation.fields if name not in (*slung, "target_attitude")]
+    names += slung if task.payload else []
+    names += ["target_attitude"] if task.reference.tracks == "attitude" else []
+    places = {name: range(Observation.size)[Observation.fields[name].span] for name in names}
+    return places | {"rotor_speed": places["rotor_speed"][: task.vehicle.rotors.count]}
 
 
-def flaws_of(task: Task) -> Flaws:
-    def channels(errors: Errors) -> Floats:
-        deviations = Measurement(**dict(errors))
-        deviations.orientation *= 0.5  # a quaternion's components move by half the angle
-        return deviations.buffer
-
-    noise, bias = task.sensors.noise, task.sensors.bias
-    flaws = Flaws(turns=bool(noise.orientation or bias.orientation), noise=channels(noise), bias=channels(bias))
-    flaws.present = bool(np.any(flaws.noise) or np.any(flaws.bias))
-    return flaws
+def sensor_noise(task: "Task") -> SensorNoise:
+    """The channels that have noise or a bias."""
+    noise, bias = dict(task.sensors.noise), dict(task.sensors.bias)
+    sensors = SensorNoise(turns=bool(noise["orientation"] or bias["orientation"]))
+    for name, places in observed_places(task).items():
+        scale = 0.5 if name == "orientation" else 1.0  # a quaternion's components move by half the angle
+        for index, place in enumerate(places if noise.get(name) or bias.get(name) else ()):
+            channel, sensors.count = sensors.channels[sensors.count], sensors.count + 1
+            known = name in _STREAMS and index < 4
+            channel.stream = _STREAMS[name] + index if known else -zlib.crc32(f"{name}.{index}".encode())
+            channel.place, channel.noise, channel.bias = place, scale * noise[name], scale * bias[name]
+    return sensors
 
 
 @inline
-def corrupt(flaws: Flaws, measurement: Measurement, key: int, step: int) -> None:
+def corrupt(sensors: SensorNoise, measurement: Measurement, key: int, step: int) -> None:
     """Adds the episode's bias and this step's noise."""
-    values, noise_key = view(measurement, FlatObservation).values, stream(key, _CHANNELS + step)
-    for channel in range(_CHANNELS):
-        if flaws.bias[channel]:
-            values[channel] += flaws.bias[channel] * normal(key, channel)
-        if flaws.noise[channel]:
-            values[channel] += flaws.noise[channel] * normal(noise_key, channel)
-    if flaws.turns:
+    values, noise_key = elements(measurement, 0, _CHANNELS), fold_in(key, _FIRST_STEP + step)
+    for index in range(sensors.count):
+        channel = sensors.channels[index]
+        if channel.bias:
+            values[channel.place] = values[channel.place] + channel.bias * normal(key, channel.stream)
+        if channel.noise:
+            values[channel.place] = values[channel.place] + channel.noise * normal(noise_key, channel.stream)
+    if sensors.turns:
         measurement.orientation = normalised(measurement.orientation)
 
 
 @inline
 def show_target(observation: Observation, target: Target) -> None:
+    """Writes the target into an observation."""
     observation.target_position = target.position
     observation.target_velocity = target.velocity
     observation.target_acceleration = target.acceleration

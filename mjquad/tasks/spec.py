@@ -6,30 +6,24 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
+from mjquad.compiled.vectors import Vec
 from mjquad.model.scene import Scene
-from mjquad.model.spec import LOWER, MAX_DURATION, ORIGIN, SECONDS, FileSpec, Positive, means_none
+from mjquad.model.spec import LOWER, MAX_DURATION, ORIGIN, SECONDS, Delay, FileSpec, Positive, means_none
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.parts import (
-    Delay,
-    Delivery,
-    Disturbance,
-    Landing,
-    Metrics,
-    Mismatch,
-    Reward,
-    RotorFault,
-    Sensors,
-    Start,
-    Termination,
-    Wind,
-)
+from mjquad.tasks.contacts import Delivery, Landing
+from mjquad.tasks.disturbances import MAX_DISTURBANCES, Disturbance, RotorFault, Wind
+from mjquad.tasks.metrics import Metrics
+from mjquad.tasks.mismatch import Mismatch
 from mjquad.tasks.references import Path, Reference, Setpoint
+from mjquad.tasks.reward import Reward
+from mjquad.tasks.sensors import Sensors
+from mjquad.tasks.start import Start
+from mjquad.tasks.termination import Termination
 
 MAX_CONTROL_STEPS = 1_000_000
 MAX_PHYSICS_STEPS = 100_000_000
-MAX_DISTURBANCES = 8
 _START = (0.0, 0.0, 5.0)  # unless the task or its reference has one
-LEVELS = ("rotors", "wrench", "body_rates")
+ACTION_MODES = ("rotors", "wrench", "body_rates")
 
 
 def _without_removed(disturbances: Any) -> Any:
@@ -81,9 +75,13 @@ class Task(Scene, FileSpec):
         return round(self.dt / self.timestep)
 
     @property
-    def level(self) -> str:
-        """The level of an environment's actions."""
+    def action_mode(self) -> str:
+        """What an environment's actions mean."""
         return self.action or ("wrench" if self.plant == "ideal" else "rotors")
+
+    def action_size(self, mode: str) -> int:
+        """The number of values in an action of this mode."""
+        return self.vehicle.rotors.count if mode == "rotors" else 4
 
     @property
     def gains_family(self) -> str:
@@ -128,7 +126,7 @@ class Task(Scene, FileSpec):
     @property
     def hang(self) -> tuple[float, float, float]:
         """From a load at rest on its cable to the centre of the vehicle that holds it, when that faces along x."""
-        x, y, z = self.vehicle.hook
+        x, y, z = self.vehicle.hook_offset
         return (-x, -y, self.payload.cable_length - z) if self.payload else ORIGIN
 
     @property
@@ -200,12 +198,16 @@ class Task(Scene, FileSpec):
                 f" {self.vehicle.standing_height:.4g} m high"
             )
         if self.payload and (lying := self.start.payload_position):
-            gap = math.dist((*lying, self.payload.radius), np.add(self.start_position, self.vehicle.hook))
+            gap = math.dist((*lying, self.payload.radius), self.vehicle.hook_offset + Vec(*self.start_position))
             reach = self.payload.cable_length * (1 - self.mismatch.cable_length) - 3**0.5 * self.start.spread.position
             if gap > reach:
                 raise ValueError(
                     f"start.payload_position lies {gap:.3g} m from the hook; the cable reaches {reach:.3g} m"
                 )
+        if (self.rotor_fault.rotor or 0) > self.vehicle.rotors.count:
+            raise ValueError(
+                f"rotor_fault.rotor = {self.rotor_fault.rotor}: {self.vehicle.name} has {self.vehicle.rotors.count}"
+            )
         if self.plant == "ideal" and self.rotor_fault.loss:
             raise ValueError("rotor_fault needs plant = 'rotors'")
         if self.plant == "rotors":

@@ -1,82 +1,82 @@
-"""What a seed draws before the flight: the true plant and the starting state."""
+"""The state that a seed draws to start from."""
 
-from mjquad.compiled.chance import uniform, uniform_vec
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
+from mjquad.compiled.rng import uniform, uniform_vec
 from mjquad.compiled.rotations import from_euler
 from mjquad.compiled.vectors import ZERO, Pair, Vec
-from mjquad.physics.geometry import hang_payload
-from mjquad.physics.world import Plant, State
-from mjquad.tasks.spec import Task
+from mjquad.model.spec import ORIGIN, RADIANS, SPIN, THREE, TWO, Angles, NonNegative, Place, Spec, Spin, Tilt, Triple
+from mjquad.physics.geometry import cable_motion, hang_payload
+from mjquad.physics.state import Plant, State
+
+if TYPE_CHECKING:
+    from mjquad.tasks.spec import Task
 
 
-class Starts(Record):
+class Spread(Spec):
+    """Half-widths of the uniform ranges that a seed draws the start from, on each axis."""
+
+    position: NonNegative = 0.0
+    velocity: NonNegative = 0.0
+    attitude: Annotated[NonNegative, RADIANS] = 0.0
+    angular_velocity: Annotated[NonNegative, SPIN] = 0.0
+    swing: Annotated[Tilt, Field(ge=0)] = 0.0
+
+
+class Start(Spec):
+    position: Triple | None = None  # on the reference unless given; for waypoints, (0, 0, 5)
+    velocity: Triple | None = None  # the reference's, if it starts on it
+    standing: bool = False  # on its feet below `position`, with the rotors stopped
+    payload_position: Place | None = None  # where the load lies on the ground; it hangs unless this is given
+    attitude: Angles = ORIGIN  # roll, pitch, yaw
+    angular_velocity: Annotated[tuple[Spin, Spin, Spin], THREE] = ORIGIN
+    swing: Annotated[tuple[Tilt, Tilt], TWO] = (0.0, 0.0)
+    payload_clearance: NonNegative = 0.5  # a longer cable raises the start, so that the load hangs this high
+    spread: Spread = Spread.model_construct()
+
+
+class StartParams(Record):
     standing: int
-    lying: int  # whether the payload starts on the ground
-    payload_position: Vec
+    hanging: int  # whether a payload starts on a taut cable
+    payload_position: Vec  # if it does not
     position: Vec
     velocity: Vec
     attitude: Vec
     angular_velocity: Vec
     swing: Pair
-    position_spread: float
-    velocity_spread: float
-    attitude_spread: float
-    angular_velocity_spread: float
-    swing_spread: float
+    spread: Spread
 
 
-class Mismatches(Record):
-    mass: float
-    inertia: float
-    thrust: float
-    motor_lag: float
-    payload_mass: float
-    cable_length: float
-
-
-def starts_of(task: Task) -> Starts:
+def start_params(task: "Task") -> StartParams:
+    """The constants of a task's start."""
     start = task.start
-    return Starts(
+    return StartParams(
         standing=start.standing,
-        lying=start.payload_position is not None,
+        hanging=task.payload is not None and start.payload_position is None,
         payload_position=(*(start.payload_position or (0.0, 0.0)), task.payload.radius if task.payload else 0.0),
         position=task.start_position,
         velocity=task.start_velocity,
-        **{name: getattr(start, name) for name in ("attitude", "angular_velocity", "swing")},
-        **{f"{name}_spread": task.randomize * spread for name, spread in start.spread},
+        attitude=start.attitude,
+        angular_velocity=start.angular_velocity,
+        swing=start.swing,
+        spread=start.spread if task.randomize else Spread(),
     )
 
 
-def mismatches_of(task: Task) -> Mismatches:
-    return Mismatches(**{name: task.randomize * fraction for name, fraction in task.mismatch})
-
-
 @inline
-def draw_plant(mismatches: Mismatches, plant: Plant, key: int) -> float:
-    """Turns a nominal plant into a true one, and returns its thrust over the nominal thrust."""
-    strength = 1.0 + mismatches.thrust * uniform(key, 0)
-    plant.thrust_coefficient *= strength
-    plant.mass *= 1.0 + mismatches.mass * uniform(key, 1)
-    plant.inertia *= 1.0 + mismatches.inertia * uniform(key, 2)  # one factor, so that the body stays possible
-    plant.time_constant *= 1.0 + mismatches.motor_lag * uniform(key, 3)
-    plant.payload_mass *= 1.0 + mismatches.payload_mass * uniform(key, 4)
-    plant.cable_length *= 1.0 + mismatches.cable_length * uniform(key, 5)
-    return strength
-
-
-@inline
-def draw_state(starts: Starts, plant: Plant, state: State, key: int) -> None:
+def draw_state(start: StartParams, plant: Plant, state: State, key: int) -> None:
     """A vehicle that stands is level and at rest, and varies only in place and heading."""
-    free = 0.0 if starts.standing else 1.0
-    state.position = starts.position + starts.position_spread * uniform_vec(key, 0) * Vec(1.0, 1.0, free)
-    state.velocity = free * (starts.velocity + starts.velocity_spread * uniform_vec(key, 1))
-    attitude = starts.attitude + starts.attitude_spread * uniform_vec(key, 2)
-    state.orientation = from_euler(attitude * Vec(free, free, 1.0))
-    state.angular_velocity = free * (starts.angular_velocity + starts.angular_velocity_spread * uniform_vec(key, 3))
-    if starts.lying:
-        state.payload_position, state.payload_velocity = starts.payload_position, ZERO
-    elif plant.payload_mass > 0.0:
-        state.swing = starts.swing + starts.swing_spread * Pair(uniform(key, 12), uniform(key, 13))
+    free, spread = 0.0 if start.standing else 1.0, start.spread
+    state.position = start.position + spread.position * uniform_vec(key, 0) * Vec(1.0, 1.0, free)
+    state.velocity = free * (start.velocity + spread.velocity * uniform_vec(key, 1))
+    state.orientation = from_euler((start.attitude + spread.attitude * uniform_vec(key, 2)) * Vec(free, free, 1.0))
+    state.angular_velocity = free * (start.angular_velocity + spread.angular_velocity * uniform_vec(key, 3))
+    state.payload_position, state.payload_velocity = start.payload_position, ZERO
+    if start.hanging:
+        state.swing = start.swing + spread.swing * Pair(uniform(key, 12), uniform(key, 13))
         state.swing_rate = Pair(0.0, 0.0)
-        hang_payload(plant, state)
+        hang_payload(plant, state, cable_motion(state.swing, state.swing_rate)[0], ZERO)

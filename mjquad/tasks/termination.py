@@ -1,17 +1,30 @@
 """What ends an episode early, and the sentence that says why."""
 
 import enum
+import math
+from typing import TYPE_CHECKING
 
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import any_of, minimum, where
+from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import body_up
-from mjquad.compiled.vectors import dot
-from mjquad.physics.geometry import clearance
-from mjquad.physics.world import CONTACT, CRASHED, DIVERGED, FLYING, Outline, Status, World
-from mjquad.tasks.references import Target
-from mjquad.tasks.rules import Rules, position_error
-from mjquad.tasks.spec import Task
+from mjquad.compiled.vectors import Vec, dot
+from mjquad.model.spec import Angle, Positive, Spec
+from mjquad.physics.geometry import CollisionShape, clearance
+from mjquad.physics.state import CONTACT, CRASHED, DIVERGED, FLYING, Status, World
+
+if TYPE_CHECKING:
+    from mjquad.tasks.spec import Task
 
 _UNSTABLE = 1e4  # m/s or rad/s; no sound flight comes near
+
+
+class Termination(Spec):
+    """What counts as a crash."""
+
+    ground: bool = True  # the vehicle touches it
+    distance: Positive | None = 10.0  # from the target
+    tilt: Angle | None = None  # from upright
 
 
 class Cause(enum.IntEnum):
@@ -45,33 +58,47 @@ _STATUSES = {
     Status.DIVERGED: "The simulation became unstable",
     Status.CONTACT: "It reached the ground, which only engine=mujoco models",
     Status.SLACK: "The cable went slack, which only engine=mujoco models",
-    Status.SINGULAR: "The cable lay along y, which only engine=mujoco models",
 }
 
 
-def reason_of(task: Task, status: Status, cause: int) -> str:
+def reason_of(task: "Task", status: Status, cause: int) -> str:
     """A sentence that says why an episode ended early; empty if it did not."""
     sentence = _CAUSES[Cause(cause)].format(task=task) if cause else _STATUSES.get(status)
     return f"{sentence}." if sentence else ""
 
 
+class Limits(Record):
+    ground_is_crash: int
+    distance: float
+    uprightness: float  # the least cosine of the tilt
+
+
+def limits_of(task: "Task") -> Limits:
+    """The constants of a task's termination."""
+    limits = task.termination
+    return Limits(
+        ground_is_crash=limits.ground and not task.landing and not task.start.standing,
+        distance=limits.distance or math.inf,
+        uprightness=math.cos(limits.tilt) if limits.tilt and limits.tilt < math.pi else -math.inf,
+    )
+
+
 @inline
-def judge(rules: Rules, outline: Outline, world: World, target: Target, engine_has_contact: int) -> tuple[int, int]:
-    """The `Status` and the `Cause` that the state alone gives."""
+def judge(limits: Limits, shape: CollisionShape, world: World, offset: Vec, has_contact: int) -> tuple[int, int]:
+    """The `Status` and the `Cause` that the state alone gives, at `offset` from the target. Later lines prevail."""
     state = world.state
+    cause = where(body_up(state.orientation).z < limits.uprightness, TILTED, NO_CAUSE)
+    cause = where(dot(offset, offset) > limits.distance * limits.distance, STRAYED, cause)
+    lowest = state.position.z - shape.reach
+    if any_of(lowest < 0.0):
+        lowest = clearance(shape, state)
+    if limits.ground_is_crash:
+        cause = where(lowest <= 0.0, GROUND, cause)
+    status = where(cause != NO_CAUSE, CRASHED, FLYING)
+    if not has_contact:
+        if shape.payload_radius:
+            lowest = minimum(lowest, state.payload_position.z - shape.payload_radius)
+        status = where(lowest <= 0.0, CONTACT, status)
     motion = dot(state.velocity, state.velocity) + dot(state.angular_velocity, state.angular_velocity)
-    if world.fault:
-        return world.fault, NO_CAUSE
-    if not motion < _UNSTABLE * _UNSTABLE:
-        return DIVERGED, NO_CAUSE
-    grounded = state.position.z < outline.reach and clearance(outline, state) <= 0.0
-    if not engine_has_contact and (grounded or state.payload_position.z < outline.payload_radius):
-        return CONTACT, NO_CAUSE
-    if grounded and rules.ground_is_crash:
-        return CRASHED, GROUND
-    offset = position_error(rules, state, target)
-    if dot(offset, offset) > rules.max_distance * rules.max_distance:
-        return CRASHED, STRAYED
-    if body_up(state.orientation).z < rules.min_uprightness:
-        return CRASHED, TILTED
-    return FLYING, NO_CAUSE
+    status = where(world.fault != 0, world.fault, where(motion < _UNSTABLE * _UNSTABLE, status, DIVERGED))
+    return status, where(status == CRASHED, cause, NO_CAUSE)

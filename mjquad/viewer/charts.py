@@ -1,4 +1,4 @@
-"""The live plots, as numbers. Each way of watching draws them its own way."""
+"""The data of the live plots, which the page, the window and the video each draw."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,11 +14,12 @@ _BINS = 200
 
 
 class Chart(NamedTuple):
-    """One line for each track, as rows of time and value, ending at the step on show. The axis runs from 0 to `top`."""
+    """One (n, 2) line of time (s) and value for each track, up to the current step. Values run from 0 to `top`."""
 
     title: str
     lines: list[Floats]
     top: float
+    end: float  # of the time axis, s
 
 
 def _quantities(task: Task) -> dict[str, Callable[[Trace], Floats]]:
@@ -39,7 +40,8 @@ def _quantities(task: Task) -> dict[str, Callable[[Trace], Floats]]:
 
 
 def charts(player: Player) -> list[Chart]:
-    width = max(1, player.last_step // _BINS)
+    """The task's plots, up to the player's current step."""
+    width, end = max(1, player.last_step // _BINS), max(player.last_step, 1) * player.task.dt
     result = []
     for title, measure in _quantities(player.task).items():
         lines = []
@@ -47,7 +49,7 @@ def charts(player: Player) -> list[Chart]:
             values = measure(track.run.trace)[: player.row(track) + 1]
             rows = _extremes(values, width)
             lines.append(np.column_stack([track.run.time[rows], values[rows]]))
-        result.append(Chart(title, lines, 1.15 * max(0.01, *(float(line[:, 1].max()) for line in lines))))
+        result.append(Chart(title, lines, 1.15 * max(0.01, *(float(line[:, 1].max()) for line in lines)), end))
     return result
 
 

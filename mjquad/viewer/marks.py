@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 
 from mjquad.compiled.records import Floats
-from mjquad.tasks.course import course_of
+from mjquad.sim.compiled_task import compile_task
+from mjquad.sim.run import Run
 from mjquad.tasks.references import Target
-from mjquad.tasks.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.player import COLOURS, Player, weight
 
@@ -20,7 +20,7 @@ _TRAIL_SECONDS, _REFERENCE_PIECES, _TRAIL_PIECES = 4.0, 240, 320  # Studio draws
 
 
 class Mark(NamedTuple):
-    """A rod, or an arrow, between two points."""
+    """A rod or an arrow between two (3,) points in the world frame, m."""
 
     start: Floats
     end: Floats
@@ -29,26 +29,28 @@ class Mark(NamedTuple):
     arrow: bool = False
 
     def write(self, geom: mujoco.MjvGeom) -> mujoco.MjvGeom:
+        """Sets `geom` to draw this mark, and returns it."""
         kind, end = mujoco.mjtGeom.mjGEOM_CYLINDER, self.end
         if self.arrow:  # MuJoCo draws an arrow to half of the length that it is given
             kind, end = mujoco.mjtGeom.mjGEOM_ARROW, 2 * self.end - self.start
-        mujoco.mjv_initGeom(geom, kind, _NOWHERE, _NOWHERE, _UNTURNED, np.array((*self.colour, 1.0), np.float32))
+        mujoco.mjv_initGeom(geom, kind, _ZERO, _ZERO, _IDENTITY, np.array((*self.colour, 1.0), np.float32))
         mujoco.mjv_connector(geom, kind, self.radius, self.start, end)
         geom.emission, geom.specular, geom.castshadow = 0.15, 0.0, False
         return geom
 
 
-_NOWHERE, _UNTURNED = np.zeros(3), np.eye(3).ravel()
+_ZERO, _IDENTITY = np.zeros(3), np.eye(3).ravel()
 
 
 def add_to_scene(marks: Sequence[Mark], scene: mujoco.MjvScene) -> None:
+    """Appends the marks to the scene's geoms."""
     scene.ngeom += len(marks)
     for mark, geom in zip(marks, scene.geoms[scene.ngeom - len(marks) : scene.ngeom], strict=True):
         mark.write(geom)
 
 
 class Load(NamedTuple):
-    """A disturbance that is acting. `size` is its vector over a value that would be strong for this task."""
+    """An active disturbance. `size` is its (3,) world vector, divided by a value that is strong for this task."""
 
     caption: str
     body: str
@@ -56,26 +58,27 @@ class Load(NamedTuple):
 
 
 def loads(run: Run, row: int) -> list[Load]:
+    """The disturbances that act at a row of the run."""
     task, signals = run.task, run.signals
     kinds = {
         "wind": ("Wind {:.2g} m/s", "quadrotor", 5.0),
         "force": ("Force on the vehicle {:.2g} N", "quadrotor", 0.2 * weight(task, "quadrotor")),
         "payload_force": ("Force on the payload {:.2g} N", "payload", 0.3 * weight(task, "payload")),
-        "torque": ("Torque {:.2g} N·m", "quadrotor", 0.05 * weight(task, "quadrotor") * task.vehicle.rotors.reach),
+        "torque": ("Torque {:.2g} N·m", "quadrotor", 0.05 * weight(task, "quadrotor") * task.vehicle.reach),
     }
     found = []
     for name, (caption, body, strong) in kinds.items():
         if (value := signals[name][row]).any():
-            vector = _turned(signals["orientation"][row], value) if name == "torque" else value
+            vector = _to_world(signals["orientation"][row], value) if name == "torque" else value
             found.append(Load(caption.format(np.linalg.norm(value)), body, vector / strong))
     for rotor in np.flatnonzero(signals["rotor_loss"][row]):
-        found.append(Load(f"Rotor {rotor + 1} has lost {signals['rotor_loss'][row, rotor]:.0%}", "quadrotor", _NOWHERE))
+        found.append(Load(f"Rotor {rotor + 1} has lost {signals['rotor_loss'][row, rotor]:.0%}", "quadrotor", _ZERO))
     return found
 
 
 def judged_offset(task: Task) -> Floats:
-    """Targets are for the vehicle. Where the payload is what is judged, they are drawn this far back, at it."""
-    return np.array(task.hang) * (task.reference.tracks == "payload")
+    """The (3,) world offset (m) from the tracked body to the vehicle: zero unless the payload is tracked."""
+    return np.array(task.hang) if task.reference.tracks == "payload" else np.zeros(3)
 
 
 def _place(run: Run, row: int, body: str) -> Floats:
@@ -83,15 +86,16 @@ def _place(run: Run, row: int, body: str) -> Floats:
 
 
 class Marks:
-    """A player's marks, sized for a scene that spans `extent`."""
+    """A player's marks, sized for a scene that spans `extent` metres."""
 
     def __init__(self, player: Player, extent: float) -> None:
         self._player, self._extent, task = player, extent, player.task
-        path = Target.columns(course_of(task).targets[: task.steps + 1])["position"] - judged_offset(task)
+        path = Target.columns(compile_task(task).targets[: task.steps + 1])["position"] - judged_offset(task)
         corners = path[:0] if task.reference.tracks == "attitude" else _corners(path, _REFERENCE_PIECES)
         self._reference = list(_line(corners, 0.003 * extent, REFERENCE))
 
     def at(self, shown: Sequence[int], followed: int) -> list[Mark]:
+        """The marks at the current step: trails and cables of the tracks `shown`, and arrows on the one `followed`."""
         player, marks = self._player, list(self._reference)
         for index in shown:
             track = player.tracks[index]
@@ -111,7 +115,7 @@ class Marks:
         stride = max(1, span // min(60, _TRAIL_PIECES // (2 * count)))
         rows = np.array([*range(max(0, row - span) // stride * stride, row, stride), row])
         radii = 0.005 * self._extent * np.clip(1.0 - (row - rows[1:]) / max(span, 1), 0.1, 1.0)
-        for name in ["position"] + ["payload_position"] * bool(run.task.payload):
+        for name in ("position", "payload_position") if run.task.payload else ("position",):
             yield from _line(run.signals[name][rows], radii, colour)
 
     def _arrow(self, at: Floats, size: Floats, colour: tuple[float, ...]) -> Iterator[Mark]:
@@ -141,7 +145,7 @@ def _corners(path: Floats, pieces: int) -> Floats:
 def _cable(run: Run, row: int) -> Floats:
     """Straight under tension. Slack, it sags as a parabola of about its length, and lies on the ground."""
     signals, payload = run.signals, run.task.payload
-    hook = signals["position"][row] + _turned(signals["orientation"][row], np.array(run.task.vehicle.hook))
+    hook = signals["position"][row] + _to_world(signals["orientation"][row], np.array(run.task.vehicle.hook_offset))
     load = signals["payload_position"][row]
     if payload is None or signals["tension"][row] > 0.0:
         return np.array([hook, load])
@@ -152,7 +156,7 @@ def _cable(run: Run, row: int) -> Floats:
     return points
 
 
-def _turned(orientation: Floats, vector: Floats) -> Floats:
+def _to_world(orientation: Floats, vector: Floats) -> Floats:
     result = np.zeros(3)
     mujoco.mju_rotVecQuat(result, np.ascontiguousarray(vector), np.ascontiguousarray(orientation))
     return result

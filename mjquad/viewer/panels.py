@@ -18,20 +18,16 @@ _ALERT = (1.0, 0.5, 0.45)
 
 
 class Chooser:
-    """The lists of tasks and controllers, and the seed.
-
-    Attributes:
-        wanted: a choice that has been made, and is yet to be opened.
-        notice: why the page waits, or why a choice was refused.
-    """
+    """The lists of tasks and controllers, and the seed."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.wanted: Choice | None = None
-        self.notice = ""
+        self.wanted: Choice | None = None  # chosen, and yet to be opened
+        self.notice = ""  # why the page waits, or why a choice was refused
         self._typed: str | None = None  # in the seed's box, while it is being edited
 
     def draw(self, player: Player) -> None:
+        """Draws the lists, and puts any new choice in `wanted`."""
         choice = self.session.choice
         imgui.PushItemWidth(-80.0)
         wanted = Choice(self._task(choice, player), self._controllers(choice, player), self._seed(choice))
@@ -87,7 +83,7 @@ class Chooser:
 
 
 def flight_card(stage: Stage, chooser: Chooser | None, bottom: float) -> None:
-    """`bottom` is the lower edge of the scene, in pixels. A replay has no chooser."""
+    """Draws the chooser, if any, the legend and the plots. `bottom` is the scene's lower edge, in pixels."""
     player, height = stage.player, bottom - _TRANSPORT_HEIGHT - 2.5 * _MARGIN
     with card("flight", (_MARGIN, _MARGIN), (0, 0), _PANEL_WIDTH, height):
         if chooser:
@@ -99,13 +95,14 @@ def flight_card(stage: Stage, chooser: Chooser | None, bottom: float) -> None:
         shown = charts(player)
         each = min(105.0, (height - imgui.GetCursorPosY() - 8.0) / len(shown) - 28.0)
         for chart in shown if each > 40.0 else ():
-            plot(chart, player, each)
+            plot(chart, each)
 
 
 def _legend(stage: Stage) -> None:
     player, several = stage.player, len(stage.player.tracks) > 1
     for index, track in enumerate(player.tracks):
-        coloured(wrapped(track.name + f"  {_CAMERA}" * (several and index == stage.followed)), COLOURS[index])
+        name = f"{track.name}  {_CAMERA}" if several and index == stage.followed else track.name
+        coloured(wrapped(name), COLOURS[index])
         if several:
             if imgui.IsItemClicked():
                 player.followed = index
@@ -119,6 +116,7 @@ def _legend(stage: Stage) -> None:
 
 
 def loads_card(stage: Stage) -> None:
+    """Lists the disturbances on the followed track."""
     track = stage.player.tracks[stage.followed]
     if acting := marks.loads(track.run, stage.player.row(track)):
         with card("loads", (imgui.GetIO().DisplaySize.x - _MARGIN, _MARGIN), (1, 0)):
@@ -127,6 +125,7 @@ def loads_card(stage: Stage) -> None:
 
 
 def transport_card(stage: Stage, camera: mujoco.MjvCamera, bottom: float) -> None:
+    """Draws the playback controls above `bottom`, in pixels, and applies them."""
     player, width = stage.player, imgui.GetIO().DisplaySize.x - 2 * _MARGIN
     with card("transport", (_MARGIN, bottom - _MARGIN), (0, 1), width):
         stopped = player.paused or player.ended
@@ -143,7 +142,7 @@ def transport_card(stage: Stage, camera: mujoco.MjvCamera, bottom: float) -> Non
                     player.speed = speed
             imgui.EndCombo()
         imgui.SameLine()
-        hint = "Drag: orbit   Scroll: zoom" + "   Ctrl+drag: push" * player.pushable
+        hint = "Drag: orbit   Scroll: zoom" + ("   Ctrl+drag: push" if player.pushable else "")
         imgui.SetNextItemWidth(-imgui.CalcTextSize(hint).x - _MARGIN)
         end = player.last_step * player.task.dt
         moved, seconds = imgui.SliderFloat("##time", player.time, 0.0, end, f"%.1f / {end:.4g} s")

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mjquad.errors import InputError
-from mjquad.tasks.run import Run, load_run
+from mjquad.sim.run import Run, load_run
 from mjquad.viewer.player import Player, check_count
 from mjquad.viewer.tracks import Track
 
 
 def replay(paths: Sequence[Path]) -> Player:
-    """The runs must share a scene, a reference and a clock."""
+    """A player of saved runs, which must share a scene, a reference and a control rate."""
     check_count(len(paths))
     runs = {path: load_run(path) for path in paths}
     for path, run in runs.items():

@@ -35,7 +35,7 @@ class Server(web_viewer.WebViewer):
         )
         endpoint, _ = launch_thread.make_thread_endpoints()
         try:
-            with _hushed():
+            with _no_stdout():
                 super().__init__(config, endpoint, model=model)
         except RuntimeError as error:
             if "in use" not in str(error):
@@ -45,15 +45,17 @@ class Server(web_viewer.WebViewer):
 
     @property
     def address(self) -> str:
+        """The page's URL."""
         return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}/"
 
     @property
     def tabs(self) -> int:
-        """How many are connected, with or without the controls."""
+        """The number of connected browser tabs, with or without the controls."""
         return self._web_server.viewer_count
 
     def show(self, model: mujoco.MjModel) -> None:
-        with _hushed():
+        """Sends a new model to every tab."""
+        with _no_stdout():
             self.dispatch(messages.ModelEvent(model=model))
 
 
@@ -98,6 +100,6 @@ def _serve(
     )
 
 
-def _hushed() -> contextlib.AbstractContextManager[object]:
+def _no_stdout() -> contextlib.AbstractContextManager[object]:
     """Studio prints a banner, and a line for each new model."""
     return contextlib.redirect_stdout(io.StringIO())

@@ -5,9 +5,9 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from mjquad.baselines.controller import default_controller, load_controller
-from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Entry, labelled
+from mjquad.control.controller import default_controller, load_controller
+from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
 from mjquad.tasks.catalogue import load_task, task_names
 from mjquad.tasks.spec import Task
@@ -17,7 +17,7 @@ from mjquad.viewer.tracks import LiveTrack
 
 @dataclasses.dataclass(frozen=True)
 class Choice:
-    """Each controller is a baseline or file.py:Class, and may end in @GAINS. With none, the task's default flies."""
+    """What to fly. Each controller is a baseline or file.py:Class, with any @GAINS; with none, the task's default."""
 
     task: str
     controllers: tuple[str, ...] = ()

@@ -11,8 +11,8 @@ import numpy as np
 
 from mjquad import files
 from mjquad.compiled.records import Floats
-from mjquad.physics.build import build_model, remove_plugins
-from mjquad.tasks.run import Run
+from mjquad.physics.mujoco.build import build_model, remove_plugins
+from mjquad.sim.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.marks import REFERENCE, Mark, Marks, judged_offset
 from mjquad.viewer.player import COLOURS, Player
@@ -33,7 +33,7 @@ class Stage:
 
     def __init__(self, player: Player, shown: Sequence[int] | None = None) -> None:
         self.player, self.shown = player, list(range(len(player.tracks)) if shown is None else shown)
-        self.bodies = ["quadrotor"] + ["payload"] * bool(player.task.payload)
+        self.bodies = ["quadrotor", "payload"] if player.task.payload else ["quadrotor"]
         self.model = self._compose(build_model(player.task)).compile()
         self.data = mujoco.MjData(self.model)
         self.extent: float = self.model.stat.extent
@@ -42,7 +42,7 @@ class Stage:
 
     @property
     def followed(self) -> int:
-        """The chosen track, or once that has ended early, one that still flies."""
+        """The index of the track that the camera follows: the chosen one or, once that ends, one still flying."""
         player = self.player
         order = sorted(self.shown, key=lambda index: index != player.followed)
         return next((index for index in order if player.tracks[index].head >= player.step), order[0])
@@ -63,6 +63,7 @@ class Stage:
         mujoco.mj_forward(self.model, data)
 
     def marks(self) -> list[Mark]:
+        """The marks to draw at the current step."""
         return self._marks.at(self.shown, self.followed)
 
     def aim(self, camera: mujoco.MjvCamera) -> None:
@@ -112,7 +113,7 @@ def _add_pad(spec: mujoco.MjSpec, task: Task) -> None:
     if task.delivery:
         (x, y), radius = task.delivery.mark, 0.12 * spec.stat.extent
     elif task.landing:
-        (x, y, _), radius = task.path(task.duration).position, 1.5 * task.vehicle.rotors.reach
+        (x, y, _), radius = task.path(task.duration).position, 1.5 * task.vehicle.reach
     else:
         return
     disc = mujoco.mjtGeom.mjGEOM_CYLINDER

@@ -4,33 +4,28 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from mjquad.baselines.controller import Controller, load_controller
 from mjquad.compiled.records import Floats
-from mjquad.envs.flight import Flight
-from mjquad.physics.mujoco_engine import MujocoEngine
-from mjquad.tasks.run import Run
+from mjquad.control.controller import Controller, load_controller
+from mjquad.physics.mujoco.engine import MujocoEngine
+from mjquad.sim.flight import Flight
+from mjquad.sim.run import Run
 from mjquad.tasks.spec import Task
 from mjquad.viewer.failures import describe
 
 
 class Push(NamedTuple):
-    """The mouse's force on a body, N."""
+    """The mouse's force on a body: (3,) in the world frame, N."""
 
     body: str
     force: Floats
 
 
 class Track:
-    """A flight that is over.
-
-    Attributes:
-        name: what it is shown as.
-        error: the file, line and error that stopped its controller, or nothing.
-    """
+    """A finished flight, shown under `name`."""
 
     pushable = False
     pushed = False
-    error = ""
+    error = ""  # the file, line and exception that stopped its controller, if any
 
     def __init__(self, run: Run, name: str) -> None:
         self.name = name
@@ -38,6 +33,7 @@ class Track:
 
     @property
     def run(self) -> Run:
+        """The flight so far."""
         assert self._run is not None
         return self._run
 
@@ -48,6 +44,7 @@ class Track:
 
     @property
     def done(self) -> bool:
+        """Whether the flight has ended."""
         return True
 
     def play(self, start: int, stop: int, push: Push | None = None) -> None:
@@ -58,6 +55,7 @@ class Track:
 
     @property
     def status(self) -> str:
+        """The run's status, or "failed" if its controller raised an exception."""
         return "failed" if self.error else self.run.status
 
     def outcome(self, step: int) -> str:
@@ -65,7 +63,7 @@ class Track:
         if not self.done or step < self.head:
             return ""
         ending = "stopped" if self.status == "flying" else self.status
-        return f"{ending}, score {0 if self.error else self.run.score:.0f}" + " (pushed)" * self.pushed
+        return f"{ending}, score {0 if self.error else self.run.score:.0f}" + (" (pushed)" if self.pushed else "")
 
     def reason(self, step: int) -> str:
         """Why it ended early, once `step` has reached that."""
@@ -83,11 +81,9 @@ class _Placeholder:
 
 
 class LiveTrack(Track):
-    """A flight that goes no further than it has been watched. An error in its controller stops it, and nothing else.
+    """A flight that is simulated as it is watched. An exception in its controller stops only this track."""
 
-    Attributes:
-        loaded: whether the last call of `load`, which is called at each reset, gave a controller.
-    """
+    loaded = False  # whether `load`, which is called at each reset, last gave a controller
 
     def __init__(
         self, name: str, load: Callable[[], Controller], task: Task, seed: int = 0, engine: str = "mujoco"
@@ -103,19 +99,22 @@ class LiveTrack(Track):
 
     @property
     def run(self) -> Run:
-        """Made only when it is looked at, as that takes time in proportion to the flight so far."""
+        """The flight so far, built only when asked for, as that takes time in proportion to its length."""
         self._run = self._run or self.flight.result()
         return self._run
 
     @property
     def head(self) -> int:
+        """The last control step that has been flown."""
         return super().head if self.done else self.flight.simulation.episode.step
 
     @property
     def done(self) -> bool:
+        """Whether the flight has ended, or its controller has failed."""
         return bool(self.error) or self.flight.done
 
     def play(self, start: int, stop: int, push: Push | None = None) -> None:
+        """Flies up to step `stop`. A push at a step that was already flown rewinds the flight to `start`."""
         if push and self.pushable and start < stop and not (self.done and start >= self.head):
             if start < self.head:
                 self._rewind(start)
@@ -126,6 +125,7 @@ class LiveTrack(Track):
             self._fly(stop)
 
     def reset(self) -> None:
+        """Loads the controller again, and restarts without the pushes."""
         self.flight.reset(controller=self._placeholder)
         self.loaded = self.pushed = False
         with self._catching():

@@ -69,7 +69,7 @@ def test_it_is_built_once_an_episode_from_the_nominal_plant():
         ("", "", ":Mien", "unknown class 'Mien'. Did you mean 'Mine'?"),
         ("class Mine:", "class Mine", ":Mine", "my file.py, line 4: expected ':'"),
         ("neighbour_of_mine", "nowhere", ":Mine", "line 2, in <module>: ModuleNotFoundError"),
-        ('"wrench"', '"force"', ":Mine", "unknown action level 'force'"),
+        ('"wrench"', '"force"', ":Mine", "unknown action mode 'force'"),
         ("self, info,", "self, info, more,", ":Mine", "must be built as Mine(info)"),
         ('"velocity"', '"speed"', ":Mine", "line 14, in __call__: KeyError: 'speed'"),
         (", 0, 0, 0]", ", 0, 0]", ":Mine", "the output of Mine should be four finite numbers"),

@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from mjquad.compiled import rotations
-from mjquad.compiled.chance import normal, stream, uniform
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, Record, assign, local, view
+from mjquad.compiled.rng import fold_in, normal, uniform
 from mjquad.compiled.vectors import UP, Quat, Vec
 
 angles = st.builds(Vec, st.floats(-3, 3), st.floats(-1.5, 1.5), st.floats(-3, 3))
@@ -52,7 +52,7 @@ def test_records_and_vectors_mean_the_same_in_python_and_compiled(function):
 def test_rotations_agree_with_scipy(first, second):
     p, q = rotations.from_euler(first), rotations.from_euler(second)
     a, b = Rotation.from_euler("xyz", first), Rotation.from_euler("xyz", second)
-    np.testing.assert_allclose(rotations.to_world(rotations.compose(p, q), second), (a * b).apply(second), atol=1e-12)
+    np.testing.assert_allclose(rotations.to_world(p * q, second), (a * b).apply(second), atol=1e-12)
     np.testing.assert_allclose(rotations.to_body(p, second), a.inv().apply(second), atol=1e-12)
     np.testing.assert_allclose(rotations.body_up(p), a.apply([0, 0, 1]), atol=1e-12)
     np.testing.assert_allclose(rotations.to_euler(p), first, atol=1e-9)
@@ -68,8 +68,8 @@ def test_euler_rates_are_the_derivative_of_the_angles():
 @kernel
 def draw(out):
     for index in range(out.shape[1]):
-        out[0, index], out[1, index] = uniform(stream(0, 1), index), normal(stream(0, 2), index)
-        out[2, index] = normal(stream(0, index), 0)  # the same draw of neighbouring seeds
+        out[0, index], out[1, index] = uniform(fold_in(0, 1), index), normal(fold_in(0, 2), index)
+        out[2, index] = normal(fold_in(0, index), 0)  # the same draw of neighbouring seeds
 
 
 def test_draws_have_their_distributions_and_are_independent():

@@ -16,7 +16,7 @@ from mjquad.compiled.cache import cache_root
 SCRIPT = """
 from mjquad.model.mixer import Mixer
 from mjquad.model.vehicle import load_vehicle
-print(Mixer(load_vehicle("carrier").rotors)([1000, 0, 0, 0]).round(6).max())
+print(Mixer(load_vehicle("carrier"))([1000, 0, 0, 0]).round(6).max())
 """
 
 
@@ -33,9 +33,10 @@ def test_an_edit_in_another_file_is_compiled_and_an_unchanged_tree_is_not(tmp_pa
 
     assert run() == ("1.0", True)
     assert run() == ("1.0", False)
-    vectors = tmp_path / "mjquad/compiled/vectors.py"
-    vectors.write_text(vectors.read_text().replace("    a, b, c, d = values\n", "    a, b, c, d = 0.5 * values\n"))
-    assert run() == ("0.5", True)
+    maths = tmp_path / "mjquad/compiled/maths.py"
+    maths.write_text(maths.read_text().replace("kind, value, low), high)", "kind, value, low), constant(high, -0.5))"))
+    edited, compiled = run()
+    assert compiled and float(edited) < 0.0  # no clip now lets a value over −0.5
 
 
 def flown(cache, script=SCRIPT, **settings):

@@ -9,7 +9,7 @@ import pytest
 from flying import command
 
 import mjquad
-from mjquad.baselines.controller import load_controller
+from mjquad.control.controller import load_controller
 
 OLD = Path(__file__).parent / "release_1"
 POSITIONS = json.loads((OLD / "positions.json").read_text())

@@ -3,8 +3,12 @@ import pytest
 import sympy
 from sympy import cos, sin
 
+from mjquad.compiled.rotations import body_up
+from mjquad.compiled.vectors import UP, Pair, Quat, Vec, cross
 from mjquad.kane import generated_jacobians, generated_rates, generator
 from mjquad.kane.derivation import SYMBOLS, derive
+from mjquad.physics.geometry import cable_motion, swing_acceleration
+from mjquad.physics.state import packed
 
 GROUPS = ("orientation", "angular_velocity", "swing", "swing_rate", "wrench", "force", "payload_force")
 
@@ -42,8 +46,10 @@ def paper_equations(equations):
 
 def test_with_the_hook_at_the_centre_the_equations_are_the_papers():
     equations = derive(payload=True)
-    *_, m_p, length, r_x, r_y, r_z = SYMBOLS["parameters"]
-    absent = dict.fromkeys([r_x, r_y, r_z, *SYMBOLS["force"], *SYMBOLS["payload_force"], *SYMBOLS["rotor_momentum"]], 0)
+    m_p, length, *hook_and_products = SYMBOLS["parameters"][5:]
+    absent = dict.fromkeys(
+        [*hook_and_products, *SYMBOLS["force"], *SYMBOLS["payload_force"], *SYMBOLS["rotor_momentum"]], 0
+    )
     ours = (equations.mass_matrix * sympy.Matrix(equations.speed_rates) - equations.forcing).subs(absent)
     alpha, beta = SYMBOLS["swing"]
     factors = [1, -1, -1, 1, -1, -1, m_p * length**2 * cos(beta) ** 2, m_p * length**2]
@@ -54,7 +60,7 @@ def test_with_the_hook_at_the_centre_the_equations_are_the_papers():
 
 def test_every_parameter_and_load_stays_symbolic():
     equations = derive(payload=True)
-    expected = {symbol for group in SYMBOLS if group not in ("position", "velocity") for symbol in SYMBOLS[group]}
+    expected = {symbol for group in (*GROUPS, "rotor_momentum", "parameters") for symbol in SYMBOLS[group]}
     assert equations.mass_matrix.free_symbols | equations.forcing.free_symbols == expected
     assert (len(equations.speeds), len(derive(payload=False).speeds)) == (8, 6)
 
@@ -74,8 +80,18 @@ def test_generated_code_solves_the_derived_equations(name):
         q, *values = (random.uniform(-1.0, 1.0, len(SYMBOLS[group])) for group in GROUPS)
         hook = random.uniform(-0.3, 0.3, 3) * (name != "centred")
         values, momentum, parameters = [q / np.linalg.norm(q), *values], random.normal(), random.uniform(0.5, 2.0, 7)
-        linear, angular, swinging, tension = getattr(generated_rates, name)(*values, momentum, (*parameters, *hook))
+        j_xy, j_xz, j_yz = products = random.uniform(-0.1, 0.1, 3)
+        g, m, j_x, j_y, j_z, m_p, length = parameters
+        inertia = np.array([[j_x, j_xy, j_xz], [j_xy, j_y, j_yz], [j_xz, j_yz, j_z]])
+        q, omega, swing, rate, (thrust, *torque), force, pull = values
+        q, omega, swing, rate = Quat(*q), Vec(*omega), Pair(*swing), Pair(*rate)
+        loads = Vec(*force) + thrust * body_up(q), Vec(*torque) + cross(momentum * UP, omega)
+        arguments = (omega, *loads, g, m, packed(inertia), packed(np.linalg.inv(inertia)))
+        if name != "free":
+            arguments += (q, *cable_motion(swing, rate), Vec(*pull), m_p, length, Vec(*hook))
+        linear, angular, bending, tension = getattr(generated_rates, name)(*arguments)
+        swinging = swing_acceleration(swing, rate, bending)
         solved = [*linear, *angular, *swinging][: len(equations.speeds)]
-        matrix, forcing, expected_tension = evaluate(*values, [momentum], (*parameters, *hook), solved)
+        matrix, forcing, expected_tension = evaluate(*values, [momentum], (*parameters, *hook, *products), solved)
         np.testing.assert_allclose(solved, np.linalg.solve(matrix, forcing).ravel(), rtol=1e-10, atol=1e-12)
         assert tension == pytest.approx(expected_tension, rel=1e-10)

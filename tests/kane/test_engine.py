@@ -7,7 +7,7 @@ import mjquad
 from mjquad.benchmark.validation.rig import Rig, varied
 from mjquad.benchmark.validation.trajectories import scenarios
 from mjquad.kane.engine import KaneEngine
-from mjquad.physics.world import nominal_plant
+from mjquad.physics.state import nominal_plant
 
 NAMES = ["tumble", "planar swing", "conical swing", "heavy load", "offset hook", "thrust steps"]
 
@@ -89,11 +89,11 @@ def test_a_cable_that_would_push_ends_as_slack(integrator):
 
 
 @INTEGRATORS
-def test_a_cable_along_y_ends_as_singular_and_is_right_until_then(integrator):
+def test_a_cable_along_y_is_flown_like_any_other(integrator):
     push = {"acts_on": "payload", "amplitude": [0.5, 15, 0]}
     overrides = {"integrator": integrator, "disturbances": {"gust": "none", "push": push}}
     kane, mujoco = both("slung_load", holding(1.0), HIGH | overrides)
-    assert (kane.status, mujoco.status) == ("singular", "ok")
+    assert (kane.status, mujoco.status) == ("ok", "ok")
     assert apart(kane, mujoco, "payload_position") < 5e-3
 
 
@@ -105,7 +105,7 @@ def test_tasks_that_need_contact_are_refused(task):
 
 WILD = {
     "large swing": ("slung_load", {"start.swing": [1.3, 0.6]}),
-    "swing that skirts the singularity": ("slung_load", {"start.swing": [1.0, 1.4]}),
+    "swing along y": ("slung_load", {"start.swing": [1.0, 1.4]}),
     "offset hook": ("slung_load", {"start.swing": [0.8, 0.0], "vehicle.hook": [0.0, 0.0, -0.1], "payload.mass": 0.5}),
     "spinning hook": ("slung_load", {"start.angular_velocity": [0, 0, 6], "vehicle.hook": [0.003, 0.0, -0.05]}),
     "tumble": ("hover", {"start.angular_velocity": [6, 3, 9], "duration": 1}),

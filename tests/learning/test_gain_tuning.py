@@ -5,11 +5,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import mjquad
-from mjquad.baselines.controller import learned_controller
-from mjquad.baselines.weights import Weights
 from mjquad.compiled import mlp
-from mjquad.envs.flight import Flight
+from mjquad.control.controller import learned_controller
+from mjquad.control.weights import Weights
 from mjquad.envs.gl import control
+from mjquad.sim.flight import Flight
 
 SHORT = {"duration": 1.0}
 
@@ -62,11 +62,11 @@ def test_passing_the_roll_limit_is_termination_and_never_pays():
 def test_the_bsm_reward_is_the_papers(preset):
     env = mjquad.GainTuningEnv("hover", "pid_bsm", preset, engine="kane")
     env.reset(seed=1)
-    mixer, sizes = env.task.vehicle.rotors.allocation, []
+    mixer, sizes = env.task.vehicle.allocation, []
     for _ in range(300):
         seen, reward, *_ = env.step(np.full(18, -0.7))
         position, velocity, attitude, _, integral = np.square(seen.reshape(5, 3)).sum(1)
-        wrench = mixer @ (0.5 * (np.array(env.simulation.episode.command) + 1) * env.task.vehicle.rotors.max_thrust)
+        wrench = mixer @ (0.5 * (np.array(env.simulation.episode.command[:4]) + 1) * env.task.vehicle.rotors.max_thrust)
         effort = np.square((wrench - [1.5 * 9.81, 0, 0, 0]) / [1, 0.225, 0.225, 1]).sum()
         shaped = 1.5 * (1 + 0.1 * velocity), np.interp(integral**0.5, [0, 0.5], [0.2, 1.0])
         w_a, w_i = shaped if preset == "paper" else (1.5, 0.2)

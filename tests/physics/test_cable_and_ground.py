@@ -5,8 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from mjquad.benchmark.validation.rig import MujocoRig, state_of
 from mjquad.compiled.vectors import UP
-from mjquad.physics.geometry import clearance
-from mjquad.physics.world import outline
+from mjquad.physics.geometry import clearance, collision_shape
 
 
 def test_a_hanging_load_pulls_with_its_weight_from_the_first_step():
@@ -54,7 +53,7 @@ def test_a_lowered_load_rests_on_the_ground_and_slackens_the_cable():
 @pytest.mark.parametrize("vehicle", ["scout", "carrier", "crazyflie"])
 def test_clearance_agrees_with_mujocos_contacts(vehicle):
     scene = scene_of({"vehicle": vehicle})
-    rig, parts, margin = MujocoRig(scene), outline(scene), 1e-6
+    rig, parts, margin = MujocoRig(scene), collision_shape(scene), 1e-6
     for orientation in [(1, 0, 0, 0), (0, 1, 0, 0), *Rotation.random(200, 0).as_quat()]:
         touching = -clearance(parts, state_of(scene, np.zeros(4), position=(0, 0, 0), orientation=orientation))
         assert touching < parts.reach

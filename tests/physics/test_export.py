@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ from physics.bench import G
 
 import mjquad
 from mjquad import cli
-from mjquad.physics.build import build_model, export_mjcf
+from mjquad.physics.mujoco.build import build_model, export_mjcf
 
 
 def flown(model, control, height, steps=500):
@@ -47,3 +48,11 @@ def test_the_plain_file_loads_without_mjquad_and_the_full_one_says_what_it_needs
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.strip() == "1"
     assert "mjquad.register_plugins()" in (tmp_path / "slung_load.xml").read_text().splitlines()[0]
+
+
+def test_a_model_whose_plugin_data_is_too_short_is_refused():
+    text = export_mjcf(mjquad.load_task("hover"))
+    short = re.sub(r'<numeric name="plant"[^>]*/>', '<numeric name="plant" data="1 2 3"/>', text)
+    assert short != text
+    with pytest.raises(ValueError, match="plugin"):
+        mujoco.MjModel.from_xml_string(short)

@@ -35,7 +35,7 @@ def test_rotor_speed_lags_its_command_by_the_time_constant(integrator):
 
 def test_rotor_speed_saturates_at_both_ends():
     _, flown = fly(scene_of(), [5000.0, -5000.0, 5000.0, -5000.0], 0.5, rotor_speed=[400.0] * 4)
-    np.testing.assert_allclose(flown["rotor_speed"][-1], [824.0, 0.0, 824.0, 0.0], atol=1e-6)
+    np.testing.assert_allclose(flown["rotor_speed"][-1, :4], [824.0, 0.0, 824.0, 0.0], atol=1e-6)
     assert 0.0 <= flown["rotor_speed"].min() <= flown["rotor_speed"].max() <= 824.0
 
 

@@ -7,7 +7,7 @@ from scipy import signal, stats
 from scipy.spatial.transform import Rotation
 
 import mjquad
-from mjquad.physics.world import Plant, Surroundings, World
+from mjquad.physics.state import ExternalLoads, Plant, World
 from mjquad.tasks import seeds
 
 
@@ -78,12 +78,12 @@ def test_a_seed_draws_the_gusts_direction_and_onset_and_the_failing_rotor_unifor
     overrides = {"disturbances": {"gust": "none", "push": push}, "rotor_fault": {"loss": 0.3, "onset": 1.55}}
     envs = mjquad.load_batch("gust", 4000, "kane", overrides=overrides | {"termination.distance": "none"})
     envs.reset(seed=0)
-    acting = Surroundings.columns(World.columns(envs.fleet.episodes)["surroundings"])
     onsets = np.zeros(4000)
     for _ in range(160):
         envs.step(np.full((4000, 4), -0.2))
+        acting = ExternalLoads.columns(World.columns(envs.simulation.read("world"))["external"])
         onsets += 0.01 * ~acting["force"].any(axis=1)
-    forces, losses = acting["force"], acting["rotor_loss"]
+    forces, losses = acting["force"], acting["rotor_loss"][:, :4]
     np.testing.assert_allclose(np.linalg.norm(forces, axis=1), 1.5)
     assert stats.kstest(np.arctan2(forces[:, 1], forces[:, 0]), "uniform", (-np.pi, 2 * np.pi)).pvalue > 0.01
     assert stats.kstest(onsets, "uniform", (0.5, 1)).pvalue > 0.01
@@ -104,9 +104,9 @@ def test_mismatch_is_uniform_within_its_bounds_and_hidden_from_the_controller():
     names |= {"payload_mass": "payload_mass", "cable_length": "cable_length", "inertia": "inertia"}
     envs = mjquad.load_batch("slung_load", 2000, "kane", overrides={f"mismatch.{name}": 0.2 for name in names})
     envs.reset(seed=0)
-    true, nominal = Plant.columns(envs.fleet.episodes), envs.fleet.course.setup.plant
+    true, nominal = Plant.columns(envs.simulation.read("world")), envs.simulation.compiled.params.plant
     ratios = np.array(
-        [(true[field] / np.array(getattr(nominal, field))).reshape(2000, -1)[:, 0] for field in names.values()]
+        [true[field].reshape(2000, -1)[:, 0] / np.ravel(getattr(nominal, field))[0] for field in names.values()]
     )
     assert min(stats.kstest(ratio, "uniform", (0.8, 0.4)).pvalue for ratio in ratios) > 0.001
     assert np.abs(np.corrcoef(ratios) - np.eye(6)).max() < 0.1

@@ -1,4 +1,4 @@
-"""From controllers as a user names them to cells: one controller on one task, under a key."""
+"""Resolves controllers' names to cells. A cell is one controller on one task, with the digest that keys its results."""
 
 import collections
 import contextlib
@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from mjquad.baselines.controller import Controller, ControllerLike, load_controller
-from mjquad.baselines.registry import load_baseline
-from mjquad.baselines.user_files import split_name
 from mjquad.benchmark.evaluation.keys import baseline_digest, digest, installation, task_digest
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.sources import Bundle, bundle_of, is_file
-from mjquad.benchmark.evaluation.worker import Host, warm_up
+from mjquad.benchmark.evaluation.worker import Worker, warm_up
+from mjquad.control.controller import Controller, ControllerLike, load_controller
+from mjquad.control.registry import load_baseline
+from mjquad.control.user_files import split_name
 from mjquad.errors import InputError
 from mjquad.tasks.spec import Task
 
@@ -34,7 +34,7 @@ class Entry:
 
     @classmethod
     def parse(cls, given: ControllerLike, gains: str | None = None) -> "Entry":
-        """`given` may end in @GAINS."""
+        """Reads a controller's name, which may end in @GAINS."""
         if isinstance(given, str) and (match := _WITH_GAINS.fullmatch(given)) and not _names_a_class(given):
             if gains:
                 raise InputError(f"{given} names its gains already; leave gains= out")
@@ -43,16 +43,18 @@ class Entry:
 
     @property
     def is_baseline(self) -> bool:
+        """Whether it names a baseline, and not a user's class."""
         return isinstance(self.controller, str) and ":" not in self.controller and not self.controller.endswith(".py")
 
     def label(self, whole: bool = False) -> str:
+        """NAME or NAME@GAINS; with `whole`, the files' paths are kept."""
         name = self.controller if isinstance(self.controller, str) else getattr(self.controller, "__name__", "")
         if whole:
             return f"{name}@{self.gains}" if self.gains else name
         return name.rpartition(":")[2] + (f"@{Path(self.gains).stem}" if self.gains else "")
 
     def source(self) -> Bundle | bytes | None:
-        """What a worker needs to fly it."""
+        """What a worker needs to load it: its files, its pickled class, or None for a baseline."""
         if not isinstance(self.controller, str):
             return cloudpickle.dumps(self.controller)
         if self.is_baseline:
@@ -67,6 +69,7 @@ def _names_a_class(text: str) -> bool:
 
 
 def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: str | None = None) -> list[Entry]:
+    """Parses one controller or several. `gains` is allowed only with one."""
     listed: list[Any] = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
     if gains and len(listed) != 1:
         raise InputError("gains= goes with one controller=; for several, write each as NAME@FILE")
@@ -74,7 +77,7 @@ def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: st
 
 
 def labelled(entries: Sequence[Entry]) -> dict[str, Entry]:
-    """Each once, under its short name unless another shares that."""
+    """The distinct entries by label: the short one, or the whole one where two would clash."""
     distinct = list(dict.fromkeys(entries))
     counts = collections.Counter(entry.label() for entry in distinct)
     named: dict[str, Entry] = {}
@@ -85,7 +88,7 @@ def labelled(entries: Sequence[Entry]) -> dict[str, Entry]:
 
 
 class Declared(NamedTuple):
-    """What a controller says of itself on a task."""
+    """A controller's action mode, gains and tuning budget on a task."""
 
     action: str
     gains: Mapping[str, Any]
@@ -94,21 +97,17 @@ class Declared(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Cell:
-    """One controller on one task.
-
-    Attributes:
-        flown: a baseline ready to fly; or the user's class as a worker needs it.
-        identity: of the task and the controller. A published result must match it; a stored one, `key`.
-    """
+    """One controller on one task."""
 
     label: str
     task: Task
     declared: Declared
-    flown: Controller | Bundle | bytes
-    identity: str
+    flown: Controller | Bundle | bytes  # a loaded baseline, or the user's class as a worker needs it
+    identity: str  # digest of the task and the controller, which a published result must match
 
     @property
     def key(self) -> str:
+        """The digest that stored episodes must match: `identity` and the installed code."""
         return digest(self.identity, installation())
 
 
@@ -126,6 +125,7 @@ def cells_of(label: str, entry: Entry, tasks: Sequence[Task], pool: Pool) -> tup
 
 
 def baseline_cell(label: str, loaded: Controller) -> Cell:
+    """The cell of a loaded baseline on its task."""
     samples = loaded.weights.tuning.get("samples") if loaded.weights else 0
     declared = Declared(loaded.action, loaded.gains, {"episodes": 0, "samples": samples, **loaded.tuning})
     return Cell(label, loaded.task, declared, loaded, baseline_digest(loaded))
@@ -144,9 +144,9 @@ def _users_cells(label: str, entry: Entry, source: Bundle | bytes, tasks: Sequen
     ]
 
 
-def _declare(host: Host, asked: tuple[Sequence[Task], str | None]) -> list[Declared]:
+def _declare(worker: Worker, asked: tuple[Sequence[Task], str | None]) -> list[Declared]:
     tasks, gains = asked
-    loaded = [load_controller(host.timed_class, task, gains) for task in tasks]
-    own = getattr(host.users_class, "tuning", None)
+    loaded = [load_controller(worker.timed_class, task, gains) for task in tasks]
+    own = getattr(worker.users_class, "tuning", None)
     own = {key: own[key] for key in ("episodes", "samples") if key in own} if isinstance(own, Mapping) else {}
     return [Declared(each.action, each.gains, {**own, **each.tuning}) for each in loaded]

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mjquad.baselines.controller import Controller, load_controller
-from mjquad.benchmark.evaluation.worker import Host, one_line
-from mjquad.envs.flight import Flight
-from mjquad.envs.timing import time_law
+from mjquad.benchmark.evaluation.worker import Worker, one_line
+from mjquad.control.controller import Controller, load_controller
+from mjquad.sim.flight import Flight
+from mjquad.sim.run import Run
+from mjquad.sim.timing import time_law
 from mjquad.tasks.metrics import euler_angles
-from mjquad.tasks.run import Run
 from mjquad.tasks.spec import Task
 
 SHOWN_SEED = 0  # the one that is drawn, and on which a compiled law is timed
@@ -22,6 +22,8 @@ _MAX_TRACEBACK = 20_000
 
 
 class Job(NamedTuple):
+    """One episode for a worker to fly. `cell` is the index of its cell."""
+
     cell: int
     task: Task
     controller: Controller | Mapping[str, Any]  # a baseline, or the gains for the worker's class
@@ -30,30 +32,24 @@ class Job(NamedTuple):
 
 @dataclasses.dataclass
 class Episode:
-    """What is kept of a flight.
+    """The stored result of one flight."""
 
-    Attributes:
-        status: a `Run`'s, or one of FAILURES, which score 0.
-        step_time: the controller's seconds for each control step, if that was measured.
-        path: series to draw, for SHOWN_SEED.
-        cause: why it ended early or failed.
-    """
-
-    status: str
+    status: str  # a `Run`'s, or one of FAILURES, which score 0
     score: float = 0.0
     metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
-    step_time: float | None = None
-    path: dict[str, list[float]] | None = None
-    cause: str = ""
+    step_time: float | None = None  # the controller's seconds for each control step, if measured
+    path: dict[str, list[float]] | None = None  # series to draw, for SHOWN_SEED
+    cause: str = ""  # why it ended early or failed
     traceback: str = ""
 
     @property
     def outcome(self) -> str:
-        """All of it that a second flight must repeat."""
+        """The status, score and metrics as text, to compare two flights exactly."""
         return repr((self.status, self.score, self.metrics))
 
 
-def fly(host: Host, job: Job) -> Episode:
+def fly(worker: Worker, job: Job) -> Episode:
+    """Flies one episode. An exception becomes an episode with the status "error"."""
     flight, shown = None, job.seed == SHOWN_SEED
     try:
         if isinstance(job.controller, Controller):
@@ -61,9 +57,9 @@ def fly(host: Host, job: Job) -> Episode:
             step_time = time_law(flight) if shown else None
             flight.advance()
         else:
-            flight = Flight(load_controller(host.timed_class, job.task).with_gains(job.controller), job.seed)
+            flight = Flight(load_controller(worker.timed_class, job.task).with_gains(job.controller), job.seed)
             flight.advance()
-            step_time = host.spent / host.calls if host.calls else None
+            step_time = worker.spent / worker.calls if worker.calls else None
     except (Exception, SystemExit, KeyboardInterrupt) as error:  # a worker never gets a real Ctrl-C
         cause, trace = one_line(error)[:500], traceback.format_exc()[-_MAX_TRACEBACK:]
         return Episode(
@@ -79,7 +75,7 @@ def stride_of(task: Task) -> int:
 
 
 def path_of(run: Run) -> dict[str, list[float]]:
-    """The judged body's position, its distance from the target, and the swing or, with no load, the roll."""
+    """Series to draw: the tracked body's world x, y, z and distance from the target (m), and swing or roll (rad)."""
     rows, signals = slice(None, None, stride_of(run.task)), run.signals
     angle = run.trace.swing_angle[rows] if run.task.payload else euler_angles(signals["orientation"][rows])[:, 0]
     x, y, z = signals["payload_position" if run.task.reference.tracks == "payload" else "position"][rows].T

@@ -5,23 +5,23 @@ import contextlib
 import functools
 import itertools
 import os
-import sys
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
-from mjquad.benchmark.evaluation.processes import INSIDE_WORKER, Death, Function, call_worker, end_workers
+from mjquad.benchmark.evaluation.processes import INSIDE_WORKER, Function, WorkerFailure, call_worker, end_workers
 from mjquad.benchmark.evaluation.sources import Bundle
-from mjquad.benchmark.evaluation.worker import Brief
+from mjquad.benchmark.evaluation.worker import WorkerConfig
 from mjquad.errors import InputError, missing_extra
 from mjquad.machine import core_count
+from mjquad.notices import notice
 
 TIMEOUT = 30.0
 MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10
 _QUEUED_ON_CLUSTER = 2048
 _TRIES_ON_CLUSTER = 3
-_PATIENCE = 2.0  # s without a result, after which the cluster is asked whether it has workers
+_POLL_SECONDS = 2.0  # without a result, after which the cluster is asked whether it has workers
 
 
 class Pool:
@@ -46,7 +46,7 @@ class Pool:
         self.timeout, self.workers, self.cluster = timeout, workers or core_count(), cluster
         self._name, self._stack = uuid.uuid4().hex, contextlib.ExitStack()
         self._client = _connect(cluster, self._stack) if cluster else None
-        self._briefs: dict[int, tuple[object, Any]] = {}
+        self._configs: dict[int, tuple[object, Any]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -70,23 +70,23 @@ class Pool:
             with contextlib.suppress(OSError):
                 self._client.run(end_workers, self._name, on_error="ignore")
 
-    def _brief(self, controller: Bundle | bytes | None) -> Any:
+    def _config(self, controller: Bundle | bytes | None) -> Any:
         """On a cluster it travels once, as a task: scattered data would be lost with the worker that held it."""
-        if id(controller) not in self._briefs:
-            brief = Brief(controller, self.timeout)
-            sent = self._client.submit(_unwrap, _Sealed(brief), pure=False) if self._client else brief
-            self._briefs[id(controller)] = controller, sent
-        return self._briefs[id(controller)][1]
+        if id(controller) not in self._configs:
+            config = WorkerConfig(controller, self.timeout)
+            sent = self._client.submit(_unwrap, _Opaque(config), pure=False) if self._client else config
+            self._configs[id(controller)] = controller, sent
+        return self._configs[id(controller)][1]
 
     def each(self, function: Function, jobs: Iterable[tuple[Bundle | bytes | None, Any]]) -> Iterator[tuple[Any, Any]]:
-        """For each (controller, item), the item and `function(host, item)` or its `Death`, as they finish."""
+        """For each (controller, item), the item and `function(worker, item)` or its `WorkerFailure`, as they finish."""
         jobs = iter(jobs)
         running: dict[concurrent.futures.Future[Any], tuple[Any, Any, int]] = {}
         window = _QUEUED_ON_CLUSTER if self._client else 4 * self.workers
 
         def submit(controller: Bundle | bytes | None, item: Any, tries: int) -> None:
-            call = functools.partial(_call, self._name, function, _Sealed(item))
-            running[self._executor.submit(call, self._brief(controller))] = controller, item, tries
+            call = functools.partial(_call, self._name, function, _Opaque(item))
+            running[self._executor.submit(call, self._config(controller))] = controller, item, tries
 
         while True:
             for controller, item in itertools.islice(jobs, window - len(running)):
@@ -100,14 +100,14 @@ class Pool:
                 elif tries < _TRIES_ON_CLUSTER:  # Dask blames a task for workers that were pre-empted under it
                     submit(controller, item, tries + 1)
                 else:
-                    yield item, Death("killed", "every Dask worker that took it up died", "")
+                    yield item, WorkerFailure("killed", "every Dask worker that took it up died", "")
 
     def _next_done(self, running: Iterable[concurrent.futures.Future[Any]]) -> set[concurrent.futures.Future[Any]]:
         """Waits for at least one, and says so if the cluster has no worker for them."""
         said = False
-        while not (done := concurrent.futures.wait(running, _PATIENCE, "FIRST_COMPLETED").done):
+        while not (done := concurrent.futures.wait(running, _POLL_SECONDS, "FIRST_COMPLETED").done):
             if not said and self._client and (said := not self._client.nthreads()):
-                print(f"mjquad: the cluster at {self.cluster} has no workers; waiting for one", file=sys.stderr)
+                notice(f"the cluster at {self.cluster} has no workers; waiting for one")
         return done
 
     def _lost_its_worker(self, future: concurrent.futures.Future[Any]) -> bool:
@@ -116,8 +116,8 @@ class Pool:
         from distributed import KilledWorker
 
         lost = isinstance(future.exception(), KilledWorker)
-        if lost:  # perhaps under a brief, which is then sent again
-            self._briefs = {key: sent for key, sent in self._briefs.items() if sent[1].status != "error"}
+        if lost:  # it may have held a WorkerConfig, which is then sent again
+            self._configs = {key: sent for key, sent in self._configs.items() if sent[1].status != "error"}
         return lost
 
     def _result(self, future: concurrent.futures.Future[Any]) -> Any:
@@ -128,34 +128,34 @@ class Pool:
         return future.result()
 
     def map(self, function: Function, controller: Bundle | bytes | None, items: Sequence[Any]) -> list[Any]:
-        """In order. Here a worker's death is an error."""
+        """`function(worker, item)` for each item, in order. A worker's failure raises InputError."""
         answers = {}
         numbered = ((controller, pair) for pair in enumerate(items))
         for (index, _), answer in self.each(functools.partial(_numbered, function), numbered):
-            if isinstance(answer, Death):
+            if isinstance(answer, WorkerFailure):
                 name = f"{controller.file}: " if isinstance(controller, Bundle) else "the controller: "
                 raise InputError(name + answer.cause)
             answers[index] = answer
         return [answers[index] for index in range(len(items))]
 
 
-class _Sealed:
-    """Keeps Dask from looking for tasks inside a value, and rebuilding it."""
+class _Opaque:
+    """Wraps a value so that Dask neither searches it for tasks nor rebuilds it."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _unwrap(sealed: _Sealed) -> Any:
-    return sealed.value
+def _unwrap(opaque: _Opaque) -> Any:
+    return opaque.value
 
 
-def _call(pool: str, function: Function, item: _Sealed, brief: Brief) -> Any:
-    return call_worker(pool, brief, function, item.value)
+def _call(pool: str, function: Function, item: _Opaque, config: WorkerConfig) -> Any:
+    return call_worker(pool, config, function, item.value)
 
 
-def _numbered(function: Function, host: Any, pair: tuple[int, Any]) -> Any:
-    return function(host, pair[1])
+def _numbered(function: Function, worker: Any, pair: tuple[int, Any]) -> Any:
+    return function(worker, pair[1])
 
 
 def _connect(address: str, stack: contextlib.ExitStack) -> Any:

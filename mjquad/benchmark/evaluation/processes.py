@@ -1,4 +1,4 @@
-"""Starting worker processes, calling them, and telling how one died. Each calling thread has one of its own."""
+"""Starts and calls worker processes, one for each calling thread, and reports how one failed."""
 
 import contextlib
 import os
@@ -14,16 +14,16 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from mjquad.benchmark.evaluation.worker import LAST_WORDS, Brief, Host
+from mjquad.benchmark.evaluation.worker import FAULT_LOG, Worker, WorkerConfig
 
 INSIDE_WORKER = "MJQUAD_WORKER"
 _SERVE = "import sys; from mjquad.benchmark.evaluation.worker import serve; serve(*sys.argv[1:])"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-Function = Callable[[Host, Any], Any]
+Function = Callable[[Worker, Any], Any]
 
 
-class Death(NamedTuple):
-    """The answer to a call that the worker did not survive."""
+class WorkerFailure(NamedTuple):
+    """The result of a call that timed out or killed its worker."""
 
     status: str  # "timeout" or "killed"
     cause: str
@@ -31,8 +31,8 @@ class Death(NamedTuple):
 
 
 class _Process:
-    def __init__(self, pool: str, brief: Brief) -> None:
-        self.pool, self.brief, self._told = pool, brief, False
+    def __init__(self, pool: str, config: WorkerConfig) -> None:
+        self.pool, self.config, self._configured = pool, config, False
         self._scratch = tempfile.TemporaryDirectory(prefix="mjquad-", ignore_cleanup_errors=True)
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         lifeline, self._lifeline = os.pipe()
@@ -51,27 +51,27 @@ class _Process:
         assert calls and answers
         message = cloudpickle.dumps((function, item))
         try:
-            if not self._told:
-                pickle.dump(self.brief, calls)
-                self._told = True
+            if not self._configured:
+                pickle.dump(self.config, calls)
+                self._configured = True
             pickle.dump(message, calls)
             calls.flush()
             answer, error = pickle.load(answers)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            return self._death()
+            return self._failure()
         if error:
             raise error
         return answer
 
-    def _death(self) -> Death:
+    def _failure(self) -> WorkerFailure:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        code, file = self._process.returncode or 0, Path(self._scratch.name) / LAST_WORDS
-        words = file.read_text(errors="replace") if file.exists() else ""
-        if words.startswith("Timeout"):
-            return Death("timeout", f"no answer within timeout={self.brief.timeout:g} seconds", words)
+        code, file = self._process.returncode or 0, Path(self._scratch.name) / FAULT_LOG
+        log = file.read_text(errors="replace") if file.exists() else ""
+        if log.startswith("Timeout"):
+            return WorkerFailure("timeout", f"no answer within timeout={self.config.timeout:g} seconds", log)
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        return Death("killed", f"its process ended: {cause}", words)
+        return WorkerFailure("killed", f"its process ended: {cause}", log)
 
     def end(self) -> None:
         os.close(self._lifeline)
@@ -89,14 +89,14 @@ _ended: set[str] = set()
 _lock = threading.Lock()
 
 
-def call_worker(pool: str, brief: Brief, function: Function, item: Any) -> Any:
-    """`function(host, item)` in this thread's worker, or its `Death`.
+def call_worker(pool: str, config: WorkerConfig, function: Function, item: Any) -> Any:
+    """`function(worker, item)` in this thread's worker, or its `WorkerFailure`.
 
     A worker that was killed gets a second try, since the cause may have been the machine and not the controller.
     """
     for _ in range(2):
-        answer = _process_for(pool, brief).call(function, item)
-        if not isinstance(answer, Death):
+        answer = _process_for(pool, config).call(function, item)
+        if not isinstance(answer, WorkerFailure):
             break
         with _lock:
             if process := _processes.pop(threading.get_ident(), None):
@@ -106,19 +106,20 @@ def call_worker(pool: str, brief: Brief, function: Function, item: Any) -> Any:
     return answer
 
 
-def _process_for(pool: str, brief: Brief) -> _Process:
+def _process_for(pool: str, config: WorkerConfig) -> _Process:
     thread = threading.get_ident()
     with _lock:
         if pool in _ended:
             raise InterruptedError("the run has ended")
-        if (process := _processes.get(thread)) and (process.pool, process.brief) != (pool, brief):
+        if (process := _processes.get(thread)) and (process.pool, process.config) != (pool, config):
             _processes.pop(thread).end()
         if thread not in _processes:
-            _processes[thread] = _Process(pool, brief)
+            _processes[thread] = _Process(pool, config)
         return _processes[thread]
 
 
 def end_workers(pool: str) -> None:
+    """Kills a pool's worker processes, and refuses it any new ones."""
     with _lock:
         _ended.add(pool)
         for thread in [thread for thread, process in _processes.items() if process.pool == pool]:

@@ -19,74 +19,71 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mjquad.baselines.controller import load_controller
-from mjquad.baselines.user_files import blame, load_class
 from mjquad.benchmark.evaluation.keys import installation
 from mjquad.benchmark.evaluation.sources import Bundle
-from mjquad.envs.flight import Flight
-from mjquad.envs.timing import time_law
+from mjquad.control.controller import load_controller
+from mjquad.control.user_files import blame, load_class
 from mjquad.errors import InputError
+from mjquad.sim.flight import Flight
+from mjquad.sim.timing import time_law
 from mjquad.tasks.catalogue import load_task
 
-LAST_WORDS = "last_words.txt"
+FAULT_LOG = "fault_log.txt"
 
 
 @dataclasses.dataclass(frozen=True)
-class Brief:
-    """What a worker is told as it starts.
+class WorkerConfig:
+    """What a worker is sent as it starts."""
 
-    Attributes:
-        controller: the user's files; or a class that was given as an object, serialised; or None for the baselines.
-        timeout: the seconds that importing the controller, building it or one call of it may take.
-    """
-
-    controller: Bundle | bytes | None
-    timeout: float
+    controller: Bundle | bytes | None  # the user's files, a pickled class, or None for the baselines
+    timeout: float  # for importing the controller, building it or one call of it, s
     directory: Path = dataclasses.field(default_factory=Path.cwd)
     installation: str = dataclasses.field(default_factory=installation)
 
 
-class Host:
+class Worker:
     """Holds the user's controller, times it, and ends the process if it hangs."""
 
-    def __init__(self, brief: Brief, scratch: Path) -> None:
-        self.brief, self._scratch = brief, scratch
-        self._last_words = (scratch / LAST_WORDS).open("w")
-        self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
-        faulthandler.enable(self._last_words)
+    def __init__(self, config: WorkerConfig, scratch: Path) -> None:
+        self.config, self._scratch = config, scratch
+        self._fault_log = (scratch / FAULT_LOG).open("w")
+        self.spent, self.calls, self._restart_at = 0.0, 0, 0.0
+        faulthandler.enable(self._fault_log)
 
-    def wind(self, now: float) -> None:
-        """faulthandler's timer is a C thread, so it fires even if the controller never releases the GIL."""
-        if now >= self._rewind_at:  # rewinding it costs several control steps
-            grace = self.brief.timeout / 20
-            faulthandler.dump_traceback_later(self.brief.timeout + grace, exit=True, file=self._last_words)
-            self._rewind_at = now + grace
+    def restart_timeout(self, now: float) -> None:
+        """Restarts the watchdog at `now` (s). It is faulthandler's C thread, so it fires even while the GIL is held."""
+        if now >= self._restart_at:  # restarting it costs several control steps
+            grace = self.config.timeout / 20
+            faulthandler.dump_traceback_later(self.config.timeout + grace, exit=True, file=self._fault_log)
+            self._restart_at = now + grace
 
-    def rest(self) -> None:
+    def stop_timing(self) -> None:
+        """Cancels the watchdog, and clears the time and the count of the controller's calls."""
         faulthandler.cancel_dump_traceback_later()
-        self.spent, self.calls, self._rewind_at = 0.0, 0, 0.0
+        self.spent, self.calls, self._restart_at = 0.0, 0, 0.0
 
     @functools.cached_property
     def users_class(self) -> Callable[..., Any]:
+        """The user's class, imported under the timeout."""
         warm_up()  # compiling is not the controller's time
-        source = self.brief.controller
-        self.wind(time.perf_counter())
+        source = self.config.controller
+        self.restart_timeout(time.perf_counter())
         if not isinstance(source, Bundle):
             return pickle.loads(source or b"")
         folder = source.place(self._scratch / "controller")
-        os.chdir(self.brief.directory if self.brief.directory.is_dir() else folder)
+        os.chdir(self.config.directory if self.config.directory.is_dir() else folder)
         users_class, imports = load_class(f"{folder / source.file.name}:{source.class_name}")
         imports.__enter__()  # for good: this process serves no other controller
         return users_class
 
     @functools.cached_property
     def timed_class(self) -> Callable[..., Any]:
-        """Stands in for the user's class, with its name, signature and declarations."""
+        """The user's class, wrapped so that each call is timed and under the timeout."""
         users_class = self.users_class
 
         @functools.wraps(users_class, updated=())
         def build(*arguments: Any, **gains: Any) -> Any:
-            self.wind(time.perf_counter())
+            self.restart_timeout(time.perf_counter())
             instance = users_class(*arguments, **gains)
             return functools.partial(self._timed_call, instance) if callable(instance) else instance
 
@@ -101,7 +98,7 @@ class Host:
         end = time.perf_counter()
         self.spent += end - start
         self.calls += 1
-        self.wind(end)
+        self.restart_timeout(end)
         return output
 
 
@@ -112,21 +109,22 @@ def warm_up(engine: str = "mujoco") -> None:
 
 
 def one_line(error: BaseException) -> str:
+    """An exception as one line, with its place in the user's file if it arose there."""
     return blame(error) or (str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
 
 
-def _answer(host: Host, call: bytes) -> tuple[Any, Exception | None]:
+def _answer(worker: Worker, call: bytes) -> tuple[Any, Exception | None]:
     try:
-        if host.brief.installation != installation():
+        if worker.config.installation != installation():
             raise InputError("a worker has another version of mjquad, Python or a library than this process has")
         function, item = pickle.loads(call)
-        return function(host, item), None
+        return function(worker, item), None
     except (Exception, SystemExit) as error:
-        if isinstance(error, InputError | SystemExit) or blame(error) or isinstance(host.brief.controller, bytes):
+        if isinstance(error, InputError | SystemExit) or blame(error) or isinstance(worker.config.controller, bytes):
             return None, InputError(one_line(error))
         return None, RuntimeError(f"in a worker:\n{traceback.format_exc()}")
     finally:
-        host.rest()
+        worker.stop_timing()
 
 
 def _end_with_caller(lifeline: int) -> None:
@@ -143,16 +141,17 @@ def _end_with_caller(lifeline: int) -> None:
 
 
 def serve(scratch: str, lifeline: str) -> None:
+    """The worker's main loop. `scratch` is its temporary folder, and `lifeline` the descriptor of the caller's pipe."""
     _end_with_caller(int(lifeline))
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a controller prints goes to standard error
-    if hasattr(os, "register_at_fork"):  # a child of the controller's must not hold the pipe open after our death
+    if hasattr(os, "register_at_fork"):  # a controller's child process must not keep the pipe open
         os.register_at_fork(after_in_child=answers.close)
     with contextlib.suppress(EOFError, BrokenPipeError):
-        host = Host(pickle.load(calls), Path(scratch).resolve())
+        worker = Worker(pickle.load(calls), Path(scratch).resolve())
         while True:
-            answer = _answer(host, pickle.load(calls))
+            answer = _answer(worker, pickle.load(calls))
             sys.stdout.flush()
             pickle.dump(answer, answers)
             answers.flush()

@@ -1,12 +1,10 @@
-"""Choosing the tasks and the controllers, and getting each cell's results from wherever they are soonest."""
+"""Chooses the tasks and controllers, and takes each cell's results from those published, stored or flown now."""
 
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from mjquad import files
-from mjquad.baselines.controller import ControllerLike
-from mjquad.baselines.registry import baseline_names
 from mjquad.benchmark.evaluation.cells import Cell, Entry, cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
@@ -15,7 +13,10 @@ from mjquad.benchmark.leaderboard.published import Published, compare
 from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import FILES, write_all
 from mjquad.benchmark.reports import check_folder, write_reports
+from mjquad.control.controller import ControllerLike
+from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
+from mjquad.notices import detail
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task, task_names
 from mjquad.tasks.spec import Task
 
@@ -60,7 +61,8 @@ def leaderboard(
     entries = labelled(named + [Entry(name) for name in baseline_names() if controllers is None])
     with Pool(workers, cluster, timeout) as pool:
         cells = _cells(entries, named, chosen, pool, left_out)
-        found = {} if recompute else published.standing(cells, seeds, pool, progress)
+        found = {} if recompute else published.still_valid(cells, seeds, pool, progress)
+        detail(f"{len(found)} of {len(cells)} cells are taken from the published results")
         store = None if recompute and not folder else Store(folder, afresh=recompute)
         flown = evaluate([cell for cell in cells if cell not in found], seeds, pool, store, progress)
         check = compare(flown, published, pool) if recompute else None

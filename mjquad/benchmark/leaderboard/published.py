@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 
 from mjquad import files
-from mjquad.baselines.controller import Controller
-from mjquad.baselines.gains import PRESETS
 from mjquad.benchmark.evaluation.cells import Cell, baseline_cell
 from mjquad.benchmark.evaluation.episodes import SHOWN_SEED, Episode
 from mjquad.benchmark.evaluation.keys import flying_source
@@ -21,9 +19,11 @@ from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.results import Progress, Results, evaluate, fly_episodes, quietly
 from mjquad.benchmark.evaluation.store import Store
 from mjquad.compiled.records import Floats
+from mjquad.control.controller import Controller
+from mjquad.control.gains import PRESETS
 from mjquad.errors import InputError
+from mjquad.sim.run import library_versions
 from mjquad.tasks.catalogue import load_task
-from mjquad.tasks.run import library_versions
 
 FORMAT = 2
 SCORE_TOLERANCE = 0.5  # of a cell's mean score, out of 1000
@@ -40,6 +40,7 @@ class Published:
         self.folder, self._cells = folder, functools.cache(self._read)
 
     def path(self, name: str) -> Path:
+        """The results file of the baseline `name`."""
         return self.folder / name / "results.json"
 
     def _read(self, name: str) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class Published:
         return self._cells(cell.flown.name).get(cell.identity, {}) if isinstance(cell.flown, Controller) else {}
 
     def get(self, cell: Cell, seeds: int) -> Results | None:
-        """None unless this very task, vehicle and gain set were published on all of these seeds, from any source."""
+        """The results published for this task, vehicle and gains, if on enough seeds. They may be out of date."""
         record = self._record(cell)
         if not record or len(record["scores"]) < seeds:
             return None
@@ -65,7 +66,7 @@ class Published:
             results.add(seed, _episode(record, seed), "published")
         return results
 
-    def standing(
+    def still_valid(
         self, cells: Sequence[Cell], seeds: int, pool: Pool, progress: Progress = quietly
     ) -> dict[Cell, Results]:
         """The published results that hold for this installation.
@@ -74,8 +75,8 @@ class Published:
         same. That episode is stored, so that it is flown once for each state of the source.
         """
         found = {cell: results for cell in cells if (results := self.get(cell, seeds))}
-        doubted = {cell: record for cell in found if (record := self._record(cell))["source"] != flying_source()}
-        chosen = {cell: int(np.argmax(record["scores"])) for cell, record in doubted.items()}  # a whole flight
+        unverified = {cell: record for cell in found if (record := self._record(cell))["source"] != flying_source()}
+        chosen = {cell: int(np.argmax(record["scores"])) for cell, record in unverified.items()}  # a whole flight
         store = Store()
         flown = {cell: kept for cell, seed in chosen.items() if (kept := store.read(cell, seed + 1).get(seed))}
         for cell, seed, episode in fly_episodes({cell: [chosen[cell]] for cell in chosen if cell not in flown}, pool):
@@ -83,7 +84,7 @@ class Published:
             flown[cell] = episode
             progress(len(flown), len(chosen))
         differing = {
-            cell for cell, episode in flown.items() if not _same(episode, _episode(doubted[cell], chosen[cell]))
+            cell for cell, episode in flown.items() if not _same(episode, _episode(unverified[cell], chosen[cell]))
         }
         return {cell: results for cell, results in found.items() if cell not in differing}
 
@@ -135,12 +136,12 @@ def compare(flown: Sequence[Results], published: Published, pool: Pool) -> dict[
     errors of the scatter that this alone causes.
     """
     pairs = [(new, old) for new in flown if (old := published.get(new.cell, len(new.scores)))]
-    doubted = [(new, old) for new, old in pairs if not _agree(new, old, new)]
-    nudged = evaluate([_nudged(new.cell) for new, _ in doubted], len(flown[0].scores), pool, None)
+    unverified = [(new, old) for new, old in pairs if not _agree(new, old, new)]
+    nudged = evaluate([_nudged(new.cell) for new, _ in unverified], len(flown[0].scores), pool, None)
     differing = [
         {"controller": new.cell.label, "task": new.cell.task.name}
         | {"published": float(old.scores.mean()), "recomputed": float(new.scores.mean())}
-        for (new, old), twin in zip(doubted, nudged, strict=True)
+        for (new, old), twin in zip(unverified, nudged, strict=True)
         if not _agree(new, old, twin)
     ]
     return {

@@ -1,7 +1,7 @@
 """The leaderboard's document as tables, in no particular format."""
 
-from mjquad.benchmark.formats import MISSING, Number, Table, marked, percent, spans, with_interval
 from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.reporting.formats import MISSING, Number, Table, marked, percent, spans, with_interval
 from mjquad.tasks.metrics import METRICS
 
 _DECLARED = ("action", "tuning", "samples", "µs/step")
@@ -31,16 +31,18 @@ def score_of(row: Document, form: str = ".0f") -> Number:
 
 
 def bare_score(row: Document) -> str:
+    """The score without its interval, marked if any episode crashed or failed."""
     return marked(f"{row['score']['value']:.0f}", row["crash_rate"])
 
 
 def title_of(ranking: Document) -> str:
+    """A ranking's name, with its number of tasks or its one task."""
     name, tasks = ranking["name"], ranking["tasks"]
     return f"{name[0].upper()}{name[1:]} ({len(tasks) if len(tasks) > 1 else tasks[0]})"
 
 
 def ranking_table(document: Document, ranking: Document, everyone: bool = False) -> Table:
-    """With `everyone`, those that do not fly all of its tasks follow, unranked."""
+    """One ranking. With `everyone`, controllers that do not fly all of its tasks follow, unranked."""
     ranks = {row["controller"]: row["rank"] for row in ranking["rows"]}
     rows: list[list[str | Number]] = [
         [
@@ -75,6 +77,7 @@ def groups_table(document: Document) -> Table:
 
 
 def pairs_table(ranking: Document) -> Table:
+    """The paired difference in score between every two controllers of a ranking."""
     rows: list[list[str | Number]] = [
         [pair["better"], pair["worse"], with_interval(pair["difference"]), "yes" if pair["distinct"] else "no"]
         for pair in ranking["pairs"]
@@ -83,7 +86,7 @@ def pairs_table(ranking: Document) -> Table:
 
 
 def cells_on(document: Document, task: str) -> list[Document]:
-    """Best first."""
+    """The cells of one task, best score first."""
     return sorted((cell for cell in document["cells"] if cell["task"] == task), key=lambda c: -c["score"]["value"])
 
 
@@ -94,16 +97,14 @@ def _metric(cell: Document, name: str) -> Number:
     return Number(f"{shown.text} ({estimate['episodes']})", shown.value) if partial else shown
 
 
-_TELLING = ("touchdown_time", "touchdown_speed", "command_rate")  # shown beside the main metric, where they apply
+_SECONDARY = ("touchdown_time", "touchdown_speed", "command_rate")  # shown beside the main metric, where they apply
 
 
 def task_table(document: Document, task: Document, every_metric: bool = False) -> Table:
+    """Every controller's score and metrics on one task."""
     cells = cells_on(document, task["name"])
-    others = (
-        cells[0]["metrics"]
-        if cells and every_metric
-        else [name for name in _TELLING if cells and name in cells[0]["metrics"]]
-    )
+    measured = cells[0]["metrics"] if cells else {}
+    others = measured if every_metric else [name for name in _SECONDARY if name in measured]
     names = list(dict.fromkeys([task["main_metric"], *others]))
     rows = [
         [

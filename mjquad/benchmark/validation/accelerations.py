@@ -8,27 +8,28 @@ import numpy as np
 
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.reference import Reference, flatten
-from mjquad.benchmark.validation.rig import MujocoRig, Tamper, hover_wrench, payload_of, state_of, varied
+from mjquad.benchmark.validation.rig import MujocoRig, hover_wrench, payload_of, state_of, varied
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import Pair, Vec, cross, dot, norm
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion, hook_motion
-from mjquad.physics.world import State, Surroundings
+from mjquad.physics.state import ExternalLoads, State
 
 STATES = 1000
 FREE_BOUND, CABLE_BOUND = 1e-9, 1e-7
 MAX_STRETCH = 1e-3  # of the length. The equations are given MuJoCo's stretch only up to this, so more is an error.
-_Case = tuple[State, Floats, Surroundings]
+_Case = tuple[State, Floats, ExternalLoads]
 
 
-def check_accelerations(scene: Scene, seed: int = 0, tamper: Tamper = None, count: int = STATES) -> list[Check]:
+def check_accelerations(scene: Scene, seed: int = 0, count: int = STATES) -> list[Check]:
     # The cable's stiffness goes by the step, and at a finer one than this it magnifies the rounding of positions.
+    """The worst relative error over `count` states, in free flight and on any cable."""
     random, scene = np.random.default_rng(seed), varied(scene, timestep=max(scene.timestep, 0.002))
-    results = [("free flight", FREE_BOUND, _free_errors(varied(scene, payload=None), random, tamper))]
+    results = [("free flight", FREE_BOUND, _free_errors(varied(scene, payload=None), random))]
     if scene.payload:
-        results.append(("taut cable", CABLE_BOUND, _cable_errors(scene, random, tamper)))
+        results.append(("taut cable", CABLE_BOUND, _cable_errors(scene, random)))
     checks = []
     for name, bound, stream in results:
         errors = np.sort(np.fromiter(stream, float, count))
@@ -39,54 +40,54 @@ def check_accelerations(scene: Scene, seed: int = 0, tamper: Tamper = None, coun
 
 def _cases(scene: Scene, random: np.random.Generator) -> Iterator[_Case]:
     vehicle, payload = scene.vehicle, scene.payload
-    weight, hook = vehicle.mass * GRAVITY, math.hypot(*vehicle.hook)
+    weight, hook = vehicle.mass * GRAVITY, math.hypot(*vehicle.hook_offset)
     # A hook that whirls much faster than its cable swings would stretch the cable past MAX_STRETCH.
     spin = min(10.0, 2.0 * math.sqrt(payload.cable_length / hook)) if payload and hook else 10.0
     while True:
         velocity, wind, turning, force, pull, torque = random.uniform(-1.0, 1.0, (6, 3))
-        orientation, shares = random.normal(size=4), random.uniform(size=4)
+        orientation, shares = random.normal(size=4), random.uniform(size=scene.controls)
         control = vehicle.rotors.max_speed * shares
         if scene.plant == "ideal":
-            control = (2.0 * shares - 1.0) * np.array([2.0 * hover_wrench(scene)[0], *vehicle.inertia])
+            control = (2.0 * shares - 1.0) * np.array([2.0 * hover_wrench(scene)[0], *vehicle.moments])
         state = state_of(
             scene,
             control,
-            position=(0.0, 0.0, 100.0 * vehicle.rotors.reach + 2.0 * (payload.cable_length + hook if payload else 0.0)),
+            position=(0.0, 0.0, 100.0 * vehicle.reach + 2.0 * (payload.cable_length + hook if payload else 0.0)),
             velocity=5.0 * velocity,
             orientation=orientation / np.linalg.norm(orientation),
             angular_velocity=spin * turning,
             swing=random.uniform(-1.0, 1.0, 2) * (math.pi, 1.3),
             swing_rate=random.uniform(-3.0, 3.0, 2),
         )
-        around = Surroundings(
+        around = ExternalLoads(
             wind=5.0 * wind,
             force=weight * force,
             payload_force=pull * (payload.mass * GRAVITY if payload else 0.0),
-            torque=0.1 * weight * vehicle.rotors.reach * torque,
-            rotor_loss=random.uniform(0.0, 0.3, 4),
+            torque=0.1 * weight * vehicle.reach * torque,
+            rotor_loss=random.uniform(0.0, 0.3, vehicle.rotors.count),
         )
         yield state, control, around
 
 
-def _free_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> Iterator[float]:
-    rig, reference = MujocoRig(scene, tamper), Reference(scene)
+def _free_errors(scene: Scene, random: np.random.Generator) -> Iterator[float]:
+    rig, reference = MujocoRig(scene), Reference(scene)
     for state, control, around in _cases(scene, random):
-        rig.world.surroundings = around
+        rig.world.external = around
         rig.start(state, control)
         reference.surround(around)
         linear, angular, _, _ = reference.accelerations(flatten(state).tolist(), control.tolist())
         yield max(_relative(rig.data.qacc[:3], linear), _relative(rig.data.qacc[3:6], angular))
 
 
-def _cable_errors(scene: Scene, random: np.random.Generator, tamper: Tamper) -> Iterator[float]:
-    rig, reference, payload = MujocoRig(scene, tamper), Reference(scene), payload_of(scene)
+def _cable_errors(scene: Scene, random: np.random.Generator) -> Iterator[float]:
+    rig, reference, payload = MujocoRig(scene), Reference(scene), payload_of(scene)
     for state, control, around in _cases(scene, random):
         reference.surround(around)
         reference.cable_length, x, drive = payload.cable_length, flatten(state).tolist(), control.tolist()
         cable = _Cable(state, reference.hook)
         if reference.accelerations(x, drive)[3] < 0.1 * payload.mass * GRAVITY:  # a slack cable has no settled state
             continue
-        rig.world.surroundings = around
+        rig.world.external = around
         rig.start(state, control)
         reference.cable_length = payload.cable_length * min(
             max(cable.settle(rig) / payload.cable_length, 1.0 - MAX_STRETCH), 1.0 + MAX_STRETCH

@@ -14,12 +14,12 @@ from scipy.integrate import solve_ivp
 
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import normalised, to_body, to_world
-from mjquad.compiled.vectors import ZERO, Four, Pair, Quat, Vec, cross, norm
+from mjquad.compiled.vectors import UP, ZERO, Inertia, Pair, Quat, Vec, cross, norm
 from mjquad.kane import generated_rates
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
-from mjquad.physics.geometry import cable_motion
-from mjquad.physics.world import State, Surroundings
+from mjquad.physics.geometry import cable_motion, swing_acceleration
+from mjquad.physics.state import ExternalLoads, State
 
 TOLERANCE = 1e-11
 _PARTS = ("position", "velocity", "orientation", "angular_velocity", "swing", "swing_rate")
@@ -29,13 +29,17 @@ _ENDS = (3, 6, 10, 13, 15)
 class Reference:
     """The state x is position, velocity, orientation, angular velocity, swing and swing rate."""
 
-    def __init__(self, scene: Scene, surroundings: Surroundings | None = None) -> None:
-        self.scene, self.hook = scene, Vec(*scene.vehicle.hook)
+    def __init__(self, scene: Scene, external: ExternalLoads | None = None) -> None:
+        vehicle, rotors, centre = scene.vehicle, scene.vehicle.rotors, Vec(*scene.vehicle.centre_of_mass)
+        self.scene, self.hook = scene, Vec(*vehicle.hook) - centre
         self.cable_length = scene.payload.cable_length if scene.payload else 0.0
-        self._hubs = scene.vehicle.rotors.hubs.tolist()
-        self.surround(surroundings or Surroundings())
+        self._hubs = [Vec(*hub) - centre for hub in rotors.hubs.tolist()]
+        self._axes = [Vec(*axis) / math.hypot(*axis) for axis in rotors.axes or [UP] * rotors.count]
+        matrices = vehicle.inertia_matrix, np.linalg.inv(vehicle.inertia_matrix)
+        self._inertias = [Inertia(*map(float, (*j.diagonal(), *j[0, 1:], j[1, 2]))) for j in matrices]
+        self.surround(external or ExternalLoads())
 
-    def surround(self, around: Surroundings) -> None:
+    def surround(self, around: ExternalLoads) -> None:
         self._around = around.wind, around.force, around.payload_force, around.torque, around.rotor_loss
 
     def accelerations(self, x: Sequence[float], drive: Sequence[float]) -> tuple[Vec, Vec, Pair, float]:
@@ -43,35 +47,41 @@ class Reference:
         vehicle, payload, (wind, force, pull, torque, _) = self.scene.vehicle, self.scene.payload, self._around
         velocity, q, omega = Vec(*x[3:6]), normalised(Quat(*x[6:10])), Vec(*x[10:13])
         swing, rate, airspeed = Pair(*x[13:15]), Pair(*x[15:17]), velocity - wind
-        wrench, momentum, slowing = (Four(*drive), 0.0, 0.0) if self.scene.plant == "ideal" else self._rotors(drive)
-        wrench += Four(0.0, *(torque - vehicle.drag.angular * omega))
+        if self.scene.plant == "ideal":
+            thrust, twist, slowing = drive[0] * UP, Vec(*drive[1:4]), 0.0
+        else:
+            thrust, twist, slowing = self._rotors(drive, omega)
         forward, left, _ = to_body(q, airspeed)
-        force += _drag(vehicle.drag.area, airspeed) - vehicle.mass * slowing * to_world(q, Vec(forward, left, 0.0))
-        parameters = (GRAVITY, vehicle.mass, *vehicle.inertia, payload.mass if payload else 0.0, self.cable_length)
+        force += to_world(q, thrust - vehicle.mass * slowing * Vec(forward, left, 0.0))
+        force, torque = force + _drag(vehicle.drag.area, airspeed), torque + twist - vehicle.drag.angular * omega
+        rigid: Any = (omega, force, torque, GRAVITY, vehicle.mass, *self._inertias)
         if payload is None:
-            return generated_rates.free(q, omega, swing, rate, wrench, force, ZERO, momentum, (*parameters, *ZERO))
-        airspeed += to_world(q, cross(omega, self.hook)) + self.cable_length * cable_motion(swing, rate)[1]
+            return *generated_rates.free(*rigid)[:2], Pair(0.0, 0.0), 0.0
+        cable, cable_rate = cable_motion(swing, rate)
+        airspeed += to_world(q, cross(omega, self.hook)) + self.cable_length * cable_rate
         pull += _drag(payload.drag_coefficient * math.pi * payload.radius**2, airspeed)
-        return generated_rates.slung(q, omega, swing, rate, wrench, force, pull, momentum, (*parameters, *self.hook))
+        rigid += (q, cable, cable_rate, pull, payload.mass, self.cable_length, self.hook)
+        linear, angular, bending, tension = generated_rates.slung(*rigid)
+        return linear, angular, swing_acceleration(swing, rate, bending), tension
 
-    def _rotors(self, speeds: Sequence[float]) -> tuple[Four, float, float]:
-        """Their wrench, their angular momentum, and their drag as deceleration for each m/s."""
-        vehicle, rotors = self.scene.vehicle, self.scene.vehicle.rotors
-        thrust = roll = pitch = yaw = momentum = 0.0
-        for (x, y, _), spin, speed, loss in zip(self._hubs, rotors.spins, speeds, self._around[-1], strict=True):
-            lift = (1.0 - loss) * rotors.thrust_coefficient * speed**2
-            thrust, roll, pitch = thrust + lift, roll + y * lift, pitch - x * lift
-            yaw -= spin * (1.0 - loss) * rotors.torque_coefficient * speed**2
-            momentum += spin * rotors.inertia * speed
-        at_hover = math.sqrt(vehicle.mass * GRAVITY / 4 / rotors.thrust_coefficient)
-        return Four(thrust, roll, pitch, yaw), momentum, vehicle.drag.rotor * sum(speeds) / 4 / at_hover
+    def _rotors(self, speeds: Sequence[float], omega: Vec) -> tuple[Vec, Vec, float]:
+        """Their force and torque in the body frame, and their drag as deceleration for each m/s."""
+        vehicle, rotors, losses = self.scene.vehicle, self.scene.vehicle.rotors, self._around[-1]
+        force = torque = ZERO
+        for hub, axis, spin, speed, loss in zip(self._hubs, self._axes, rotors.spins, speeds, losses, strict=False):
+            square = (1.0 - loss) * speed**2 * axis
+            force += rotors.thrust_coefficient * square
+            torque += rotors.thrust_coefficient * cross(hub, square) - spin * rotors.torque_coefficient * square
+            torque -= spin * rotors.inertia * speed * cross(omega, axis)
+        at_hover = math.sqrt(vehicle.mass * GRAVITY / sum(axis.z for axis in self._axes) / rotors.thrust_coefficient)
+        return force, torque, vehicle.drag.rotor * sum(speeds) / rotors.count / at_hover
 
     def fly(self, state: State, controls: Floats, interval: float, max_turn: float = math.inf) -> dict[str, Floats]:
         """As `Rig.fly`, with each control held for `interval`.
 
         It ends early once the cable is about to go slack or to lie along y, or the vehicle has turned by `max_turn`.
         """
-        samples, speeds = [flatten(state)], np.array(state.rotor_speed)
+        samples, speeds = [flatten(state)], np.array(state.rotor_speed[: self.scene.controls])
 
         def margin(time: float, x: Floats, speeds: Floats, control: Floats) -> float:
             turn = max_turn - 2.0 * math.acos(min(abs(x[6]), 1.0))
@@ -104,6 +114,7 @@ class Reference:
 
 
 def flatten(state: State) -> Floats:
+    """A state as `Reference`'s x."""
     return np.concatenate([getattr(state, part) for part in _PARTS])
 
 

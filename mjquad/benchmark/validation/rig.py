@@ -1,25 +1,22 @@
 """The simulator's side of every comparison: an engine with no task around it, far above the ground."""
 
 import ctypes
-from collections.abc import Callable
 from typing import Any
 
-import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mjquad.compiled.records import Floats
-from mjquad.compiled.vectors import Four, Quat, Vec
+from mjquad.compiled.vectors import STOPPED, Quat, Vec, resized
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY, Payload
-from mjquad.physics.build import build_model
-from mjquad.physics.geometry import hang_payload
-from mjquad.physics.mujoco_engine import MujocoEngine
-from mjquad.physics.world import Engine, Plant, State, World
+from mjquad.physics.geometry import cable_motion, hang_payload
+from mjquad.physics.mujoco.build import build_model
+from mjquad.physics.mujoco.engine import MujocoEngine
+from mjquad.physics.mujoco.plugins import Numeric
+from mjquad.physics.state import Engine, Plant, State, World
 
 HEIGHT = 3000.0  # above the longest cable and ten seconds of falling
-# Changes a compiled model. Tests plant faults with one, to show that the checks would catch them.
-Tamper = Callable[[mujoco.MjModel], None] | None
 _Advance = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
 
@@ -27,11 +24,11 @@ class Rig:
     """Moves one `World`, through the same entry point as every episode."""
 
     def __init__(self, engine: Engine, plant: Plant) -> None:
-        self.engine, self.world, self._advance = engine, World(plant=plant), _Advance(engine.advance)
+        self.engine, self.world, self._advance = engine, World(plant=plant), _Advance(engine.handle.advance)
         self._addresses = engine.handle.buffer.ctypes.data, self.world.buffer.ctypes.data
 
     def start(self, state: State, control: ArrayLike) -> None:
-        self.world.state, self.world.control, self.world.fault = state, Four(*np.ravel(control)), 0
+        self.world.state, self.world.control, self.world.fault = state, resized(np.ravel(control), STOPPED), 0
         self.engine.start(self.world)
         self.advance(0)
 
@@ -58,39 +55,35 @@ class Rig:
 class MujocoRig(Rig):
     """The plant is the compiled model's own, so that a fault in building the model is not papered over."""
 
-    def __init__(self, scene: Scene, tamper: Tamper = None) -> None:
+    def __init__(self, scene: Scene) -> None:
         engine = MujocoEngine(build_model(scene))
         self.model, self.data = engine.model, engine.data
-        apply(tamper, self.model)
-        super().__init__(engine, Plant(self.model.numeric_data))
-
-
-def apply(tamper: Tamper, model: mujoco.MjModel) -> None:
-    if tamper:
-        tamper(model)
-        mujoco.mj_setConst(model, mujoco.MjData(model))
+        super().__init__(engine, Numeric(self.model.numeric_data).plant)
 
 
 def varied(scene: Scene, hook: Vec | None = None, **changes: Any) -> Scene:
-    """The scene with other fields, or with its hook elsewhere."""
+    """The scene with other fields, or with its hook elsewhere, from the centre of mass."""
     if hook is not None:
-        changes["vehicle"] = scene.vehicle.model_copy(update={"hook": tuple(hook)})
+        changes["vehicle"] = scene.vehicle.model_copy(update={"hook": tuple(hook + Vec(*scene.vehicle.centre_of_mass))})
     return scene.scene().model_copy(update=changes)
 
 
 def without_drag(scene: Scene) -> Scene:
+    """The scene with no drag on either body."""
     still = scene.vehicle.drag.model_copy(update={"area": 0.0, "rotor": 0.0, "angular": 0.0})
     payload = scene.payload and scene.payload.model_copy(update={"drag_coefficient": 0.0})
     return varied(scene, vehicle=scene.vehicle.model_copy(update={"drag": still}), payload=payload)
 
 
 def payload_of(scene: Scene) -> Payload:
+    """Of a scene that is known to have one."""
     assert scene.payload is not None
     return scene.payload
 
 
 def hover_wrench(scene: Scene) -> Floats:
-    (x, y, _), load = scene.vehicle.hook, scene.payload.mass * GRAVITY if scene.payload else 0.0
+    """What holds the vehicle level and still, with its load hanging."""
+    (x, y, _), load = scene.vehicle.hook_offset, scene.payload.mass * GRAVITY if scene.payload else 0.0
     return np.array([scene.mass * GRAVITY, load * y, -load * x, 0.0])
 
 
@@ -99,7 +92,7 @@ def control_for(scene: Scene, wrench: Floats) -> Floats:
     if scene.plant == "ideal":
         return np.clip(wrench, -np.array(scene.ideal_limits), scene.ideal_limits)
     rotors = scene.vehicle.rotors
-    thrusts = np.clip(wrench @ np.linalg.inv(rotors.allocation).T, 0.0, rotors.max_thrust)
+    thrusts = np.clip(wrench @ np.linalg.pinv(scene.vehicle.allocation).T, 0.0, rotors.max_thrust)
     return np.sqrt(thrusts / rotors.thrust_coefficient)
 
 
@@ -109,5 +102,6 @@ def state_of(scene: Scene, control: ArrayLike, **fields: Any) -> State:
     level = {"position": (0.0, 0.0, HEIGHT), "orientation": Quat(1.0, 0.0, 0.0, 0.0), "rotor_speed": speed}
     state = State(**level | fields)
     if scene.payload:
-        hang_payload(Plant(hook=scene.vehicle.hook, cable_length=scene.payload.cable_length), state)
+        plant = Plant(hook=scene.vehicle.hook_offset, cable_length=scene.payload.cable_length)
+        hang_payload(plant, state, *cable_motion(state.swing, state.swing_rate))
     return state

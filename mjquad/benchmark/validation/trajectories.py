@@ -12,7 +12,6 @@ from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.reference import Reference
 from mjquad.benchmark.validation.rig import (
     MujocoRig,
-    Tamper,
     control_for,
     hover_wrench,
     payload_of,
@@ -22,10 +21,10 @@ from mjquad.benchmark.validation.rig import (
 )
 from mjquad.compiled.records import Floats
 from mjquad.compiled.vectors import ZERO, Vec
-from mjquad.kane.model import Dynamics
+from mjquad.kane.dynamics import Dynamics
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
-from mjquad.physics.world import State
+from mjquad.physics.state import State
 
 DURATION, AMPLITUDE = 10.0, 0.3
 BOUND, TUMBLE_BOUND, FINE_BOUND = 2e-3, 2e-2, 1e-5
@@ -57,7 +56,7 @@ class Scenario:
     def pace(self) -> float:
         vehicle = self.scene.vehicle
         modes = np.abs(np.linalg.eigvals(Dynamics(vehicle, self.scene.payload).linearize()[0]))
-        return max(1.0, max(*modes, vehicle.drag.angular / min(vehicle.inertia)) / FREQUENCY)
+        return max(1.0, max(*modes, vehicle.drag.angular / min(vehicle.moments)) / FREQUENCY)
 
     @functools.cached_property
     def interval(self) -> float:
@@ -69,7 +68,7 @@ class Scenario:
         count = math.ceil(self.nominal_duration / self.pace / self.interval - 1e-9)
         wrenches = np.tile(hover_wrench(self.scene), (count, 1))
         for begin, end, thrust, turning in self.steps:
-            torque = self.pace**2 * turning * Vec(*self.scene.vehicle.inertia)
+            torque = self.pace**2 * turning * self.scene.vehicle.moments
             wrenches[round(begin * count) : round(end * count)] += (thrust * self.scene.mass * GRAVITY, *torque)
         return control_for(self.scene, wrenches)
 
@@ -91,9 +90,9 @@ class Scenario:
         steps = math.ceil(self.interval / most - 1e-9)
         return varied(self.scene, integrator=integrator, timestep=self.interval / steps), steps
 
-    def simulate(self, integrator: str, most: float, tamper: Tamper) -> dict[str, Floats]:
+    def simulate(self, integrator: str, most: float) -> dict[str, Floats]:
         scene, steps = self.at_step(integrator, most)
-        flown = MujocoRig(scene, tamper).fly(self.state, self.controls[: max(1, len(self.time) - 1)], steps)
+        flown = MujocoRig(scene).fly(self.state, self.controls[: max(1, len(self.time) - 1)], steps)
         return {name: values[: len(self.time)] for name, values in flown.items()}
 
     def fine_step(self) -> float:
@@ -111,6 +110,7 @@ class Scenario:
 
 
 def direction(swing: Floats) -> Floats:
+    """The cable's unit vector, for each row of swing angles."""
     alpha, beta = swing.T
     return np.stack([np.sin(alpha) * np.cos(beta), np.sin(beta), -np.cos(alpha) * np.cos(beta)], axis=1)
 
@@ -124,7 +124,7 @@ def scenarios(scene: Scene) -> list[Scenario]:
         return [tumble]
     vehicle, payload, centred = scene.vehicle, scene.payload, varied(scene, hook=ZERO)
     heavy = max(payload.mass, min(vehicle.mass, 0.9 * (vehicle.max_lift / GRAVITY - vehicle.mass)))
-    hook = Vec(*vehicle.hook) if any(vehicle.hook) else vehicle.rotors.reach * Vec(0.05, -0.03, -0.2)
+    hook = vehicle.hook_offset if any(vehicle.hook_offset) else vehicle.reach * Vec(0.05, -0.03, -0.2)
     planar, oblique = {"swing": (AMPLITUDE, 0.0)}, {"swing": (0.8 * AMPLITUDE, 0.6 * AMPLITUDE)}
     circling = swing_frequency(scene) * math.sin(AMPLITUDE) / math.sqrt(math.cos(AMPLITUDE))
     twist = Vec(0.4, -0.3, 0.2)
@@ -145,11 +145,11 @@ def swing_frequency(scene: Scene) -> float:
     return math.sqrt(GRAVITY / payload_of(scene).cable_length * scene.mass / scene.vehicle.mass)
 
 
-def check_trajectory(scenario: Scenario, fine: bool, tamper: Tamper = None) -> Check:
+def check_trajectory(scenario: Scenario, fine: bool) -> Check:
     """At the scene's own integrator and step, or with RK4 and a fine step."""
     scene = scenario.scene
     integrator, step = ("rk4", scenario.fine_step()) if fine else (scene.integrator, scene.timestep)
-    errors = scenario.angles(scenario.simulate(integrator, step, tamper))
+    errors = scenario.angles(scenario.simulate(integrator, step))
     bound = FINE_BOUND if fine else (BOUND if scene.payload else TUMBLE_BOUND) * min(scenario.pace, MAX_PACE)
     note = f"{'cable direction' if scene.payload else 'attitude'} over {scenario.time[-1]:.3g} s"
     if fine:
@@ -160,7 +160,7 @@ def check_trajectory(scenario: Scenario, fine: bool, tamper: Tamper = None) -> C
     return Check(group, scenario.name, errors.max(), bound, "rad", note, (scenario.time, errors))
 
 
-def check_orders(scene: Scene, tamper: Tamper = None) -> list[Check]:
+def check_orders(scene: Scene) -> list[Check]:
     """The slope of log error against log step.
 
     RK4 is fourth order in the body rates. With the cable it is second order, as the stretch goes by the step squared.
@@ -176,7 +176,7 @@ def check_orders(scene: Scene, tamper: Tamper = None) -> list[Check]:
     for name, scenario, integrator, order in cases:
         longest = min(0.002 / scenario.pace, 0.25 * scene.vehicle.rotors.time_constant) * (4 if order == 4 else 1)
         steps = scenario.at_step(integrator, longest)[0].timestep / np.array([1.0, 2.0, 4.0])
-        flights = [scenario.simulate(integrator, step, tamper) for step in steps]
+        flights = [scenario.simulate(integrator, step) for step in steps]
         rates = scenario.exact["angular_velocity"]
         errors = np.array(
             [np.abs(f["angular_velocity"] - rates if order == 4 else scenario.angles(f)).max() for f in flights]

@@ -1,0 +1,175 @@
+"""The records that pass between an engine and the task. Vectors are in the world frame unless they say."""
+
+import enum
+import math
+from typing import Protocol
+
+import numpy as np
+from numba import types
+
+from mjquad.compiled.records import Floats, Record
+from mjquad.compiled.vectors import Inertia, Pair, PerRotor, Quat, Vec
+from mjquad.model.mixer import Mixer, RotorWrenches
+from mjquad.model.scene import Scene
+from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
+
+
+class Status(enum.IntEnum):
+    """How an episode stands. Its name in lower case is a run's status."""
+
+    FLYING = 0
+    OK = 1
+    CRASHED = 2
+    DIVERGED = 3  # the integration became unstable
+    # Where the Kane engine's equations stop being true:
+    CONTACT = 4
+    SLACK = 5
+
+
+# As plain integers, for compiled code.
+FLYING, OK, CRASHED, DIVERGED, CONTACT, SLACK = map(int, Status)
+
+
+class Airframe(Record):
+    """What all episodes of a task share, and so what code may branch on. It is stored in the MJCF, as floats."""
+
+    ideal: float  # 1 for the ideal plant
+    slung: float  # 1 with a payload
+    tilted: float  # 1 if a rotor pushes sideways
+    rotor_count: float
+    present: PerRotor  # 1 for each rotor
+    rotors: RotorWrenches
+    forward: PerRotor  # the part of each thrust that lies along body x
+    left: PerRotor
+    momentum: PerRotor  # each rotor's angular momentum along its axis, for one rad/s
+
+
+class Plant(Record):
+    """The true parameters of one episode's vehicle and payload."""
+
+    mass: float
+    inertia: Inertia
+    inverse_inertia: Inertia
+    thrust_coefficient: float
+    time_constant: float
+    body_drag: float  # N / (m/s)²
+    rotor_drag: float  # N / (m/s), for each rad/s of summed rotor speed
+    angular_drag: float
+    payload_mass: float  # zero without a payload
+    cable_length: float
+    payload_drag: float  # N / (m/s)²
+    hook: Vec  # body frame
+
+
+class ExternalLoads(Record):
+    """What acts on the plant from outside, held over a control step. All zero is still air and sound rotors."""
+
+    wind: Vec
+    force: Vec
+    payload_force: Vec
+    torque: Vec  # body frame
+    rotor_loss: PerRotor  # the fraction of each rotor's thrust that is lost
+
+
+class Measurement(Record):
+    """All that a sensor can report."""
+
+    position: Vec
+    velocity: Vec
+    orientation: Quat
+    angular_velocity: Vec  # body frame
+    rotor_speed: PerRotor
+    accelerometer: Vec  # specific force, body frame
+    payload_position: Vec
+    payload_velocity: Vec
+    swing: Pair  # (α, β): the payload hangs at l (sin α cos β, sin β, −cos α cos β) from the hook
+    swing_rate: Pair
+
+
+class State(Measurement):
+    """The truth at one instant."""
+
+    tension: float
+
+
+class World(Record):
+    """An engine reads the plant, the external loads and the control, and writes the state and any fault."""
+
+    plant: Plant
+    external: ExternalLoads
+    control: PerRotor  # rotor speed commands in rad/s, or the ideal plant's wrench
+    marker: Vec  # where the scene shows the target
+    state: State
+    standing: int  # whether the episode starts on its feet
+    fault: int  # a Status
+    peak_tension: float  # over the physics steps of the last control step: a snap is shorter than one
+    # What the Kane engine carries from step to step.
+    catch_up: float  # the share of a rotor's lag that one physics step makes up
+    angular_acceleration: Vec
+    cable: Vec  # the unit vector from the hook to the payload
+    cable_rate: Vec
+    cable_acceleration: Vec
+
+
+# advance(address of the engine's own data, address of a world, physics steps). With no steps it takes up the state.
+ADVANCE = types.void(types.int64, types.int64, types.int64)
+
+
+class Engine(Protocol):
+    """What moves one `World`."""
+
+    @property
+    def handle(self) -> "EngineHandle":
+        """Its data for compiled code."""
+
+    def start(self, world: World) -> None:
+        """Takes up a new episode's plant and starting state, and forgets the last episode."""
+
+
+class EngineHandle(Record):
+    """The start of each engine's own data."""
+
+    advance: int  # the address of an ADVANCE function
+    contact: int  # whether it models the ground and a slack cable
+
+
+def packed(matrix: Floats) -> Inertia:
+    """A symmetric (3, 3) matrix."""
+    return Inertia(*matrix[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].tolist())
+
+
+def airframe_of(scene: Scene) -> Airframe:
+    """What all episodes of a scene share."""
+    rotors = scene.vehicle.rotors
+    forward, left, _ = rotors.directions.T
+    return Airframe(
+        ideal=scene.plant == "ideal",
+        slung=scene.payload is not None,
+        tilted=forward.any() or left.any(),
+        rotor_count=rotors.count,
+        present=np.ones(rotors.count),
+        rotors=Mixer(scene.vehicle).allocation.rotors,
+        forward=forward,
+        left=left,
+        momentum=rotors.inertia * np.array(rotors.spins),
+    )
+
+
+def nominal_plant(scene: Scene) -> Plant:
+    """The plant as it is declared, with no mismatch."""
+    vehicle, rotors = scene.vehicle, scene.vehicle.rotors
+    plant = Plant(
+        mass=vehicle.mass,
+        inertia=packed(vehicle.inertia_matrix),
+        inverse_inertia=packed(np.linalg.inv(vehicle.inertia_matrix).astype(float)),
+        thrust_coefficient=rotors.thrust_coefficient,
+        time_constant=rotors.time_constant,
+        body_drag=0.5 * AIR_DENSITY * vehicle.drag.area,
+        rotor_drag=vehicle.drag.rotor * vehicle.mass / (rotors.count * rotors.hover_speed(vehicle.mass * GRAVITY)),
+        angular_drag=vehicle.drag.angular,
+        hook=vehicle.hook_offset,
+    )
+    if payload := scene.payload:
+        plant.payload_mass, plant.cable_length = payload.mass, payload.cable_length
+        plant.payload_drag = 0.5 * AIR_DENSITY * payload.drag_coefficient * math.pi * payload.radius**2
+    return plant
