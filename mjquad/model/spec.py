@@ -114,8 +114,8 @@ class Spec(pydantic.BaseModel):
         return frozenset(name for name, field in fields if type(None) in typing.get_args(field.annotation))
 
     def __hash__(self) -> int:
-        values = (getattr(self, name) for name in type(self).model_fields)
-        return hash(tuple(repr(value) if isinstance(value, dict | list) else value for value in values))
+        values = map(vars(self).get, self.__pydantic_fields__)
+        return hash(tuple([repr(value) if type(value) in (dict, list) else value for value in values]))
 
 
 class FileSpec(Spec):

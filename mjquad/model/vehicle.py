@@ -102,7 +102,8 @@ class Vehicle(FileSpec):
     @property
     def standing_height(self) -> float:
         """Of the centre of mass, m."""
-        return self.gear.height or max(0.45 * self.reach, self._rotor_depth + 0.1 * self.reach)
+        reach = self.reach
+        return self.gear.height or max(0.45 * reach, self._rotor_depth + 0.1 * reach)
 
     @property
     def foot_radius(self) -> float:
