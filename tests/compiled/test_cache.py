@@ -34,9 +34,12 @@ def test_an_edit_in_another_file_is_compiled_and_an_unchanged_tree_is_not(tmp_pa
     assert run() == ("1.0", True)
     assert run() == ("1.0", False)
     maths = tmp_path / "mjquad/compiled/maths.py"
-    maths.write_text(maths.read_text().replace("kind, value, low), high)", "kind, value, low), constant(high, -0.5))"))
-    edited, compiled = run()
-    assert compiled and float(edited) < 0.0  # no clip now lets a value over −0.5
+    maths.write_text(
+        maths.read_text().replace(
+            "kind, value, low), high)", "kind, value, low), builder.fmul(high, constant(high, 0.75)))"
+        )
+    )
+    assert run() == ("0.5", True)  # the thrust is clipped to 0.75 of the most, which is a command of 0.5
 
 
 def flown(cache, script=SCRIPT, **settings):
