@@ -8,11 +8,10 @@ from mjquad.baselines.steering import attitude_error
 from mjquad.compiled.jit import inline, subroutine
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.rotations import normalised
-from mjquad.compiled.vectors import STOPPED, UP, ZERO, Pair, PerQuadRotor, PerRotor, Quat, Vec, Wrench, resized
+from mjquad.compiled.vectors import STOPPED, ZERO, Pair, PerQuadRotor, PerRotor, Quat, Vec, Wrench, resized
 from mjquad.control.actions import Nominal, command_for, wrench_of
 from mjquad.kane.engine import KaneModel, Motion, accelerations, loads_on
 from mjquad.kane.generated_rates import orientation_rate
-from mjquad.physics.forces import Loads
 from mjquad.physics.geometry import cable_motion, swing_acceleration
 from mjquad.physics.state import ExternalLoads, Plant
 
@@ -104,23 +103,13 @@ def lag_shares(model: Model, h: float) -> tuple[float, float]:
 def coast(model: Model, start: Point, wrench: Wrench, h: float, end: Point) -> None:
     """The bodies after h under a constant wrench, by the midpoint rule."""
     s = start
-    position, velocity, q, omega, swing, rate = (
-        s.position,
-        s.velocity,
-        s.orientation,
-        s.angular_velocity,
-        s.swing,
-        s.swing_rate,
-    )
+    position, velocity, q, omega = s.position, s.velocity, s.orientation, s.angular_velocity
+    swing, rate = s.swing, s.swing_rate
     for span in (0.5 * h, h):
         cable, cable_rate = cable_motion(swing, rate) if model.kane.airframe.slung else (ZERO, ZERO)
         motion = Motion(position, velocity, q, omega, cable, cable_rate, model.rotor_speed)
         loads = loads_on(model.kane, model.plant, model.external, motion, wrench)
-        # The solver's differences leave the unit sphere, and there the derived equations scale thrust by |q|².
-        lift = loads.force + wrench.thrust * (q.w * q.w + q.x * q.x + q.y * q.y + q.z * q.z - 1.0) * UP
-        linear, angular, bending, _ = accelerations(
-            model.kane, model.plant, motion, Loads(lift, loads.torque, loads.payload_force)
-        )
+        linear, angular, bending, _ = accelerations(model.kane, model.plant, motion, loads)
         position, q = s.position + span * velocity, normalised(s.orientation + span * orientation_rate(q, omega))
         velocity, omega = s.velocity + span * linear, s.angular_velocity + span * angular
         if model.kane.airframe.slung:

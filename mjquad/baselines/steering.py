@@ -22,7 +22,7 @@ def total_mass(nominal: Nominal) -> float:
 @inline
 def wrench_inertia(nominal: Nominal) -> Wrench:
     """What divides a wrench to give accelerations."""
-    return with_torque(total_mass(nominal), nominal.moments)
+    return Wrench(total_mass(nominal), nominal.inertia.xx, nominal.inertia.yy, nominal.inertia.zz)
 
 
 @inline

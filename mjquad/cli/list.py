@@ -21,7 +21,7 @@ def main(options: Options) -> Outcome:
     tasks = [load_task(name) for name in task_names()]
     baselines = {name: load_baseline(name) for name in baseline_names()}
     presets = {
-        name: list(shipped_weights(name)) if it.learned else preset_names(name) for name, it in baselines.items()
+        name: list(shipped_weights(name) if it.learned else preset_names(name)) for name, it in baselines.items()
     }
     vehicles = [load_vehicle(name) for name in files.shipped(VEHICLES)]
     document = {

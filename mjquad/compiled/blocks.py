@@ -34,7 +34,7 @@ class Blocks:
     """`memory[block, level]` is the bytes of one block. Each of `count` rows has a record on each of `depth` levels."""
 
     def __init__(self, record: type[Record], layout: Layout, count: int, depth: int = 1) -> None:
-        self.record, self.layout, self.count = record, layout, count
+        self.record, self.layout = record, layout
         shape = (count // layout.lanes, depth, record_type(record, layout).size)
         spare = np.zeros(int(np.prod(shape)) + _ALIGNMENT, np.uint8)
         self.memory = spare[-spare.ctypes.data % _ALIGNMENT :][: len(spare) - _ALIGNMENT].reshape(shape)

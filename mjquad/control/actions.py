@@ -64,7 +64,6 @@ class Nominal(Record):
     body_drag: float  # N / (m/s)²
     angular_drag: float
     rotor_momentum: PerRotor  # about body z, for one rad/s of each
-    moments: Vec  # the inertia's diagonal
 
 
 @functools.lru_cache(maxsize=16)
@@ -99,7 +98,6 @@ def nominal_of(task: Task) -> Nominal:
         body_drag=plant.body_drag,
         angular_drag=plant.angular_drag,
         rotor_momentum=rotors.inertia * np.array(rotors.spins) * rotors.directions[:, 2],
-        moments=vehicle.moments,
     )
 
 

@@ -1,5 +1,6 @@
 """Gains files and presets. A baseline's presets are the files in baselines/NAME/, named after a task or its family."""
 
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,9 +30,10 @@ class GainsFile(FileSpec):
         files.write_text(path, tomli_w.dumps({key: value for key, value in self.model_dump().items() if value}))
 
 
-def preset_names(controller: str) -> list[str]:
+@functools.cache
+def preset_names(controller: str) -> tuple[str, ...]:
     """Of a baseline's shipped gains."""
-    return [*files.shipped(PRESETS / controller), DEFAULT]
+    return (*files.shipped(PRESETS / controller), DEFAULT)
 
 
 def _read(path: Path, controller: str, declared: Mapping[str, Gain]) -> GainsFile:
@@ -45,7 +47,7 @@ def resolve_gains(
     controller: str, declared: Mapping[str, Gain], task: Task, gains: GainsLike, shipped: bool
 ) -> GainsFile:
     """Every gain's value. A mapping or a file changes the gains that it names, in the task's own preset."""
-    presets = preset_names(controller) if shipped and gains != DEFAULT else [DEFAULT]
+    presets = preset_names(controller) if shipped and gains != DEFAULT else (DEFAULT,)
     preset = next(name for name in (task.gains_family, task.natural_family, DEFAULT) if name in presets)
     changes = None
     if isinstance(gains, Mapping):

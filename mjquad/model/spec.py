@@ -81,6 +81,7 @@ ORIGIN = (0.0, 0.0, 0.0)
 class Spec(pydantic.BaseModel):
     """Fields with types and ranges. Build one from users' input with `parse`."""
 
+    __slots__ = ("_hash",)  # a slot, because copies and pickles leave those behind
     model_config = pydantic.ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
@@ -114,8 +115,12 @@ class Spec(pydantic.BaseModel):
         return frozenset(name for name, field in fields if type(None) in typing.get_args(field.annotation))
 
     def __hash__(self) -> int:
-        values = map(vars(self).get, self.__pydantic_fields__)
-        return hash(tuple([repr(value) if type(value) in (dict, list) else value for value in values]))
+        try:
+            return object.__getattribute__(self, "_hash")
+        except AttributeError:
+            values = [repr(value) if type(value) in (dict, list) else value for _, value in self]
+            object.__setattr__(self, "_hash", hash(tuple(values)))
+            return hash(self)
 
 
 class FileSpec(Spec):

@@ -36,7 +36,7 @@ class BatchSimulation(abc.ABC):
         self.seeds[seeded], self.numbers[seeded] = seeds[seeded], -1
         restarting = np.append(chosen, self.statuses[self.count :])
         observations, _, statuses = self._run(np.empty((0, self.action_size), self.dtype), restarting)
-        self.statuses[restarting != 0] = statuses[restarting != 0]
+        np.copyto(self.statuses, statuses, where=restarting != 0)
         return observations[: self.count]
 
     def step(self, actions: Reals) -> Results:

@@ -1,5 +1,6 @@
 """The reward: a product of factors in (0, 1], one for each error."""
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,7 @@ class Chatter(Record):
     charged: float  # a squared change
 
 
+@functools.lru_cache(maxsize=16)
 def tracking_of(task: "Task") -> Tracking:
     """What a task holds against its target."""
     return Tracking(
