@@ -18,10 +18,14 @@ if TYPE_CHECKING:
     from mjquad.envs.control_suite import load
     from mjquad.envs.gain_tuning import load_gain_tuning
     from mjquad.envs.gain_tuning_gymnasium import GainTuningEnv
+    from mjquad.envs.jax_env import load_jax
     from mjquad.envs.policies import policy
+    from mjquad.envs.stable_baselines import sb3_vec_env
+    from mjquad.envs.trained_controller import as_controller
     from mjquad.errors import InputError
     from mjquad.kane.dynamics import Dynamics
     from mjquad.physics.mujoco.plugins import register_plugins
+    from mjquad.sim.baseline_call import baseline
     from mjquad.sim.flight import run
     from mjquad.sim.run import Run, load_run
     from mjquad.tasks.catalogue import load_task
@@ -33,15 +37,19 @@ __all__ = [
     "Info",
     "InputError",
     "Run",
+    "as_controller",
+    "baseline",
     "leaderboard",
     "load",
     "load_batch",
     "load_gain_tuning",
+    "load_jax",
     "load_run",
     "load_task",
     "policy",
     "register_plugins",
     "run",
+    "sb3_vec_env",
     "sweep",
 ]
 
@@ -51,15 +59,19 @@ _HOMES = {
     "Info": "control.user",
     "InputError": "errors",
     "Run": "sim.run",
+    "as_controller": "envs.trained_controller",
+    "baseline": "sim.baseline_call",
     "leaderboard": "benchmark.leaderboard.board",
     "load": "envs.control_suite",
     "load_batch": "envs.batch",
     "load_gain_tuning": "envs.gain_tuning",
+    "load_jax": "envs.jax_env",
     "load_run": "sim.run",
     "load_task": "tasks.catalogue",
     "policy": "envs.policies",
     "register_plugins": "physics.mujoco.plugins",
     "run": "sim.flight",
+    "sb3_vec_env": "envs.stable_baselines",
     "sweep": "benchmark.sweep",
 }
 

@@ -9,7 +9,13 @@ class InputError(ValueError):
 
 
 class BadOutput(InputError):
-    """A controller's output, or an action, is not four finite numbers."""
+    """An action, or what a controller or a hook returned, has the wrong shape or is not finite."""
+
+
+def with_notes(error: BaseException) -> str:
+    """An exception's message and its notes, in one line."""
+    notes = ", ".join(getattr(error, "__notes__", ()))
+    return f"{error} ({notes})" if notes else str(error)
 
 
 def missing_extra(what: str, extra: str) -> InputError:

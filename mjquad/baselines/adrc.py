@@ -13,13 +13,13 @@ from typing import Annotated
 import numpy as np
 
 from mjquad.baselines.pid import HorizontalGains, PositionMemory, horizontal_loop
-from mjquad.baselines.steering import steer_by_angles, total_mass, wrench_inertia
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Elementwise, Vec, Wrench, torque_of
-from mjquad.control.actions import Nominal, command_for, wrench_of
 from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.nominal import Nominal, command_for, wrench_of
+from mjquad.control.steering import steer_by_angles, total_mass, wrench_inertia
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation

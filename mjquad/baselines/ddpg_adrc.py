@@ -11,8 +11,8 @@ from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Record, assign, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Elementwise, Wrench
-from mjquad.control.actions import Nominal
 from mjquad.control.baseline import Baseline, Learned
+from mjquad.control.nominal import Nominal
 from mjquad.control.scheduling import GainRange, Schedule, act, schedule_of
 from mjquad.control.weights import Trained, refusal_of
 from mjquad.tasks.preview import Preview

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from mjquad.baselines.steering import load_hangs
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip
 from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, cross, dot, norm
-from mjquad.control.actions import Nominal
+from mjquad.control.nominal import Nominal
+from mjquad.control.steering import load_hangs
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.preview import Preview, preview_steps
 from mjquad.tasks.sensors import Observation

@@ -9,12 +9,12 @@ from typing import Annotated
 
 from mjquad.baselines import pid
 from mjquad.baselines.flatness import Motion, ahead, body_motion, carried_mass, drag, flat
-from mjquad.baselines.steering import attitude_error, load_hangs, steer, total_mass, wrench_for
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.vectors import UP, ZERO, Vec, Wrench, dot, norm
-from mjquad.control.actions import Nominal
 from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.nominal import Nominal
+from mjquad.control.steering import attitude_error, load_hangs, steer, total_mass, wrench_for
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import cable_motion
 from mjquad.tasks.preview import Preview
@@ -106,4 +106,10 @@ def law(gains: Gains, memory: pid.Memory, nominal: Nominal, observation: Observa
     return wrench_for(nominal, observation, thrust, angular_acceleration)
 
 
-GEOMETRIC = Baseline("Geometric control on SE(3) with flatness; with a load, its cable form", law, Gains, pid.Memory)
+GEOMETRIC = Baseline(
+    "Geometric control on SE(3) with flatness; with a load, its cable form",
+    law,
+    Gains,
+    pid.Memory,
+    lookahead=lambda gains: max(gains.lead, gains.cable_lead),
+)

@@ -10,13 +10,15 @@ from typing import Annotated
 
 from mjquad.baselines import geometric, pid
 from mjquad.baselines.flatness import ahead, carried_mass, drag
-from mjquad.baselines.steering import acting_wrench, wrench_for
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import UP, Vec, Wrench, resized, torque_of, with_torque
-from mjquad.control.actions import WRENCH, Nominal, hover_wrench, to_action
+from mjquad.control.actions import to_action
 from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.inner_loops import WRENCH
+from mjquad.control.nominal import Nominal, hover_wrench
+from mjquad.control.steering import acting_wrench, wrench_for
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
@@ -74,4 +76,5 @@ INDI = Baseline(
     Gains,
     Memory,
     logged=("unmodelled_force", "unmodelled_torque"),
+    lookahead=lambda gains: gains.lead,
 )

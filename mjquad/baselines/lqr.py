@@ -11,7 +11,14 @@ from typing import Annotated
 import numpy as np
 
 from mjquad.baselines.flatness import ahead, body_motion, carried_mass, flat
-from mjquad.baselines.steering import (
+from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip
+from mjquad.compiled.records import Floats, Record, elements, local
+from mjquad.compiled.rotations import body_up, to_body
+from mjquad.compiled.vectors import NO_WRENCH, UP, ZERO, Pair, Quat, Vec, Wrench, dot, norm
+from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.nominal import Nominal, nominal_of
+from mjquad.control.steering import (
     acting_wrench,
     attitude_error,
     load_hangs,
@@ -20,13 +27,6 @@ from mjquad.baselines.steering import (
     wrench_for,
     wrench_inertia,
 )
-from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip
-from mjquad.compiled.records import Floats, Record, elements, local
-from mjquad.compiled.rotations import body_up, to_body
-from mjquad.compiled.vectors import NO_WRENCH, UP, ZERO, Pair, Quat, Vec, Wrench, dot, norm
-from mjquad.control.actions import Nominal, nominal_of
-from mjquad.control.baseline import Baseline, Gain
 from mjquad.errors import InputError
 from mjquad.kane.dynamics import Dynamics
 from mjquad.model.scene import Scene
@@ -206,5 +206,10 @@ def design(gains: Gains, memory: Memory, task: Task) -> None:
 
 
 LQR = Baseline(
-    "LQR from the Kane linearisation, with rotor lag and integral action", law, Gains, Memory, prepare=design
+    "LQR from the Kane linearisation, with rotor lag and integral action",
+    law,
+    Gains,
+    Memory,
+    prepare=design,
+    lookahead=lambda gains: gains.lead,
 )

@@ -13,11 +13,10 @@ from mjquad.baselines import mpc_model, mpc_solver
 from mjquad.baselines.flatness import ahead, body_motion, flat
 from mjquad.baselines.mpc_model import NO_COMMAND, STATES, Point, Residual, States, command_near, drive
 from mjquad.baselines.mpc_solver import NODES, Problem
-from mjquad.baselines.steering import acting_wrench, attitude_error, feasible_lift, load_hangs, pointing, total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Floats, Record, assign, local, view
-from mjquad.compiled.rotations import body_up, from_euler
+from mjquad.compiled.rotations import body_up, from_euler, pointing
 from mjquad.compiled.vectors import (
     NO_WRENCH,
     UP,
@@ -32,8 +31,9 @@ from mjquad.compiled.vectors import (
     times,
     with_torque,
 )
-from mjquad.control.actions import Nominal, hover_wrench, nominal_of
 from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.nominal import Nominal, hover_wrench, nominal_of
+from mjquad.control.steering import acting_wrench, attitude_error, feasible_lift, load_hangs, total_mass
 from mjquad.kane.engine import kane_model
 from mjquad.model.mixer import allocation_of, shares
 from mjquad.model.vehicle import GRAVITY
@@ -252,4 +252,5 @@ MPC = Baseline(
     Memory,
     logged=("force_estimate", "torque_estimate", "load_force_estimate"),
     prepare=set_up,
+    lookahead=lambda gains: math.inf,
 )

@@ -4,12 +4,12 @@ import math
 from typing import Annotated
 
 from mjquad.baselines.flatness import Flat
-from mjquad.baselines.steering import attitude_error
 from mjquad.compiled.jit import inline, subroutine
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.rotations import normalised
 from mjquad.compiled.vectors import STOPPED, ZERO, Pair, PerQuadRotor, PerRotor, Quat, Vec, Wrench, resized
-from mjquad.control.actions import Nominal, command_for, wrench_of
+from mjquad.control.nominal import Nominal, command_for, wrench_of
+from mjquad.control.steering import attitude_error
 from mjquad.kane.engine import KaneModel, Motion, accelerations, loads_on
 from mjquad.kane.generated_rates import orientation_rate
 from mjquad.physics.geometry import cable_motion, swing_acceleration

@@ -6,13 +6,13 @@ Gains are in units of acceleration and are multiplied by the vehicle's mass and 
 import math
 from typing import Annotated
 
-from mjquad.baselines.steering import attitude_error, steer, wrench_for
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import ZERO, Vec, Wrench
-from mjquad.control.actions import Nominal
 from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.nominal import Nominal
+from mjquad.control.steering import attitude_error, steer, wrench_for
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

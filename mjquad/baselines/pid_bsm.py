@@ -7,14 +7,14 @@ There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch
 import math
 from typing import Annotated
 
-from mjquad.baselines.steering import hook_torque, steer_by_angles
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Vec, Wrench, total, with_torque
-from mjquad.control.actions import Nominal, rigid_body_torque
 from mjquad.control.baseline import Baseline, Gain
+from mjquad.control.nominal import Nominal, rigid_body_torque
+from mjquad.control.steering import hook_torque, steer_by_angles
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 

@@ -6,7 +6,6 @@ roll, pitch and yaw, which a fixed linear map spreads over the rotors.
 
 import math
 
-from mjquad.baselines.steering import attitude_error, load_hangs, total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip, clip_axes
 from mjquad.compiled.mlp import Signals
@@ -26,8 +25,10 @@ from mjquad.compiled.vectors import (
     torque_of,
     with_torque,
 )
-from mjquad.control.actions import BODY_RATES, ROTORS, Nominal, hover_wrench
 from mjquad.control.baseline import Baseline, Learned
+from mjquad.control.inner_loops import BODY_RATES, ROTORS
+from mjquad.control.nominal import Nominal, hover_wrench
+from mjquad.control.steering import attitude_error, load_hangs, total_mass
 from mjquad.control.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.model.mixer import shares, wrench_of_thrusts
 from mjquad.model.vehicle import GRAVITY

@@ -13,14 +13,14 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.steering import total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import body_up, to_world
 from mjquad.compiled.vectors import UP, PerRotor, Vec, Wrench
-from mjquad.control.actions import Nominal, command_for, hover_wrench, nominal_of
 from mjquad.control.baseline import Baseline, Gain, needs_position
+from mjquad.control.nominal import Nominal, command_for, hover_wrench, nominal_of
+from mjquad.control.steering import total_mass
 from mjquad.model.mixer import mix, unmix
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.ground_effect import cheeseman_bennett

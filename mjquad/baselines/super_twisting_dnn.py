@@ -6,15 +6,15 @@ upward force in weights. It is learned from flights in the simulator, and never 
 
 import dataclasses
 
-from mjquad.baselines.steering import total_mass
 from mjquad.baselines.super_twisting import SUPER_TWISTING, Gains, Memory, compensated, rotor_height
 from mjquad.compiled import mlp
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip, sqrt
 from mjquad.compiled.records import local, view
 from mjquad.compiled.vectors import PerQuadRotor, PerRotor, Wrench, resized, total
-from mjquad.control.actions import Nominal
 from mjquad.control.baseline import Learned
+from mjquad.control.nominal import Nominal
+from mjquad.control.steering import total_mass
 from mjquad.control.weights import Trained, run_network
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.preview import Preview

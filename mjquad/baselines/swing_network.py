@@ -16,8 +16,8 @@ from mjquad.baselines import pid, swing_pid
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, local, view
 from mjquad.compiled.vectors import Pair, Vec, Wrench, dot
-from mjquad.control.actions import Nominal
 from mjquad.control.baseline import Baseline, Gain, needs_payload
+from mjquad.control.nominal import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task

@@ -8,12 +8,12 @@ import math
 from typing import Annotated
 
 from mjquad.baselines import pid
-from mjquad.baselines.steering import load_hangs, total_mass
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.vectors import Pair, Vec, Wrench
-from mjquad.control.actions import Nominal
 from mjquad.control.baseline import Baseline, Gain, needs_payload
+from mjquad.control.nominal import Nominal
+from mjquad.control.steering import load_hangs, total_mass
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation

@@ -20,8 +20,9 @@ from mjquad.benchmark.leaderboard.standings import Document, about, summary
 from mjquad.benchmark.leaderboard.tables import score_of
 from mjquad.benchmark.reports import check_folder, estimate_columns, write_csv, write_files, write_reports
 from mjquad.control.controller import ControllerLike, default_controller
+from mjquad.control.gains import GainsLike
 from mjquad.errors import InputError
-from mjquad.reporting.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent
+from mjquad.reporting.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent, shown_overrides
 from mjquad.reporting.latex import latex
 from mjquad.tasks.catalogue import Overrides, load_task
 
@@ -35,7 +36,7 @@ def sweep(
     values: Sequence[Any],
     controller: ControllerLike | Sequence[ControllerLike] = (),
     *,
-    gains: str | None = None,
+    gains: GainsLike = None,
     seeds: int = SEEDS,
     overrides: Overrides | None = None,
     out: files.Source | None = None,
@@ -74,7 +75,7 @@ def sweep(
         worst = curve["worst"]
         curves.append(curve | {"replay": _replay(task, entry, worst["seed"], overrides | {field: worst["value"]})})
     swept = {"task": tasks[0].name, "field": field, "values": values, "main_metric": tasks[0].metrics.main}
-    changes = {key: str(value) for key, value in overrides.items()}
+    changes = shown_overrides(overrides)
     document = {"kind": "sweep", **about(results), **swept, "overrides": changes, "curves": curves}
     written = write_reports(folder, document, lambda draft: _write(draft, document)) if folder else []
     return document | {"files": [str(path) for path in written]}
@@ -103,8 +104,8 @@ def _curve(label: str, values: Sequence[Any], results: Sequence[Results]) -> Doc
 
 
 def _replay(task: files.Source, entry: Entry, seed: int, overrides: Overrides) -> str | None:
-    """None for a class that was given as an object."""
-    if not isinstance(entry.controller, str):
+    """None if a class or a hook was given as an object."""
+    if not isinstance(entry.controller, str) or any(map(callable, overrides.values())):
         return None
     keys = {"task": os.fspath(task), "controller": entry.controller, "gains": entry.gains, "seed": seed}
     keys = {key: value for key, value in keys.items() if value is not None}

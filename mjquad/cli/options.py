@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 
 from mjquad import files
 from mjquad.cli.program import FLAGS_HELP, HELP, run_program
+from mjquad.control.gains import gains_text
 from mjquad.errors import InputError, unknown
 from mjquad.model.spec import LOWER, Spec
 from mjquad.notices import detail
@@ -53,7 +54,7 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
     own = [name for name in kind.model_fields if name != "overrides"]
     fields = list(Task.model_fields) if issubclass(kind, WithOverrides) else []
     given: dict[str, Any] = {}
-    as_json = False
+    as_json, gains = False, {}
     for word in words:
         key, equals, text = word.removeprefix("--").partition("=")
         key = key.lower()
@@ -64,6 +65,8 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
             if text.lower() not in ("true", "false"):
                 raise InputError(f"json = {text!r}: should be true or false")
             as_json = text.lower() == "true"
+        elif key.startswith("gains.") and "gains" in own:
+            gains[key.removeprefix("gains.")] = text
         elif key in own:
             given[key] = _value(key, text)
         elif (head := key.partition(".")[0]) in own and kind.model_fields[head].default == {}:
@@ -72,6 +75,8 @@ def parse(words: Sequence[str], kind: type[Options]) -> tuple[Options, bool]:
             given.setdefault("overrides", {})[key] = _value(key, text)
         else:
             raise unknown("key", word.removeprefix("--").partition("=")[0], dict.fromkeys([*own, "json", *fields]))
+    if gains:
+        given["gains"] = gains_text(given.get("gains"), gains)
     return kind.parse(given), as_json
 
 
@@ -128,10 +133,14 @@ def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str
         if name != "overrides":
             default = "" if field.is_required() or field.default in (None, (), {}) else _shown(field.default)
             rows[f"{name}={default}"] = field.description or ""
+    if "gains" in kind.model_fields:
+        rows["gains.NAME="] = "one gain, as in gains.kp=6 or gains.adapt=false"
     rows["json=false"] = "print one JSON document and nothing else"
     if issubclass(kind, WithOverrides):
         rows["vehicle="] = "a vehicle's name or TOML file, in place of the task's"
-        rows["FIELD=VALUE"] = "any task field by its dotted name: duration=20 payload.mass=0.3 randomize=false"
+        rows["FIELD=VALUE"] = (
+            "any task field by its dotted name: duration=20 payload.mass=0.3 wind.speed=[0,5] hooks.force=mine.py:push"
+        )
     width = max(map(len, rows)) + 2
     lines = [
         textwrap.fill(text, 110, initial_indent=f"  {key:<{width}}", subsequent_indent=" " * (width + 2))

@@ -8,7 +8,7 @@ from typing import Any
 
 from absl import app, flags
 
-from mjquad.errors import InputError
+from mjquad.errors import InputError, with_notes
 
 HELP = "--help"
 FLAGS_HELP = "Flags: --verbosity=1 (or -1 for quiet), --flagfile=FILE, --pdb_post_mortem"
@@ -41,7 +41,7 @@ def run_program(command: Callable[[list[str]], int], arguments: Sequence[str] | 
         except InputError as error:
             if _blame(error):
                 raise
-            status = _refuse(name, error)  # a mistyped key is nothing to debug
+            status = _refuse(name, with_notes(error))  # a mistyped key is nothing to debug
 
     try:
         app.run(call, [name, *(sys.argv[1:] if arguments is None else arguments)], flags_parser=_parse_flags)
@@ -78,7 +78,7 @@ def _flag_states() -> _FlagStates:
 
 
 def _blame(error: Exception) -> str | None:
-    from mjquad.control.user_files import blame
+    from mjquad.user_files import blame
 
     return blame(error)
 

@@ -52,7 +52,7 @@ def main(options: Options) -> Outcome:
     files.check_free(out, overwrite=options.overwrite)
     objective = Objective(options.objective, options.limits)
     with Pool(options.workers, options.cluster, options.timeout) as pool, progress(f"Tuning {name}") as report:
-        mapper = mapper_for(options.controller, pool)
+        mapper = mapper_for(options.controller, pool, any(task.hooks for task in tasks))
         keys = options.model_dump(include={"controller", "episodes", "seed", "engine", "margin"})
         tuned = tune(**keys, tasks=tasks, objective=objective, start=options.gains, mapper=mapper, progress=report)
     record = {"command": command_line("tune", options), **tuned.tuning}

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from mjquad.compiled.jit import inline, kernel
+from mjquad.compiled.lanes import Lanes
 from mjquad.compiled.layouts import Layout, record_type
 from mjquad.compiled.records import Floats, Integers, Record
 from mjquad.compiled.vectors import PerRotor
@@ -26,7 +27,7 @@ def _places(record: type[Record], layout: Layout, wanted: tuple[tuple[Any, ...],
         hidden = layout.quad and field is PerRotor and path[-1] >= 4
         if not hidden and any(path[: len(start)] == start for start in wanted):
             width = 8 if field is int else np.dtype(layout.dtype).itemsize
-            places[field is int].append((index, kind.offset_of(path) // width))
+            places[field is int].append((index, kind.locate(path)[0] // width))
     return np.array(places[0], np.uint64).reshape(-1, 2), np.array(places[1], np.uint64).reshape(-1, 2)
 
 
@@ -44,10 +45,52 @@ class Blocks:
         places = _places(self.record, self.layout, paths or ((),))
         return self.memory.view(self.layout.dtype), self.memory.view(np.int64), *places, self.layout.lanes
 
-    def integers(self, name: str, rows: Integers) -> Integers:
-        """One integer field of these rows."""
-        _, words, _, places, lanes = self.access((name,))
-        return words[rows // lanes, 0, int(places[0, 1]) + rows % lanes]
+    def integers(self, name: str) -> Integers:
+        """A view of one integer field, (blocks, lanes)."""
+        start = record_type(self.record, self.layout).locate((name,))[0] // 8
+        return self.memory.view(np.int64)[:, 0, start : start + self.layout.lanes]
+
+    def fetch(self, places: Integers) -> NDArray[Any]:
+        """The floats at these places of every row's record, (places, rows)."""
+        columns = np.empty((len(places), len(self.memory) * self.layout.lanes), self.layout.dtype)
+        _copier(self.layout.lanes)(self.memory.view(columns.dtype), self.offsets(places), columns, False)
+        return columns
+
+    def store(self, places: Integers, columns: NDArray[Any]) -> None:
+        """The inverse of `fetch`."""
+        _copier(self.layout.lanes)(self.memory.view(columns.dtype), self.offsets(places), columns, True)
+
+    def offsets(self, places: Integers) -> Integers:
+        """In a block, counted in floats, of the first lane of these places of a record."""
+        return _located(self.record, self.layout)[0][places] // np.dtype(self.layout.dtype).itemsize
+
+    def fill(self, source: Record) -> None:
+        """Copies one record into every lane."""
+        (offsets, laned), lanes = _located(self.record, self.layout), np.arange(self.layout.lanes)
+        self.memory.view(np.int64)[..., offsets[~laned] // 8] = source.buffer.view(np.int64)[~laned]
+        places = self.offsets(np.flatnonzero(laned))[:, np.newaxis] + lanes
+        with np.errstate(over="ignore"):
+            self.memory.view(self.layout.dtype)[..., places] = source.buffer[laned, np.newaxis]
+
+
+@functools.cache
+def _located(record: type[Record], layout: Layout) -> tuple[Integers, NDArray[np.bool_]]:
+    """Each element's offset in a block, in bytes, and whether it has lanes."""
+    found = [record_type(record, layout).locate(path) for path, _, _ in record.leaves()]
+    return np.array([offset for offset, _ in found]), np.array([isinstance(kind, Lanes) for _, kind in found])
+
+
+@functools.cache
+def _copier(lanes: int) -> Any:
+    def copy_columns(blocks: NDArray[Any], offsets: Integers, columns: NDArray[Any], inward: bool) -> None:
+        for block in range(len(blocks)):
+            for column in range(len(offsets)):
+                inner, outer = blocks[block, 0, offsets[column] :], columns[column, block * lanes :]
+                source, target = (outer, inner) if inward else (inner, outer)
+                for lane in range(lanes):
+                    target[lane] = source[lane]
+
+    return kernel(copy_columns, lanes)
 
 
 @inline

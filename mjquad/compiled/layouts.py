@@ -22,11 +22,13 @@ class Layout(NamedTuple):
         dtype: of the floats.
         lanes: the episodes in a block.
         quad: whether a `PerRotor` field shows only its first four values. Its place is the same.
+        constants: whether the lanes have one value between them of each int, array and `Shared` float.
     """
 
     dtype: str = "float64"
     lanes: int = 1
     quad: bool = False
+    constants: bool = False
 
     def number(self, element: Any) -> Any:
         real = getattr(types, self.dtype)
@@ -45,6 +47,9 @@ class _RecordType(types.Record):
                 kind = record_type(field.kind, layout)
                 length = count // field.kind.size * kind.size
                 kind = types.NestedArray(kind, field.shape) if field.shape else kind
+            elif layout.constants and (field.kind in (int, Floats) or "shared" in field.notes):
+                kind, length = types.int64 if field.kind is int else types.float64, 8 * max(count, layout.lanes)
+                kind, length = types.NestedArray(kind, field.shape) if field.shape else kind, length + -length % 64
             elif field.kind is int:
                 kind, length = layout.number(types.int64), 8 * layout.lanes
             else:
@@ -73,14 +78,15 @@ class _RecordType(types.Record):
     def mangling_args(self) -> tuple[str, tuple[()]]:
         return self.name, ()
 
-    def offset_of(self, path: tuple[Any, ...]) -> int:
-        """In bytes, of the element at one of the paths that `Record.leaves` gives."""
+    def locate(self, path: tuple[Any, ...]) -> tuple[int, Any]:
+        """The offset in bytes and the type of the element at one of the paths that `Record.leaves` gives."""
         (name, *rest), offset = path, self.offset(path[0])
         kind = self.typeof(name)
         if rest and isinstance(rest[0], int):
             kind = kind.dtype
             offset += rest.pop(0) * kind.bitwidth // 8
-        return offset + (kind.offset_of(tuple(rest)) if rest else 0)
+        inner, kind = kind.locate(tuple(rest)) if rest else (0, kind)
+        return offset + inner, kind
 
 
 register_model(_RecordType)(models.RecordModel)

@@ -10,6 +10,7 @@
 A field is a float, an int, a vector, another record, the numbers of a pydantic spec, `Annotated[Floats, shape]` or
 `Annotated[Sequence[Other], n]`. A subclass's fields follow those of its base, so a record can stand for its base.
 The buffer holds eight bytes for each element or, in `Record.generic()`, any kind of number. `layouts` compiles them.
+A record is also generic if it is built from a value with a leading axis over episodes.
 """
 
 import functools
@@ -26,6 +27,7 @@ from mjquad.compiled.vectors import MAX_ROTORS, Pair, PerRotor, Vec
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Shared = Annotated[float, "shared"]  # a float that all episodes of a task have in common, so code may branch on it
 
 
 class Field:
@@ -63,20 +65,36 @@ class Field:
         return part.reshape(self.shape) if self.kind == Floats else self.kind._make(part.tolist())
 
     def __set__(self, record: "Record", value: Any) -> None:
+        self.write(record.buffer, self.read(value))
+
+    def read(self, value: Any) -> Any:
+        """A spec as a record, and an array over episodes as a tuple with one array for each element."""
         if isinstance(value, pydantic.BaseModel):
-            value = self.kind(**{name: getattr(value, name) for name in self.kind.fields})
-        if isinstance(value, Record) and value.buffer.dtype != record.buffer.dtype:
-            return assign(self.__get__(record, Record), value)
-        values = value.buffer if isinstance(value, Record) else value
-        if self.kind is PerRotor and np.iterable(values):
-            values = [*values, *[0.0] * MAX_ROTORS][:MAX_ROTORS]
-        if record.buffer.dtype == object:
+            return self.kind(**{name: getattr(value, name) for name in self.kind.fields})
+        return tuple(value.T) if isinstance(value, np.ndarray) and (value.ndim, len(self.shape)) == (2, 1) else value
+
+    def write(self, buffer: Floats, value: Any) -> None:
+        generic = buffer.dtype == object
+        if self.kind is PerRotor and np.iterable(value):
+            value = [*value, *[0.0] * MAX_ROTORS][:MAX_ROTORS]
+        if self.nested and isinstance(value, Record | list):
+            for index, part in enumerate(value if isinstance(value, list) else [value]):
+                assign(self.kind(buffer[self.start + index * self.kind.size :]), part)
+        elif generic:
             for index in range(self.start, self.span.stop):
-                record.buffer[index] = values[index - self.start] if self.shape or self.nested else values
+                buffer[index] = value[index - self.start] if self.shape else value
         elif self.kind is int:
-            record.buffer.view(np.int64)[self.start] = values
+            buffer.view(np.int64)[self.start] = value
         else:
-            record.buffer[self.span] = np.ravel(values)
+            buffer[self.span] = np.ravel(value) if self.shape else value
+
+    def varies(self, value: Any) -> bool:
+        """Whether a value, as `read` gives it, has an axis over episodes."""
+        if isinstance(value, Record):
+            return value.buffer.dtype == object
+        if isinstance(value, tuple | list):
+            return any(self.varies(part) if self.nested else isinstance(part, np.ndarray) for part in value)
+        return isinstance(value, np.ndarray) and value.ndim > 0 and not self.shape and not self.nested
 
 
 def _is_annotated(annotation: Any) -> bool:
@@ -104,9 +122,13 @@ class Record(metaclass=RecordClass):
             cls.size = field.span.stop
 
     def __init__(self, buffer: Floats | None = None, /, **values: Any) -> None:
-        self.buffer: Floats = np.zeros(self.size) if buffer is None else buffer[: self.size]
-        for name, value in values.items():
-            self.fields[name].__set__(self, value)
+        given = [(field := self.fields[name], field.read(value)) for name, value in values.items()]
+        if buffer is None:
+            buffer = np.zeros(self.size)
+            buffer = _as_objects(type(self), buffer) if any(field.varies(value) for field, value in given) else buffer
+        self.buffer: Floats = buffer[: self.size]
+        for field, value in given:
+            field.write(self.buffer, value)
 
     def copy(self) -> Self:
         return type(self)(self.buffer.copy())
@@ -114,9 +136,16 @@ class Record(metaclass=RecordClass):
     @classmethod
     def generic(cls) -> Self:
         """Zeros, in a record whose elements may each be any kind of number, such as an array over a batch."""
-        buffer = np.full(cls.size, 0.0, object)
-        buffer[[index for _, index, kind in cls.leaves() if kind is int]] = 0
-        return cls(buffer)
+        return cls(_as_objects(cls, np.zeros(cls.size)))
+
+    def split(self) -> tuple[Self, Integers]:
+        """A record of floats with what all episodes share, and the places of the rest, which are zero in it."""
+        if self.buffer.dtype != object:
+            return self, np.zeros(0, np.int64)
+        varies = np.array([isinstance(value, np.ndarray) and value.ndim > 0 for value in self.buffer])
+        shared, integers = np.where(varies, 0.0, self.buffer).astype(float), _integer_places(type(self))
+        shared.view(np.int64)[integers] = self.buffer[integers]
+        return type(self)(shared), np.flatnonzero(varies)
 
     @classmethod
     def leaves(cls, path: tuple[Any, ...] = (), start: int = 0) -> Iterator[tuple[tuple[Any, ...], int, Any]]:
@@ -137,6 +166,17 @@ class Record(metaclass=RecordClass):
             else:
                 columns[name] = table[..., field.span]
         return columns
+
+
+@functools.cache
+def _integer_places(kind: type[Record]) -> Integers:
+    return np.array([index for _, index, field in kind.leaves() if field is int], np.int64)
+
+
+def _as_objects(kind: type[Record], buffer: Floats) -> Any:
+    objects, integers = buffer.astype(object), _integer_places(kind)
+    objects[integers] = buffer.view(np.int64)[integers]
+    return objects
 
 
 @functools.cache
@@ -172,16 +212,15 @@ def elements(memory: Record | int, start: int, count: int) -> Floats:
 
 def assign(target: Record, source: Record) -> None:
     """Copies the fields that two records share, one being the other's base."""
-    size = min(target.size, source.size)
-    if target.buffer.dtype == source.buffer.dtype:
-        target.buffer[:size] = source.buffer[:size]
-    else:  # only one of them holds its integers as bits
-        for name in target.fields.keys() & source.fields.keys():
-            setattr(target, name, getattr(source, name))
+    size, promoted = min(target.size, source.size), target.buffer.dtype == object != source.buffer.dtype
+    target.buffer[:size] = (_as_objects(type(source), source.buffer) if promoted else source.buffer)[:size]
 
 
 def row_of(table: Floats, index: int, kind: type[Kind]) -> Kind:
-    """A row of a table of float records, to be read. Where `index` is a batch, each has its own row."""
+    """A row of a table of float records, to be read. Where `index` is a batch, each has its own row.
+
+    In lanes it is a `local`, so compiled code must not return it.
+    """
     rows, record = table[index], kind.generic()
     for column in range(kind.size):
         record.buffer[column] = rows[..., column][()]

@@ -3,8 +3,8 @@
 import math
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import asin, atan2, clip, cos, floor, maximum, minimum, sin, sqrt
-from mjquad.compiled.vectors import Quat, Vec, cross
+from mjquad.compiled.maths import asin, atan2, clip, cos, floor, maximum, minimum, sin, sqrt, where
+from mjquad.compiled.vectors import Quat, Vec, cross, norm
 
 
 @inline
@@ -46,6 +46,16 @@ def from_euler(angles: Vec) -> Quat:
     roll = Quat(cos(half.x), sin(half.x), 0.0, 0.0)
     pitch = Quat(cos(half.y), 0.0, sin(half.y), 0.0)
     return Quat(cos(half.z), 0.0, 0.0, sin(half.z)) * (pitch * roll)
+
+
+@inline
+def pointing(lift: Vec, yaw: float) -> Quat:
+    """The attitude with its thrust axis along `lift` and its nose over heading `yaw`."""
+    heading = Quat(cos(0.5 * yaw), 0.0, 0.0, sin(0.5 * yaw))
+    x, y, z = to_body(heading, lift)
+    across = sqrt(x * x + z * z)
+    pitch = Quat(across + z, 0.0, where(across + z > 0.0, x, 1.0), 0.0)  # straight down is half a turn
+    return heading * normalised(pitch * Quat(norm(lift) + across, -y, 0.0, 0.0))
 
 
 @inline

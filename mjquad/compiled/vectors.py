@@ -85,6 +85,10 @@ class Wrench(Elementwise, collections.namedtuple("_Wrench", "thrust roll pitch y
     """Thrust along body z (N) and the torque about each body axis (N·m), or one value for each of those."""
 
 
+class Pose(Elementwise, collections.namedtuple("_Pose", "x y z yaw")):  # type: ignore[misc]
+    """A position and a heading, or one value for each of those."""
+
+
 class PerRotor(Elementwise, collections.namedtuple("_PerRotor", "r1 r2 r3 r4 r5 r6 r7 r8")):  # type: ignore[misc]
     """One value for each rotor, or for each channel of an action. Those past the last are padding."""
 

@@ -5,7 +5,7 @@ import functools
 import pkgutil
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from numba import types
 
@@ -13,7 +13,7 @@ from mjquad.compiled.jit import call, callback, inline
 from mjquad.compiled.layouts import record_type
 from mjquad.compiled.records import Floats, Record, local
 from mjquad.compiled.vectors import PerRotor, resized
-from mjquad.control.actions import Nominal
+from mjquad.control.nominal import Nominal
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -23,12 +23,16 @@ class Output(Record):
     values: PerRotor
 
 
+Wholeness = Literal["always", "in tuning"] | None
+
+
 class Gain(NamedTuple):
     """A gain's value before tuning and the range that tuning searches. One with no range is a fixed setting."""
 
     default: Any
     low: Any = None  # for a vector, one bound for every element or one each
     high: Any = None
+    whole: Wholeness = None
 
 
 def any_task(task: Task) -> str | None:
@@ -65,6 +69,7 @@ class Baseline:
         logged: the fields of the memory that a run keeps.
         refusal: why it cannot fly a task, or None if it can.
         prepare: `prepare(gains, memory, task)` fills the memory in Python, from the nominal vehicle alone.
+        lookahead: `lookahead(gains)` is how far ahead the law reads the preview, s.
     """
 
     description: str
@@ -75,6 +80,7 @@ class Baseline:
     logged: tuple[str, ...] = ()
     refusal: Callable[[Task], str | None] = any_task
     prepare: Callable[[Any, Any, Task], None] | None = None
+    lookahead: Callable[[Any], float] = lambda gains: 0.0
     learned: Learned | None = None
     aided: Learned | None = None  # a network beside ordinary presets: `gains` may name either kind of file
 
@@ -110,9 +116,9 @@ def _compile(law: Callable[..., Any], gains: type[Record], memory: type[Record])
 
 @inline
 def run_law(
-    address: int, gains: Floats, memory: Floats, nominal: Nominal, observation: Observation, preview: Floats
+    address: int, gains: Floats | int, memory: Floats | int, nominal: Nominal, observation: Observation, preview: Floats
 ) -> PerRotor:
-    """The output of the compiled law at `address`, in its own units."""
+    """The output of the compiled law at `address`, in its own units. A buffer may be given by its address."""
     out = local(Output)
     call(address, (gains, memory, nominal, observation, preview, out), None)
     return out.values

@@ -13,16 +13,19 @@ import numpy as np
 
 from mjquad.compiled.records import Floats
 from mjquad.control.baseline import Baseline, Gain
-from mjquad.control.gains import GainsLike, resolve_gains
-from mjquad.control.generators import GlobalGenerators
+from mjquad.control.gains import GainsLike, gains_text, resolve_gains, split_gains
+from mjquad.control.logbook import Logbook
 from mjquad.control.registry import load_baseline
 from mjquad.control.user import check_rotor_commands, declared_gains, info_of
-from mjquad.control.user_files import Imports, load_class
 from mjquad.control.weights import Weights, resolve_aid, resolve_weights
 from mjquad.errors import InputError, unknown
+from mjquad.generators import GlobalGenerators
 from mjquad.model.mixer import finite_numbers
 from mjquad.model.vehicle import GRAVITY
-from mjquad.tasks.spec import ACTION_MODES, Task
+from mjquad.tasks.action_modes import ACTION_MODES, InnerLoop
+from mjquad.tasks.preview import preview_steps
+from mjquad.tasks.spec import Task
+from mjquad.user_files import Imports, load_definition
 
 ControllerLike = str | Callable[..., Any]
 Observe = Callable[[], Mapping[str, Floats]]
@@ -32,18 +35,25 @@ class Instance:
     """A controller in one episode. This one is compiled, so the flight loop calls it and Python has nothing to do.
 
     Attributes:
+        action: the mode of its output.
         gains, memory: the buffers of a compiled law.
+        inner_loop: the settings of the inner loops, if it has its own.
         steps_at_once: the control steps that may be flown for each call of `output`.
+        hint: what may explain a crash.
     """
 
-    steps_at_once = 2**62
+    steps_at_once, hint = 2**62, ""
+    inner_loop: InnerLoop | None = None
 
-    def __init__(self, gains: Floats, memory: Floats) -> None:
-        self.gains, self.memory = gains, memory.copy()
+    def __init__(self, action: str, gains: Floats, memory: Floats, logbook: Logbook | None = None) -> None:
+        self.action, self.gains, self.memory, self.logbook = action, gains, memory.copy(), logbook or Logbook()
 
     def output(self, observe: Observe) -> Floats:
         """What Python contributes to the next step: a user's output, in its own units."""
         return _NOTHING
+
+    def close(self) -> None:
+        """Ends its episode. Later calls do nothing."""
 
 
 _NOTHING = np.zeros(0)
@@ -58,6 +68,7 @@ class Controller(abc.ABC):
         tuning: how its gains were found; empty if they were not tuned.
         weights: a learned baseline's network.
         source: the `Baseline`, or the user's class.
+        imports: the modules beside the file of a user's class.
     """
 
     name: str
@@ -68,22 +79,30 @@ class Controller(abc.ABC):
     tuning: Mapping[str, Any]
     weights: Weights | None = None
     source: Any = None
+    imports: Imports | None = None
 
     law = 0  # the address of a compiled law
     logged = dict[str, slice]()  # the parts of its memory that a run keeps
     learned = False  # whether it is trained, and not tuned
-    hint = ""  # what may explain a crash
 
     def with_gains(self, gains: Mapping[str, Any]) -> Self:
         return dataclasses.replace(self, gains={**self.gains, **gains}, tuning={})
 
+    def for_task(self, task: Task) -> Self:
+        """For one episode of its task, which has drawn its ranges."""
+        return self if task is self.task else dataclasses.replace(self, task=task)
+
     def scope(self, generators: GlobalGenerators | None = None) -> contextlib.ExitStack:
-        """The context in which to use its instances."""
-        return contextlib.ExitStack()
+        """The context in which to use its instances. Users' code, a hook's too, draws from `generators` in it."""
+        stack = contextlib.ExitStack()
+        for context in (self.imports, generators if self.task.hooks or not self.law else None):
+            if context:
+                stack.enter_context(context)
+        return stack
 
     def dumps(self, value: object) -> bytes:
         """A pickle of something that holds this controller, which loads in another process."""
-        return cloudpickle.dumps(value)
+        return (self.imports or cloudpickle).dumps(value)
 
     @abc.abstractmethod
     def instance(self, generators: GlobalGenerators | None = None) -> Instance:
@@ -109,60 +128,67 @@ class CompiledController(Controller):
         return np.append(gains.buffer, self.weights.buffer) if self.weights else gains.buffer, memory.buffer
 
     def instance(self, generators: GlobalGenerators | None = None) -> Instance:
-        return Instance(*self.buffers)
+        return Instance(self.action, *self.buffers)
+
+    @functools.cached_property
+    def preview_rows(self) -> int:
+        """How many rows of the preview its law reads."""
+        seconds = self.source.lookahead(self.source.gains(self.buffers[0]))
+        return int(min(max(seconds, 0.0) / self.task.dt + 2, preview_steps(self.task.dt)))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PythonController(Controller):
-    """A user's class. `imports` holds the modules beside its file."""
+    """A user's class. Its `action` is the class's own, which an instance may replace."""
 
     source: Callable[..., Any]
-    imports: Imports | None
-
-    @property
-    def hint(self) -> str:  # type: ignore[override]
-        if hasattr(self.source, "action") or self.task.action:
-            return ""
-        return f"{self.name} sets no action, so its output was taken for rotor commands in [-1, 1]."
-
-    def scope(self, generators: GlobalGenerators | None = None) -> contextlib.ExitStack:
-        stack = contextlib.ExitStack()
-        for context in (self.imports, generators):
-            if context:
-                stack.enter_context(context)
-        return stack
-
-    def dumps(self, value: object) -> bytes:
-        return self.imports.dumps(value) if self.imports else cloudpickle.dumps(value)
 
     def instance(self, generators: GlobalGenerators | None = None) -> Instance:
         changed = {name: value for name, value in self.gains.items() if value != self.declared[name].default}
-        build = functools.partial(self.source, info_of(self.task), **changed)
+        info = info_of(self.task)
+        build = functools.partial(self.source, info, **changed)
         with self.scope():
             built = generators.begin(build) if generators else build()
         if not callable(built):
             raise InputError(f"{self.name} has no __call__(self, observation) method")
-        if getattr(built, "action", self.action) != self.action:
-            raise InputError(
-                f"{self.name}: set action = {built.action!r} on the class that is passed, not on its instances"
-            )
-        return _PythonInstance(self, built)
+        return _PythonInstance(self, built, info.log)
 
 
 class _PythonInstance(Instance):
     steps_at_once = 1
 
-    def __init__(self, controller: PythonController, built: Callable[..., Any]) -> None:
-        super().__init__(_NOTHING, _NOTHING)
-        self._controller, self._built, self._in_doubt = controller, built, bool(controller.hint)
-        self._size, self._what = controller.task.action_size(controller.action), f"the output of {controller.name}"
+    def __init__(self, controller: PythonController, built: Callable[..., Any], logbook: Logbook) -> None:
+        name, task = controller.name, controller.task
+        super().__init__(_action_of(name, built, controller.action), _NOTHING, _NOTHING, logbook)
+        if not (hasattr(built, "action") or hasattr(controller.source, "action") or task.action):
+            self.hint = f"{name} sets no action, so its output was taken for rotor commands in [-1, 1]."
+        if isinstance(own := getattr(built, "inner_loop", None), Mapping):
+            self.inner_loop = InnerLoop.parse(dict(task.inner_loop) | dict(own), f"{name}.inner_loop", True)
+        self._built, self._close, self._in_doubt = built, getattr(built, "close", None), bool(self.hint)
+        self._name, self._weight = name, GRAVITY * task.mass
+        self._size, self._what = task.action_size(self.action), f"the output of {name}"
 
     def output(self, observe: Observe) -> Floats:
+        self.logbook.step += 1
         returned = self._built(observe())
         if self._in_doubt:
             self._in_doubt = False
-            check_rotor_commands(self._controller.name, returned, GRAVITY * self._controller.task.mass)
+            check_rotor_commands(self._name, returned, self._weight)
         return finite_numbers(returned, self._size, self._what)
+
+    def close(self) -> None:
+        close, self._close = self._close, None
+        if callable(close):
+            close()
+
+
+def _action_of(name: str, owner: object, default: str) -> str:
+    action = getattr(owner, "action", default)
+    if isinstance(action, property):  # which only an instance can answer
+        return default
+    if not isinstance(action, str) or action not in ACTION_MODES:
+        raise InputError(f"{name}.action: {unknown('action mode', action, ACTION_MODES)}")
+    return action
 
 
 def load_controller(controller: ControllerLike | Controller, task: Task, gains: GainsLike = None) -> Controller:
@@ -173,27 +199,26 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
         controller = os.fspath(controller)
     if isinstance(controller, str) and ":" not in controller and not controller.endswith(".py"):
         return baseline_controller(controller.lower(), task, gains)
-    source, imports = load_class(controller) if isinstance(controller, str) else (controller, None)
+    source, imports = load_definition(controller) if isinstance(controller, str) else (controller, None)
     if not callable(source) or not hasattr(source, "__name__"):
         raise InputError(f"controller = {controller!r}: give a baseline's name, file.py:Class, or a class itself")
-    name, action = source.__name__, getattr(source, "action", task.action or "rotors")
-    if action not in ACTION_MODES:
-        raise InputError(f"{name}.action: {unknown('action mode', action, ACTION_MODES)}")
-    declared = declared_gains(source)
+    name = source.__name__
+    action, declared = _action_of(name, source, task.action or "rotors"), declared_gains(source)
     chosen = resolve_gains(name, declared, task, gains, shipped=False)
     return PythonController(name, task, action, declared, chosen.gains, chosen.tuning, source=source, imports=imports)
 
 
 def baseline_controller(name: str, task: Task, gains: GainsLike = None) -> CompiledController:
     """The baseline of this name."""
-    source, weights, named = load_baseline(name), None, isinstance(gains, str | os.PathLike)
-    if refusal := (source.learned.refusal if source.learned and named else source.refusal)(task):
+    source, weights, (gains, changes) = load_baseline(name), None, split_gains(gains)
+    if refusal := (source.learned.refusal if source.learned and gains else source.refusal)(task):
         raise InputError(f"{name} cannot fly {task.name}: {refusal}")
     if source.learned:
-        changes = gains if isinstance(gains, Mapping) else None
         return learned_controller(resolve_weights(name, source.learned, task, gains), task, changes)
     if source.aided:
         weights, gains = resolve_aid(name, source.aided, task, gains)
+    if changes:
+        gains = {**(gains or {}), **changes} if isinstance(gains, Mapping | None) else gains_text(gains, changes)
     chosen = resolve_gains(name, source.declared, task, gains, shipped=True)
     return CompiledController(
         name, task, source.action, source.declared, chosen.gains, chosen.tuning, weights, source=source

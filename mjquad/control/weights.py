@@ -8,7 +8,7 @@ import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from mjquad.compiled.records import Floats, Record, elements
 from mjquad.control.baseline import Learned
 from mjquad.control.gains import PRESETS, GainsFile, GainsLike
 from mjquad.errors import InputError, unknown
-from mjquad.tasks.spec import ACTION_MODES, Task
+from mjquad.tasks.action_modes import ACTION_MODES, ActionMode
+from mjquad.tasks.spec import Task
 
 FORMAT = 1
 
@@ -43,7 +44,7 @@ def run_network(trained: Trained, signals: mlp.Signals) -> int:
 
 
 class _Header(GainsFile):
-    action: Literal["rotors", "wrench", "body_rates"]
+    action: ActionMode
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

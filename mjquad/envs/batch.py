@@ -19,11 +19,15 @@ from mjquad.physics.state import OK, Status
 from mjquad.sim.batch import BatchSimulation, Reals
 from mjquad.sim.compiled_task import compile_task
 from mjquad.sim.engines import ENGINES
+from mjquad.sim.extensions import slices_of
 from mjquad.sim.kane_batch import KaneBatch
 from mjquad.sim.mujoco_batch import MujocoBatch
+from mjquad.sim.true_state import TrueState, place_of
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
+from mjquad.tasks.curriculum import reconfigured
+from mjquad.tasks.mismatch import Deviations
 from mjquad.tasks.seeds import check_seed
-from mjquad.tasks.spec import MAX_CONTROL_STEPS
+from mjquad.tasks.spec import MAX_CONTROL_STEPS, Task
 from mjquad.tasks.termination import reason_of
 
 MAX_ENVIRONMENTS = 500_000
@@ -45,9 +49,10 @@ class BatchEnv(Timed, VectorEnv):
 
     def __init__(self, simulation: BatchSimulation, seed: Seeds) -> None:
         self.simulation, self.task, self.num_envs = simulation, simulation.task, simulation.count
-        self.single_observation_space = spaces.observation_space(len(simulation.compiled.flat_index), simulation.dtype)
+        self.observation_slices = slices_of(simulation.observation_shapes())
+        size = max(each.stop for each in self.observation_slices.values())
+        self.single_observation_space = spaces.observation_space(size, simulation.dtype)
         self.single_action_space = spaces.action_space(simulation.action_size)
-        self.observation_slices = spaces.observation_slices(simulation.compiled)
         self._reasons: dict[int, str | None] = {}
         self._first_seeds: Integers | None = self._spread(check_seed(None) if seed is None else seed)
 
@@ -59,6 +64,25 @@ class BatchEnv(Timed, VectorEnv):
     @functools.cached_property
     def action_space(self) -> Any:  # type: ignore[override]
         return batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def state(self) -> TrueState:
+        """The true state and plant by name, each (num_envs, ...). It stays as it is when the batch moves on."""
+        return self.simulation.true_state()
+
+    @property
+    def drawn(self) -> dict[str, Reals]:
+        """The value of each field with a range or a mismatch in each environment's episode, by dotted name."""
+        drawn = {name: values[: self.num_envs].copy() for name, values in self.simulation.draws.drawn.items()}
+        deviations = zip(Deviations._fields, self.simulation.fetch(place_of("deviations")).T, strict=True)
+        return drawn | {f"mismatch.{name}": values for name, values in deviations if getattr(self.task.mismatch, name)}
+
+    def configure(self, changes: Overrides) -> None:
+        """Gives numbers of the task new values or ranges, by dotted name, from each environment's next episode on."""
+        task = reconfigured(self.task, changes)
+        _check_count(task, self.num_envs)
+        self.simulation.configure(task)
+        self.task = task
 
     def _spread(self, seed: Seeds) -> Integers:
         """A seed for each environment, with −1 for None."""
@@ -139,14 +163,17 @@ def load_batch(
         steps = _count("max_episode_steps", max_episode_steps, MAX_CONTROL_STEPS)
         resolved = load_task(resolved, {"duration": steps * resolved.dt})
     threads = _count("threads", core_count() if threads is None else threads, MAX_THREADS)
-    most = min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // max(compile_task(resolved).delay_rows, 1))
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
     kind = KaneBatch if engine == "kane" else MujocoBatch
-    return BatchEnv(kind(resolved, _count("num_envs", num_envs, most), threads, _dtype_name(dtype)), seed)
+    return BatchEnv(kind(resolved, _check_count(resolved, num_envs), threads, dtype_name(dtype)), seed)
 
 
-def _dtype_name(dtype: Any) -> str:
+def _check_count(task: Task, count: object) -> int:
+    return _count("num_envs", count, min(MAX_ENVIRONMENTS, MAX_DELAYED_ROWS // max(compile_task(task).delay_rows, 1)))
+
+
+def dtype_name(dtype: Any) -> str:
     """Of a name, or of a type of NumPy's, JAX's or torch's."""
     name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
     if name not in DTYPES:

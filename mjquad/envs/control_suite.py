@@ -9,20 +9,22 @@ import numpy as np
 from dm_env import specs
 
 from mjquad.compiled.jit import kernel
-from mjquad.compiled.records import Floats, view
+from mjquad.compiled.records import Floats, row_of, view
 from mjquad.envs.gl import control, dm_mujoco, find_backend, wrapper
 from mjquad.errors import InputError
-from mjquad.model.scene import Scene
 from mjquad.physics.mujoco.build import build_model
 from mjquad.physics.mujoco.engine import Handle, MujocoEngine, read_state, write_inputs
 from mjquad.physics.mujoco.model_guard import ModelGuard
 from mjquad.physics.mujoco.plugins import register_plugins
-from mjquad.physics.state import FLYING, OK, Engine, World
-from mjquad.sim.compiled_task import TaskParams
+from mjquad.physics.state import FLYING, OK, Engine
+from mjquad.sim.compiled_task import TaskParams, compile_task
+from mjquad.sim.flight_log import drawn_by
 from mjquad.sim.simulation import Simulation, set_action
 from mjquad.sim.step import Episode, after_physics, before_physics
+from mjquad.sim.true_state import TrueState
 from mjquad.tasks import spec
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
+from mjquad.tasks.references import Target
 from mjquad.tasks.seeds import TUNING, check_seed
 
 # Unpickling an environment imports this module before it loads the model, which names the plugins.
@@ -38,7 +40,9 @@ def _before_step(
 ) -> None:
     episode = view(state, Episode)
     set_action(episode, action)
-    before_physics(view(params, TaskParams), targets, episode, delays, episode.step, mode)
+    before_physics(
+        view(params, TaskParams), row_of(targets, episode.step + 1, Target), episode, delays, episode.step, mode
+    )
     write_inputs(view(handle, Handle), episode.world)
 
 
@@ -46,7 +50,7 @@ def _before_step(
 def _after_step(params: Floats, targets: Floats, state: Floats, delays: Floats, handle: Floats) -> int:
     episode = view(state, Episode)
     read_state(view(handle, Handle), episode.world)
-    after_physics(view(params, TaskParams), targets, episode, delays, episode.step - 1, 1)
+    after_physics(view(params, TaskParams), row_of(targets, episode.step, Target), episode, delays, episode.step - 1, 1)
     return episode.status
 
 
@@ -56,12 +60,13 @@ class Physics(dm_mujoco.Physics):
     disturbed = False  # whether someone may have changed the state since the task last looked
 
     @classmethod
-    def of(cls, scene: Scene) -> "Physics":
-        return cls.from_model(wrapper.MjModel(build_model(scene)))
+    def of(cls, task: spec.Task) -> "Physics":
+        return cls.from_model(wrapper.MjModel(build_model(compile_task(task).example)))
 
-    def photograph(self, world: World, height: int, width: int, camera: str) -> Any:
-        """Takes up the state of a world, from either engine, and renders it."""
-        MujocoEngine(self.model.ptr, self.data.ptr).start(world)
+    def photograph(self, simulation: Simulation, height: int, width: int, camera: str) -> Any:
+        """Takes up the state of a simulation, on either engine, and renders it."""
+        engine, world = MujocoEngine(self.model.ptr, self.data.ptr), simulation.episode.world
+        (engine.reshaped(simulation.flown.scene(), None) if simulation.compiled.reshapes else engine).start(world)
         self.data.mocap_pos[0] = world.marker
         self.forward()
         return self.render(height, width, camera)
@@ -116,6 +121,16 @@ class QuadrotorTask(control.Task):
         return Simulation(self.spec, engine)
 
     @property
+    def state(self) -> TrueState:
+        """The true state and plant by name, as hooks are given them."""
+        return self.simulation.true_state()
+
+    @property
+    def drawn(self) -> dict[str, Any]:
+        """What this episode's seed chose, as in `Run.drawn`."""
+        return drawn_by(self.simulation)
+
+    @property
     def random(self) -> np.random.RandomState:
         """Wrappers reseed a dm_control task by reseeding or replacing this."""
         return self._random
@@ -149,13 +164,15 @@ class QuadrotorTask(control.Task):
         if self._status != FLYING:
             raise InputError("the episode has ended; reset the environment")
         self._check_model(physics)
+        if simulation.load_hooks:
+            simulation.add_loads()
         _before_step(
             *simulation.arrays, simulation.engine.handle.buffer, simulation.mode, simulation.task_action(action)
         )
 
     def after_step(self, physics: Physics) -> None:
         simulation = self.simulation
-        self._status = simulation.review(_after_step(*simulation.arrays, simulation.engine.handle.buffer))
+        self._status = simulation.after_step(_after_step(*simulation.arrays, simulation.engine.handle.buffer))
         self._colour(physics)
 
     def get_observation(self, physics: Physics) -> dict[str, Floats]:

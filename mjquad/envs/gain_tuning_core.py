@@ -11,10 +11,11 @@ from numba import types
 from mjquad.compiled.jit import call, callback, kernel
 from mjquad.compiled.layouts import record_type
 from mjquad.compiled.records import Floats, Record, view
-from mjquad.control.actions import Nominal, to_action
+from mjquad.control.actions import to_action
 from mjquad.control.baseline import run_law
 from mjquad.control.controller import CompiledController, Controller, load_controller
 from mjquad.control.gains import GainsLike
+from mjquad.control.nominal import Nominal
 from mjquad.control.scheduling import MAX_RANGES, GainRange, Schedule, schedule_of, turn
 from mjquad.envs.gain_tuning_presets import PRESETS, Preset, Verdict
 from mjquad.errors import BadOutput, InputError, unknown
@@ -93,7 +94,8 @@ class GainTuner:
         loaded = load_controller(controller, resolved, chosen.gains if chosen and gains is None else gains)
         if not isinstance(loaded, CompiledController) or loaded.learned:
             raise InputError(f"gain tuning wraps a classical baseline, and {loaded.name} is not one")
-        self.controller, self.task = loaded, load_task(resolved, {"action": loaded.action})
+        self.task = load_task(resolved, {"action": loaded.action})
+        self.controller = loaded.for_task(self.task)
         own = chosen and ranges is None
         self.dials = list(chosen.dials(self.gains_record())) if chosen and own else _dials(self.controller, ranges)
 
@@ -119,8 +121,8 @@ class TunedSimulation(Simulation):
 
     def reset(self, seed: int, number: int = 0) -> None:
         super().reset(seed, number)
-        self.gains, self.memory = (buffer.copy() for buffer in self.tuner.controller.buffers)
-        self.review(self.episode.status)
+        self.gains, self.memory = (buffer.copy() for buffer in self.tuner.controller.for_task(self.flown).buffers)
+        self._review(self.episode.status)
 
     def task_action(self, action: Any) -> Floats:
         """Sets the gains from `action`, and returns what the baseline then asks for."""
@@ -134,7 +136,10 @@ class TunedSimulation(Simulation):
             raise BadOutput(f"an action should be finite, with shape ({self.action_size},); got {action!r:.80}")
         return self._command
 
-    def review(self, status: int) -> int:
+    def after_step(self, status: int) -> int:
+        return self._review(super().after_step(status))
+
+    def _review(self, status: int) -> int:
         (params, _, state, _), assess = self.arrays, self._addresses[1]
         return _assess(params, state, assess, self.memory, self._verdict) if assess else status
 

@@ -9,7 +9,7 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import view
 from mjquad.compiled.vectors import Wrench, dot, smallest, total
-from mjquad.control.actions import Nominal, hover_wrench, wrench_of
+from mjquad.control.nominal import Nominal, hover_wrench, wrench_of
 from mjquad.control.scheduling import GainRange
 from mjquad.sim.step import Episode
 

@@ -11,7 +11,10 @@ from mjquad.envs.gymnasium_common import Timed, check_options, let_text_through
 from mjquad.errors import unknown
 from mjquad.physics.state import FLYING, OK, Engine
 from mjquad.sim.engines import make_engine
+from mjquad.sim.extensions import slices_of
+from mjquad.sim.flight_log import drawn_by
 from mjquad.sim.simulation import Simulation
+from mjquad.sim.true_state import TrueState
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.seeds import check_seed
 
@@ -45,13 +48,23 @@ class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
         self.simulation = self._simulate(make_engine(engine, self.task))
         self.metadata = self.metadata | {"render_fps": self.task.control_rate}  # one frame a step
         self.render_mode, self._view = render_mode, (height, width, camera)
+        self.observation_slices = slices_of(self.simulation.observation_shapes())
         self.observation_space = spaces.observation_space(len(self.simulation.flat_observation()))
-        self.observation_slices = spaces.observation_slices(self.simulation.compiled)
         self.action_space = spaces.action_space(self.simulation.action_size)
         self._seed, self._number = check_seed(None), 0
 
     def _simulate(self, engine: Engine) -> Simulation:
         return Simulation(self.task, engine)
+
+    @property
+    def state(self) -> TrueState:
+        """The true state and plant by name, as hooks are given them."""
+        return self.simulation.true_state()
+
+    @property
+    def drawn(self) -> dict[str, Any]:
+        """What this episode's seed chose, as in `Run.drawn`."""
+        return drawn_by(self.simulation)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         check_options(options)
@@ -75,7 +88,7 @@ class QuadrotorEnv(Timed, gymnasium.Env[Floats, Any]):
         return {key: text for key, text in ending.items() if text}
 
     def render(self) -> Any:
-        return self._camera.photograph(self.simulation.episode.world, *self._view) if self.render_mode else None
+        return self._camera.photograph(self.simulation, *self._view) if self.render_mode else None
 
     @functools.cached_property
     def _camera(self) -> Any:

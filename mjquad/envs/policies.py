@@ -9,21 +9,33 @@ import numpy as np
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, view
 from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, norm, resized
-from mjquad.control.actions import ROTORS, WRENCH, to_action, to_command, wrench_of
 from mjquad.control.baseline import run_law
 from mjquad.control.controller import Controller, ControllerLike, Instance, load_controller
 from mjquad.control.gains import GainsLike
+from mjquad.control.inner_loops import Integrals
+from mjquad.envs.batch_policy import BatchPolicy
+from mjquad.envs.carrying import carried, modes_for, simulation_of
 from mjquad.errors import InputError
 from mjquad.physics.state import FLYING
-from mjquad.sim.compiled_task import TaskParams, compile_task
-from mjquad.sim.simulation import LIVE
+from mjquad.sim.compiled_task import TaskParams, compile_task, with_inner_loop
+from mjquad.sim.extensions import slices_of
+from mjquad.sim.simulation import LIVE, Simulation
 from mjquad.sim.step import Episode
 from mjquad.tasks.references import Target
 from mjquad.tasks.sensors import Observation
-from mjquad.tasks.spec import ACTION_MODES
 
 _MOMENT = [Episode.fields[name].start for name in ("seed", "number", "step")]
-_BOUND = ("vehicle", "payload", "plant", "control_rate", "action_mode", "reference", "start_position", "duration")
+_BOUND = (
+    "vehicle",
+    "payload",
+    "plant",
+    "control_rate",
+    "action_mode",
+    "reference",
+    "start_position",
+    "duration",
+    "ranges",
+)
 _CURE = "make a policy for each environment, with mjquad.policy(controller, env)"
 
 
@@ -35,18 +47,14 @@ def _act(
     law: int,
     gains: Floats,
     memory: Floats,
-    mode: int,
-    wanted_mode: int,
+    integrals: Floats,
+    modes: tuple[int, int],
     values: Floats,
 ) -> None:
-    """Replaces `values`, a Python controller's output if there is no `law`, with the action at `wanted_mode`."""
+    """Replaces `values`, a Python controller's output if there is no `law`, with the environment's action."""
     nominal, observation = view(params, TaskParams).nominal, view(seen, Observation)
     output = run_law(law, gains, memory, nominal, observation, preview) if law else resized(values, STOPPED)
-    action = to_action(nominal, mode, output)
-    if mode != wanted_mode:
-        action = to_command(nominal, mode, action, observation.angular_velocity)
-        if wanted_mode == WRENCH and not nominal.ideal:
-            action = to_action(nominal, WRENCH, wrench_of(nominal, action))
+    action = carried(nominal, modes, output, observation, view(integrals, Integrals))
     for index in range(MAX_ROTORS):
         values[index] = action[index]
 
@@ -70,17 +78,13 @@ class Policy:
     same vehicle, rate, action and reference.
     """
 
-    def __init__(self, controller: Controller, episode: Episode) -> None:
-        task = controller.task
-        self._modes = ACTION_MODES.index(controller.action), ACTION_MODES.index(task.action_mode)
-        reachable = (WRENCH,) if task.plant == "ideal" else (ROTORS, WRENCH)
-        if self._modes[1] not in (self._modes[0], *reachable):
-            raise InputError(
-                f"{controller.name} commands {controller.action}, which an environment with action={task.action_mode}"
-                f" cannot carry; load it with action={controller.action}"
-            )
+    def __init__(self, controller: Controller, simulation: Simulation) -> None:
+        task, episode = controller.task, simulation.episode
+        if controller.law or hasattr(controller.source, "action"):
+            modes_for(controller, controller.action)
         self.controller, self._compiled, self._observation = controller, compile_task(task), Observation().buffer
-        self._law = controller.law
+        self._law, self._shapes = controller.law, simulation.observation_shapes()
+        self._slices, self._source = slices_of(self._shapes), simulation if task.varies else None
         self._episode, self._size = episode, task.action_size(task.action_mode)
         self._instance: Instance | None = None
         self._moment = _moment_of(episode)  # when it last looked
@@ -93,8 +97,21 @@ class Policy:
         self._start(0)
 
     def _start(self, step: int) -> None:
-        self._instance = self.controller.instance()
+        self.close()
+        source = self._source or self._compiled
+        self._params, self._targets, self._integrals = source.params, source.targets, Integrals().buffer
+        flown = self.controller.for_task(self._source.flown) if self._source else self.controller
+        self._instance = instance = flown.instance()
+        self._modes = modes_for(flown, instance.action)
+        if instance.inner_loop and self._modes[0] != self._modes[1]:  # or else the environment's loops fly it
+            self._params = with_inner_loop(self._params, instance.inner_loop)
         self._step, self._calls = step, 0
+
+    def close(self) -> None:
+        """Calls the `close` of a user's controller, as the start of the next episode would."""
+        if self._instance:
+            with self.controller.scope():
+                self._instance.close()
 
     def __call__(self, time_step: Any) -> Floats:
         if time_step.first():
@@ -106,15 +123,17 @@ class Policy:
         compiled, seen = self._compiled, self._observation
         try:
             if isinstance(observation, Mapping) and "observations" not in observation:
+                extras = {name: observation[name] for name in self._shapes if name not in compiled.spans}
                 for name, span in compiled.spans.items():
                     seen[span] = observation[name]
             else:
-                flat = observation["observations"] if isinstance(observation, Mapping) else observation
-                seen[compiled.flat_index] = flat
+                extras = self._unflatten(
+                    observation["observations"] if isinstance(observation, Mapping) else observation
+                )
         except (KeyError, ValueError):
             raise InputError(f"this is not an observation of {compiled.task.name}; {_CURE}") from None
         own = self._keep_time(seen)
-        preview, values = compiled.targets[min(self._step, compiled.task.steps)], np.zeros(MAX_ROTORS)
+        preview, values = self._targets[min(self._step, compiled.task.steps)], np.zeros(MAX_ROTORS)
         if not _shows(seen, preview, own):
             raise InputError(
                 f"the observed target is not that of {compiled.task.name} at step {self._step}, which this policy"
@@ -122,12 +141,22 @@ class Policy:
             )
         instance = self._instance
         assert instance
+        instance.logbook.step = self._step - 1
         with self.controller.scope():
-            output = instance.output(lambda: compiled.named(seen))
+            output = instance.output(lambda: compiled.named(seen) | extras)
         values[: len(output)] = output
-        _act(compiled.params.buffer, preview, seen, self._law, instance.gains, instance.memory, *self._modes, values)
+        law = self._law, instance.gains, instance.memory
+        _act(self._params.buffer, preview, seen, *law, self._integrals, self._modes, values)
         self._step, self._calls = self._step + 1, self._calls + 1
         return values[: self._size]
+
+    def _unflatten(self, observation: Any) -> dict[str, Floats]:
+        """Takes in the sensors' part, and gives the rest by name."""
+        index, (*_, last) = self._compiled.flat_index, self._slices.values()
+        flat = np.array(observation, float).reshape(last.stop)
+        self._observation[index] = flat[: len(index)]
+        further = list(self._slices)[len(self._compiled.spans) :]
+        return {name: flat[self._slices[name]].reshape(self._shapes[name]) for name in further}
 
     def _keep_time(self, seen: Floats) -> bool:
         """Finds the step of this observation, and starts afresh if need be. False if its environment is not known."""
@@ -154,13 +183,15 @@ class Policy:
         own, others = self._compiled.task, [each for each in list(LIVE) if self._is_of(seen, each.episode)]
         for other in others:
             if not (differing := [name for name in _BOUND if getattr(other.task, name) != getattr(own, name)]):
-                self._episode = other.episode
+                self._episode, self._source = other.episode, self._source and other
                 return True
         if others:
             raise InputError(f"this policy was made for an environment with another {differing[0]}; {_CURE}")
         return False
 
     def _count(self) -> None:
+        if self._source:
+            raise InputError(f"each episode draws its own task, so the policy must see its environment; {_CURE}")
         if self._calls < 0 or self._step >= self._compiled.task.steps:
             self._start(0)
         elif not self._counts:
@@ -186,13 +217,11 @@ def _moment_of(episode: Episode) -> tuple[int, ...]:
     return tuple([words.item(index) for index in _MOMENT])
 
 
-def policy(controller: ControllerLike, env: Any, gains: GainsLike = None) -> Policy:
-    """A baseline, a learner or a user's controller as a policy for an environment from `mjquad.load`.
+def policy(controller: ControllerLike, env: Any, gains: GainsLike = None) -> Policy | BatchPolicy:
+    """A baseline, a learner or a user's controller as a policy for an environment or a batch.
 
-    For a Gymnasium environment, call its `act(observation)`.
+    Call it with a dm_control time step, or call its `act` with a Gymnasium observation or with a batch's.
     """
-    if hasattr(env, "num_envs"):
-        raise InputError("a policy flies one environment, and this is a batch")
-    if hasattr(env, "unwrapped"):
-        return Policy(load_controller(controller, env.unwrapped.task, gains), env.unwrapped.simulation.episode)
-    return Policy(load_controller(controller, env.task.spec, gains), env.task.simulation.episode)
+    simulation = simulation_of(env)
+    loaded = load_controller(controller, simulation.task, gains)
+    return Policy(loaded, simulation) if isinstance(simulation, Simulation) else BatchPolicy(loaded, simulation)

@@ -27,6 +27,7 @@ from mjquad.compiled.vectors import (
     torque_of,
 )
 from mjquad.kane import generated_rates
+from mjquad.model.episodes import cached, is_set
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.forces import Loads, total_loads
@@ -56,11 +57,12 @@ class KaneModel(EngineHandle):
     ground: GroundEffectParams
 
 
+@cached
 def kane_model(scene: Scene) -> KaneModel:
     """The engine's constants for a scene."""
     return KaneModel(
         timestep=scene.timestep,
-        hooked=any(scene.vehicle.hook_offset),
+        hooked=is_set(*scene.vehicle.hook_offset),
         airframe=airframe_of(scene),
         ground=ground_effect_params(scene),
     )
@@ -231,12 +233,15 @@ def _compiled_advance(integrator: str, layout: Layout) -> Any:
 class KaneEngine:
     """All of its state is in the `World`, so one engine moves any number of them."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self.handle = scene, kane_model(scene)
+    def __init__(self, scene: Scene, model: KaneModel | None = None) -> None:
+        self._scene, self.handle = scene, (model or kane_model(scene.scene())).copy()
         self.handle.advance = _compiled_advance(scene.integrator, Layout(quad=scene.vehicle.rotors.count == 4)).address
 
     def start(self, world: World) -> None:
         """There is nothing to take up."""
 
+    def reshaped(self, scene: Scene, kane_model: KaneModel) -> "KaneEngine":
+        return KaneEngine(scene, kane_model)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return KaneEngine, (self._scene,)
+        return KaneEngine, (self._scene, self.handle)

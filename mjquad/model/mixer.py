@@ -15,6 +15,7 @@ from mjquad.errors import BadOutput
 from mjquad.model.vehicle import Vehicle
 
 _PROJECTIONS, _SLACK = 40, 1e-3
+_TINY = 1e-18  # whose square, which a gradient divides by, float32 can hold
 
 
 class RotorWrenches(Record):
@@ -38,12 +39,22 @@ class Allocation(Record):
     count: int
 
 
+def rotor_wrenches(matrix: Floats) -> RotorWrenches:
+    """For a (..., 4, count) matrix from the thrusts to the wrench."""
+    return RotorWrenches(**{name: matrix[..., row, :] for row, name in enumerate(Wrench._fields)})
+
+
+def padded(count: int) -> list[int]:
+    """The rotors' indices, and then the first again in each spare place."""
+    return [*range(count), *[0] * (MAX_ROTORS - count)]
+
+
 def allocation_of(matrix: Floats, max_thrust: float) -> Allocation:
-    """For a (4, count) matrix from the thrusts to the wrench."""
-    count = matrix.shape[1]
-    inverse = np.linalg.pinv(matrix)[[*range(count), *[0] * (MAX_ROTORS - count)]].T / max_thrust
-    shares, rotors = (dict(zip(Wrench._fields, rows, strict=True)) for rows in (inverse, matrix))
-    return Allocation(**shares, rotors=RotorWrenches(**rotors), max_thrust=max_thrust, count=count)
+    """For the same matrix."""
+    count = matrix.shape[-1]
+    inverse = np.linalg.pinv(matrix)[..., padded(count), :] / np.expand_dims(max_thrust, (-1, -2))
+    shares = {name: inverse[..., column] for column, name in enumerate(Wrench._fields)}
+    return Allocation(**shares, rotors=rotor_wrenches(matrix), max_thrust=max_thrust, count=count)
 
 
 @inline
@@ -63,8 +74,8 @@ def wrench_of_thrusts(rotors: RotorWrenches, thrusts: PerRotor) -> Wrench:
 @inline
 def _room(share: PerRotor, change: PerRotor, slack: float) -> float:
     """The fraction of `change`, at most 1, that keeps every share within `slack` of [0, 1]."""
-    up = (maximum(1.0 - share, 0.0) + slack) / (maximum(change, 0.0) + 1e-30)
-    down = (maximum(share, 0.0) + slack) / (maximum(-change, 0.0) + 1e-30)
+    up = (maximum(1.0 - share, 0.0) + slack) / (maximum(change, 0.0) + _TINY)
+    down = (maximum(share, 0.0) + slack) / (maximum(-change, 0.0) + _TINY)
     return minimum(smallest(minimum(up, down)), 1.0)
 
 
@@ -78,7 +89,7 @@ def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
     tilt = tilt / excess
     level = lift * clip(thrust, least / excess, smallest((1.0 - tilt) / lift)) + tilt
     twist = allocation.yaw * yaw
-    level += twist * _room(level, twist, 1e-30)
+    level += twist * _room(level, twist, _TINY)
     if allocation.count > 4:
         level = _with_spare_rotors(allocation, wrench, level)
     return clip(2.0 * level - 1.0, -1.0, 1.0)

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from mjquad.compiled.records import Floats
 from mjquad.compiled.vectors import MAX_ROTORS
+from mjquad.model.episodes import either, joined, plain
 from mjquad.model.spec import LISTED, LOWER, Length, NonNegative, Positive, Spec, Triple, milliseconds_over
 
 _MOST_TILT = np.radians(60.0)
@@ -53,13 +54,13 @@ class Rotors(Spec):
             return np.array(self.positions)
         assert self.arm is not None
         angles = 2 * np.pi / self.count * (np.arange(self.count) + 0.5 * (self.layout == "x"))
-        return self.arm * np.column_stack([np.cos(angles), np.sin(angles), np.full(self.count, 0.12)]).round(15)
+        return np.multiply.outer(self.arm, joined(np.cos(angles), np.sin(angles), 0.12).round(15))
 
     @property
     def directions(self) -> Floats:
         """Of the thrusts, as unit vectors in the body frame, (count, 3)."""
-        axes = np.array(self.axes or [(0.0, 0.0, 1.0)] * self.count)
-        return axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(1e-300)
+        axes = np.array(either(self.axes, [(0.0, 0.0, 1.0)] * self.count))
+        return axes / np.linalg.norm(axes, axis=-1, keepdims=True).clip(1e-300)
 
     @property
     def max_thrust(self) -> float:
@@ -68,12 +69,16 @@ class Rotors(Spec):
 
     def hover_speed(self, weight: float) -> float:
         """At which equal rotors hold up `weight` newtons, rad/s."""
-        return float(np.sqrt(weight / (self.directions[:, 2].sum() * self.thrust_coefficient)))
+        return plain(np.sqrt(weight / (self.directions[..., 2].sum(-1) * self.thrust_coefficient)))
 
     def allocation(self, centre: ArrayLike) -> Floats:
         """From the thrusts to the wrench about `centre`, (4, count). A rotor twists the body against its spin."""
-        axes, reaction = self.directions, np.array(self.spins) * self.torque_coefficient / self.thrust_coefficient
-        return np.vstack([axes[:, 2], (np.cross(self.hubs - np.asarray(centre), axes) - reaction[:, None] * axes).T])
+        axes, reaction = (
+            self.directions,
+            np.multiply.outer(self.torque_coefficient / self.thrust_coefficient, self.spins),
+        )
+        torques = np.cross(self.hubs - np.expand_dims(centre, -2), axes) - reaction[..., np.newaxis] * axes
+        return np.stack(np.broadcast_arrays(axes[..., 2], *np.moveaxis(torques, -1, 0)), axis=-2)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -114,12 +114,20 @@ class Spec(pydantic.BaseModel):
         fields = cls.model_fields.items()
         return frozenset(name for name, field in fields if type(None) in typing.get_args(field.annotation))
 
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """A copy with these fields replaced, by dotted name. Nothing is checked, so a number may be an array."""
+        return _with_values(self, values)
+
+    def value_of(self, name: str) -> Any:
+        """A field, by dotted name."""
+        return functools.reduce(lambda node, key: dict(node)[key], name.split("."), self)
+
     def __hash__(self) -> int:
         try:
             return object.__getattribute__(self, "_hash")
         except AttributeError:
-            values = [repr(value) if type(value) in (dict, list) else value for _, value in self]
-            object.__setattr__(self, "_hash", hash(tuple(values)))
+            values = _frozen(list(map(vars(self).get, self.__pydantic_fields__)))
+            object.__setattr__(self, "_hash", hash(values))
             return hash(self)
 
 
@@ -127,6 +135,21 @@ class FileSpec(Spec):
     """A spec that users store."""
 
     format: Literal[1] = 1
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(each)) for key, each in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _with_values(node: Any, values: Mapping[str, Any]) -> Any:
+    own, inner = dict[str, Any](), dict[str, dict[str, Any]]()
+    for name, value in values.items():
+        head, _, rest = name.partition(".")
+        (inner.setdefault(head, {}) if rest else own)[rest or head] = value
+    own |= {head: _with_values(own.get(head) or dict(node)[head], changes) for head, changes in inner.items()}
+    return node | own if isinstance(node, dict) else node.model_copy(update=own)
 
 
 def means_none(value: Any) -> bool:

@@ -9,6 +9,7 @@ from pydantic import Discriminator, Field, Tag, ValidationInfo, model_validator
 from mjquad import files
 from mjquad.compiled.records import Floats
 from mjquad.compiled.vectors import Vec
+from mjquad.model.episodes import joined, parts, plain
 from mjquad.model.rotors import Rotors
 from mjquad.model.spec import ORIGIN, THREE, FileSpec, Length, NonNegative, Positive, Spec, Triple, mistaken_for
 from mjquad.model.unit_slips import check_vehicle_units
@@ -41,9 +42,7 @@ class Drag(Spec):
 class Gear(Spec):
     """One leg under each rotor."""
 
-    height: Length | None = (
-        None  # of the centre of mass when standing; unless given, 0.45 arms, or what clears the rotors
-    )
+    height: Length | None = None  # of the centre of mass when standing; 0.45 arms, or what clears the rotors
 
 
 class Vehicle(FileSpec):
@@ -67,17 +66,17 @@ class Vehicle(FileSpec):
     @property
     def moments(self) -> Vec:
         """Of inertia about the body's axes: the diagonal of `inertia_matrix`."""
-        return Vec(*self.inertia_matrix.diagonal().tolist())
+        return Vec(*parts(self.inertia_matrix.diagonal(0, -2, -1)))
 
     @property
     def hubs(self) -> Floats:
         """Rotor centres, (rotors, 3), m."""
-        return self.rotors.hubs - self.centre_of_mass
+        return self.rotors.hubs - np.expand_dims(self.centre_of_mass, -2)
 
     @property
     def hook_offset(self) -> Vec:
         """Where the cable is tied, m."""
-        return Vec(*self.hook) - Vec(*self.centre_of_mass)
+        return Vec(*parts(np.subtract(self.hook, self.centre_of_mass)))
 
     @property
     def allocation(self) -> Floats:
@@ -87,33 +86,36 @@ class Vehicle(FileSpec):
     @property
     def max_lift(self) -> float:
         """The most thrust with no torque, shared by least squares, N."""
-        return self.rotors.max_thrust / float(np.linalg.pinv(self.allocation)[:, 0].max())
+        return self.rotors.max_thrust / plain(np.linalg.pinv(self.allocation)[..., 0].max(-1))
 
     @property
     def reach(self) -> float:
         """The longest arm, m."""
-        return float(np.hypot(*self.hubs.T[:2]).max())
+        return plain(np.hypot(*self.hubs.T[:2]).max(0))
 
     @property
     def _rotor_depth(self) -> float:
         """Of the lowest rotor tip below the centre of mass."""
-        return float((self.rotors.radius * np.hypot(*self.rotors.directions.T[:2]) - self.hubs[:, 2]).max())
+        axes, radius = self.rotors.directions, np.expand_dims(self.rotors.radius, -1)
+        return plain((radius * np.hypot(axes[..., 0], axes[..., 1]) - self.hubs[..., 2]).max(-1))
 
     @property
     def standing_height(self) -> float:
         """Of the centre of mass, m."""
+        if self.gear.height is not None:
+            return self.gear.height
         reach = self.reach
-        return self.gear.height or max(0.45 * reach, self._rotor_depth + 0.1 * reach)
+        return plain(np.maximum(0.45 * reach, self._rotor_depth + 0.1 * reach))
 
     @property
     def foot_radius(self) -> float:
-        return min(0.025 * self.reach, 0.5 * self.standing_height)
+        return plain(np.minimum(0.025 * self.reach, 0.5 * self.standing_height))
 
     @property
     def feet(self) -> Floats:
         """Centres of the feet, (rotors, 3), m."""
         plan = self.hubs * (0.7, 0.7, 0.0)
-        return plan + (0.0, 0.0, self.foot_radius - self.standing_height)
+        return plan + np.expand_dims(joined(0.0, 0.0, self.foot_radius - self.standing_height), -2)
 
     def check_lift(self, mass: float, strength: float = 1.0, what: str = "") -> None:
         """Refuses a `mass` that rotors at `strength` times their thrust cannot hold up."""

@@ -1,14 +1,13 @@
 """Where the hook, the payload and the ground are, given the state."""
 
-import math
-
 import numpy as np
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import atan2, cos, maximum, minimum, sin, sqrt
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import to_body, to_world
-from mjquad.compiled.vectors import MAX_ROTORS, UP, Pair, PerRotor, Vec, cross, dot, smallest
+from mjquad.compiled.vectors import UP, Pair, PerRotor, Vec, cross, dot, smallest
+from mjquad.model.mixer import padded
 from mjquad.model.scene import Scene
 from mjquad.physics.state import Measurement, Plant
 
@@ -27,6 +26,7 @@ class CollisionShape(Record):
     reach: float  # no part is further
     foot_radius: float
     rotor_radius: float
+    slung: int
     payload_radius: float
     feet: RotorVectors
     hubs: RotorVectors
@@ -36,14 +36,18 @@ class CollisionShape(Record):
 def collision_shape(scene: Scene) -> CollisionShape:
     """Of a scene's vehicle and payload."""
     vehicle, rotors = scene.vehicle, scene.vehicle.rotors
-    rows = [*range(rotors.count), *[0] * (MAX_ROTORS - rotors.count)]
-    parts = {"feet": vehicle.feet, "hubs": vehicle.hubs, "axes": rotors.directions}
+    points = {"feet": vehicle.feet, "hubs": vehicle.hubs, "axes": rotors.directions}
+    farthest = np.maximum(*(np.linalg.norm(points[name], axis=-1).max(-1) for name in ("feet", "hubs")))
     return CollisionShape(
-        reach=max(math.hypot(*point) for point in (*vehicle.feet, *vehicle.hubs)) + rotors.radius + vehicle.foot_radius,
+        reach=farthest + rotors.radius + vehicle.foot_radius,
         foot_radius=vehicle.foot_radius,
         rotor_radius=rotors.radius,
+        slung=scene.payload is not None,
         payload_radius=scene.payload.radius if scene.payload else 0.0,
-        **{name: np.ravel(vectors[rows].T) for name, vectors in parts.items()},
+        **{
+            name: RotorVectors(**{axis: vectors[..., padded(rotors.count), at] for at, axis in enumerate("xyz")})
+            for name, vectors in points.items()
+        },
     )
 
 

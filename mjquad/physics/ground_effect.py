@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from mjquad.compiled import mlp
 from mjquad.compiled.jit import inline, kernel, subroutine
 from mjquad.compiled.maths import clip, maximum, minimum
-from mjquad.compiled.records import Floats, Record, local, view
+from mjquad.compiled.records import Floats, Record, Shared, local, view
 from mjquad.compiled.rotations import to_body
-from mjquad.compiled.vectors import STOPPED, UP, PerQuadRotor, PerRotor, Quat, Vec, dot, resized
+from mjquad.compiled.vectors import STOPPED, UP, PerQuadRotor, PerRotor, Quat, Vec, dot, norm, resized
+from mjquad.model.episodes import parts
 from mjquad.model.ground_effect import WIDTHS, FittedGroundEffect, GroundEffect, shipped_ground_effect
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
@@ -32,8 +33,8 @@ class GroundEffectParams(Record):
     """One vehicle's ground effect. Every field is a float, as the record is stored in the MJCF."""
 
     ceiling: float  # with the centre of mass above this there is none at any tilt, and callers skip it
-    law: float
-    rotor_count: float
+    law: Shared
+    rotor_count: Shared
     rotor_radius: float
     rotor_centre: Vec  # body frame
     hover_speed: float
@@ -98,10 +99,11 @@ def _dimensionless(model: GroundEffect) -> GroundEffectParams:
 def ground_effect_params(scene: Scene) -> GroundEffectParams:
     """The scene's ground effect, scaled to its vehicle. The ideal plant has no rotors, and so has none."""
     effect, rotors = _dimensionless(scene.ground_effect if scene.plant == "rotors" else "none"), scene.vehicle.rotors
-    effect.rotor_radius, effect.rotor_centre = rotors.radius, Vec(*scene.vehicle.hubs.mean(axis=0))
-    effect.rotor_count, effect.hover_speed = rotors.count, rotors.hover_speed(scene.mass * GRAVITY)
-    effect.ceiling = -1e300 if effect.law == _NONE else FREE_AIR * rotors.radius + math.hypot(*effect.rotor_centre)
-    return effect
+    centre = Vec(*parts(scene.vehicle.hubs.mean(axis=-2)))
+    scaled = {"rotor_radius": rotors.radius, "rotor_centre": centre, "rotor_count": rotors.count}
+    scaled["hover_speed"] = rotors.hover_speed(scene.mass * GRAVITY)
+    scaled["ceiling"] = -1e30 if effect.law == _NONE else FREE_AIR * rotors.radius + norm(centre)
+    return GroundEffectParams(**{name: getattr(effect, name) for name in effect.fields} | scaled)
 
 
 @kernel

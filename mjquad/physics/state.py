@@ -2,14 +2,15 @@
 
 import enum
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numba import types
 
-from mjquad.compiled.records import Floats, Record
+from mjquad.compiled.records import Floats, Record, Shared
 from mjquad.compiled.vectors import Inertia, Pair, PerRotor, Quat, Vec
-from mjquad.model.mixer import Mixer, RotorWrenches
+from mjquad.model.episodes import is_set, parts
+from mjquad.model.mixer import RotorWrenches, rotor_wrenches
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
 
@@ -31,12 +32,12 @@ FLYING, OK, CRASHED, DIVERGED, CONTACT, SLACK = map(int, Status)
 
 
 class Airframe(Record):
-    """What all episodes of a task share, and so what code may branch on. It is stored in the MJCF, as floats."""
+    """What mismatch leaves as it is. It is stored in the MJCF, as floats."""
 
-    ideal: float  # 1 for the ideal plant
-    slung: float  # 1 with a payload
-    tilted: float  # 1 if a rotor pushes sideways
-    rotor_count: float
+    ideal: Shared  # 1 for the ideal plant
+    slung: Shared  # 1 with a payload
+    tilted: Shared  # 1 if a rotor pushes sideways
+    rotor_count: Shared
     present: PerRotor  # 1 for each rotor
     rotors: RotorWrenches
     forward: PerRotor  # the part of each thrust that lies along body x
@@ -125,6 +126,9 @@ class Engine(Protocol):
     def start(self, world: World) -> None:
         """Takes up a new episode's plant and starting state, and forgets the last episode."""
 
+    def reshaped(self, scene: Scene, kane_model: Any) -> "Engine":
+        """The engine for a scene that differs only in its numbers, whose `KaneModel` this is. This one is spent."""
+
 
 class EngineHandle(Record):
     """The start of each engine's own data."""
@@ -133,32 +137,38 @@ class EngineHandle(Record):
     contact: int  # whether it models the ground and a slack cable
 
 
+SYMMETRIC = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]  # the rows and columns of an `Inertia`'s elements
+
+
 def packed(matrix: Floats) -> Inertia:
     """A symmetric (3, 3) matrix."""
-    return Inertia(*matrix[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].tolist())
+    return Inertia(*parts(matrix[..., *SYMMETRIC]))
 
 
 def airframe_of(scene: Scene) -> Airframe:
-    """What all episodes of a scene share."""
+    """Of a scene's vehicle."""
     rotors = scene.vehicle.rotors
-    forward, left, _ = rotors.directions.T
+    forward, left = rotors.directions[..., 0], rotors.directions[..., 1]
     return Airframe(
         ideal=scene.plant == "ideal",
         slung=scene.payload is not None,
-        tilted=forward.any() or left.any(),
+        tilted=is_set(*parts(forward), *parts(left)),
         rotor_count=rotors.count,
         present=np.ones(rotors.count),
-        rotors=Mixer(scene.vehicle).allocation.rotors,
+        rotors=rotor_wrenches(scene.vehicle.allocation),
         forward=forward,
         left=left,
-        momentum=rotors.inertia * np.array(rotors.spins),
+        momentum=np.multiply.outer(rotors.inertia, rotors.spins),
     )
 
 
 def nominal_plant(scene: Scene) -> Plant:
     """The plant as it is declared, with no mismatch."""
-    vehicle, rotors = scene.vehicle, scene.vehicle.rotors
-    plant = Plant(
+    vehicle, rotors, load = scene.vehicle, scene.vehicle.rotors, {}
+    if payload := scene.payload:
+        drag = 0.5 * AIR_DENSITY * payload.drag_coefficient * math.pi * payload.radius**2
+        load = {"payload_mass": payload.mass, "cable_length": payload.cable_length, "payload_drag": drag}
+    return Plant(
         mass=vehicle.mass,
         inertia=packed(vehicle.inertia_matrix),
         inverse_inertia=packed(np.linalg.inv(vehicle.inertia_matrix).astype(float)),
@@ -168,8 +178,5 @@ def nominal_plant(scene: Scene) -> Plant:
         rotor_drag=vehicle.drag.rotor * vehicle.mass / (rotors.count * rotors.hover_speed(vehicle.mass * GRAVITY)),
         angular_drag=vehicle.drag.angular,
         hook=vehicle.hook_offset,
+        **load,
     )
-    if payload := scene.payload:
-        plant.payload_mass, plant.cable_length = payload.mass, payload.cable_length
-        plant.payload_drag = 0.5 * AIR_DENSITY * payload.drag_coefficient * math.pi * payload.radius**2
-    return plant

@@ -72,6 +72,11 @@ def overrides_text(overrides: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={shlex.quote(str(value))}" for key, value in overrides.items())
 
 
+def shown_overrides(overrides: Mapping[str, Any] | None) -> dict[str, str]:
+    """As text. A function is shown by its name."""
+    return {key: str(getattr(value, "__name__", value)) for key, value in (overrides or {}).items()}
+
+
 def with_overrides(text: str, overrides: Mapping[str, Any] | None) -> str:
     """`text`, followed by the overrides if there are any."""
     return f"{text}, with {overrides_text(overrides)}" if overrides else text

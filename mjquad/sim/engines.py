@@ -7,6 +7,7 @@ from mjquad.kane.engine import KaneEngine
 from mjquad.physics.mujoco.build import build_model
 from mjquad.physics.mujoco.engine import MujocoEngine
 from mjquad.physics.state import Engine
+from mjquad.sim.compiled_task import compile_task
 from mjquad.tasks.spec import Task
 
 ENGINES = ("mujoco", "kane")
@@ -20,7 +21,7 @@ def make_engine(name: str, task: Task) -> Engine:
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
     if name == "mujoco":
-        return MujocoEngine(build_model(task))
+        return MujocoEngine(build_model(compile_task(task).example))
     if task.needs_contact:
         raise InputError(f"{task.name} touches the ground, which the Kane engine does not model; use engine=mujoco")
     return _kane_engine(task)

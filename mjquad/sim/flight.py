@@ -1,165 +1,199 @@
 """A controller flying a task, in one compiled loop that calls the control law and the engine by address."""
 
+import contextlib
+
 import numpy as np
 
-from mjquad.compiled.jit import inline, kernel
-from mjquad.compiled.records import Floats, Record, assign, view
-from mjquad.compiled.vectors import PerRotor
+from mjquad.compiled.jit import kernel
+from mjquad.compiled.records import Floats, Record, elements, view
+from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, resized
 from mjquad.control.actions import to_action
 from mjquad.control.baseline import run_law
-from mjquad.control.controller import Controller, ControllerLike, default_controller, load_controller
+from mjquad.control.controller import Controller, ControllerLike, Instance, default_controller, load_controller
 from mjquad.control.gains import GainsLike
-from mjquad.control.generators import GlobalGenerators
-from mjquad.physics.state import DIVERGED, FLYING, OK, EngineHandle, ExternalLoads, State
+from mjquad.errors import InputError
+from mjquad.generators import GlobalGenerators
+from mjquad.physics.state import DIVERGED, FLYING, OK, EngineHandle
 from mjquad.sim.compiled_task import TaskParams
 from mjquad.sim.engines import make_engine
+from mjquad.sim.flight_log import FlightLog, drawn_by, onset_of, write_row
 from mjquad.sim.run import Run
-from mjquad.sim.simulation import Simulation, set_action, step_one
-from mjquad.sim.step import Episode
+from mjquad.sim.simulation import Simulation, step_one
+from mjquad.sim.step import Delayed, Episode
+from mjquad.tasks.action_modes import ACTION_MODES
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.references import Target
 from mjquad.tasks.seeds import check_seed
-from mjquad.tasks.spec import ACTION_MODES
-
-
-class Sample(Record):
-    """The start of a row of the log. The controller's logged memory follows it."""
-
-    state: State
-    external: ExternalLoads
-    command: PerRotor
-    reward: float
-    peak_tension: float
-    clearance: float
+from mjquad.user_files import one_line
 
 
 class _Wiring(Record):
+    """Arrays go by address, as numba would take a microsecond to unpack them in each call."""
+
+    params: int
+    targets: int
+    target_rows: int
+    episode: int
+    delays: int
+    delay_rows: int
+    engine: int
+    log: int
+    width: int  # of a row of the log
+    measures: int  # whether the row has the measurement
     law: int  # zero for a Python controller, whose output is then given
     mode: int
+    gains: int
+    memory: int
     logged_from: int  # where in the memory the logged fields start
 
 
-_SAMPLE = Sample.size
 _NOTHING = np.zeros(0)
-_TARGETS = ("position", "velocity", "acceleration", "attitude")
-
-
-@inline
-def _record(episode: Episode, memory: Floats, logged_from: int, row: Floats) -> None:
-    sample = view(row, Sample)
-    assign(sample.state, episode.world.state)
-    assign(sample.external, episode.world.external)
-    sample.command, sample.reward = episode.command, episode.reward
-    sample.peak_tension = max(episode.world.peak_tension, sample.state.tension)
-    sample.clearance = episode.contacts.clearance
-    for index in range(len(row) - _SAMPLE):
-        row[_SAMPLE + index] = memory[logged_from + index]
+_TARGET, _DELAYED = Target.size, Delayed.size
 
 
 @kernel
-def _fly(
-    constants: Floats,
-    targets: Floats,
-    state: Floats,
-    delays: Floats,
-    engine: Floats,
-    wires: Floats,
-    log: Floats,
-    gains: Floats,
-    memory: Floats,
-    given: Floats,
-    steps: int,
-) -> int:
+def _fly(wires: Floats, given: Floats, steps: int) -> int:
     """Flies up to `steps` control steps, and returns the status."""
-    params, episode, wiring = view(constants, TaskParams), view(state, Episode), view(wires, _Wiring)
-    set_action(episode, given)
-    output, last = episode.action, episode.step + steps
+    wiring = view(wires, _Wiring)
+    params, episode, engine = view(wiring.params, TaskParams), view(wiring.episode, Episode), wiring.engine
+    targets = elements(wiring.targets, 0, wiring.target_rows * _TARGET).reshape((wiring.target_rows, _TARGET))
+    delays = elements(wiring.delays, 0, wiring.delay_rows * _DELAYED).reshape((wiring.delay_rows, _DELAYED))
+    output, last = resized(given, STOPPED) if len(given) else STOPPED, episode.step + steps
     while True:
-        _record(episode, memory, wiring.logged_from, log[episode.step])
+        row = elements(wiring.log, episode.step * wiring.width, wiring.width)
+        write_row(episode, wiring.measures, wiring.memory, wiring.logged_from, row)
         if episode.status != FLYING or episode.step == last:
             return episode.status
         if wiring.law:
-            output = run_law(wiring.law, gains, memory, params.nominal, episode.observation, targets[episode.step])
+            preview = targets[episode.step]
+            output = run_law(wiring.law, wiring.gains, wiring.memory, params.nominal, episode.observation, preview)
         episode.action = to_action(params.nominal, wiring.mode, output)
         step_one(params, targets, episode, delays, wiring.mode, view(engine, EngineHandle))
 
 
 class Flight:
-    """One controller on one task, which can be flown a little at a time, and again with another seed."""
+    """One controller on one task, which can be flown a little at a time, and again with another seed.
+
+    Attributes:
+        flown: the controller for the task as this seed drew it.
+        failure: the exception that stopped it, in one line.
+    """
 
     def __init__(self, controller: Controller, seed: int = 0, engine: str = "mujoco") -> None:
-        self.task, self.engine_name = controller.task, engine
-        self.simulation = Simulation(self.task, make_engine(engine, self.task))
-        self.reset(seed, controller)
+        self.task, self.engine_name, self.instance = controller.task, engine, Instance("rotors", _NOTHING, _NOTHING)
+        self.simulation, self.controller = Simulation(self.task, make_engine(engine, self.task)), controller
+        self.reset(seed)
 
     def reset(self, seed: int | None = None, controller: Controller | None = None) -> None:
         """Starts again, with the same seed and controller unless others are given. Earlier results stay as they are."""
+        self.close()
         self.seed: int = self.seed if seed is None else check_seed(seed)
-        self.controller: Controller = controller or self.controller
-        spans = self.controller.logged.values()
-        self._logged_from = min((span.start for span in spans), default=0)
-        width = max((span.stop for span in spans), default=0) - self._logged_from
-        mode = ACTION_MODES.index(self.controller.action)
-        wiring = _Wiring(law=self.controller.law, mode=mode, logged_from=self._logged_from)
-        self._log = np.empty((self.task.steps + 1, Sample.size + width))
-        self._arguments = (*self.simulation.arrays, self.simulation.engine.handle.buffer, wiring.buffer, self._log)
-        self.simulation.reset(self.seed)
-        self.done = bool(_fly(*self._arguments, _NOTHING, np.zeros(self._logged_from + width), _NOTHING, 0))
-        self._generators = GlobalGenerators(self.seed)
-        self.instance = self.controller.instance(self._generators)  # last, so that `result` works if it fails
-        _fly(*self._arguments, self.instance.gains, self.instance.memory, _NOTHING, 0)
+        self.controller, self.failure, self.done = controller or self.controller, "", False
+        self._generators, simulation = GlobalGenerators(self.seed), self.simulation
+        with self.controller.scope(self._generators if self.task.hooks else None):
+            simulation.reset(self.seed)
+        self.flown = self.controller.for_task(simulation.flown) if self.task.varies else self.controller
+        self._log = FlightLog(simulation, self.controller.logged)
+        try:
+            self.instance = self.flown.instance(self._generators)
+        except BaseException:  # so that `result` still works
+            self.instance = Instance("rotors", _NOTHING, np.zeros(self._log.logged_to))
+            raise
+        finally:
+            self._wire()
+
+    def _wire(self) -> None:
+        simulation, instance, log = self.simulation, self.instance, self._log
+        if instance.inner_loop:
+            simulation.set_inner_loop(instance.inner_loop)
+        arrays = dict(zip(("params", "targets", "episode", "delays"), simulation.arrays, strict=True))
+        arrays |= {"engine": simulation.engine.handle.buffer, "gains": instance.gains, "memory": instance.memory}
+        wires = {name: array.ctypes.data for name, array in (arrays | {"log": log.rows}).items()}
+        wires |= {"target_rows": len(simulation.targets), "delay_rows": len(simulation.delays), "law": self.flown.law}
+        wires |= {"width": log.rows.shape[1], "measures": log.measures, "logged_from": log.logged_from}
+        wires["mode"] = ACTION_MODES.index(instance.action)
+        self._wires, self._held = np.array([wires[name] for name in _Wiring.fields]).view(float), arrays
+        _fly(self._wires, _NOTHING, 0)
 
     def advance(self, steps: int | None = None) -> None:
-        """Flies `steps` more control steps, or to the end."""
-        steps, instance, observe = (
-            self.task.steps if steps is None else steps,
-            self.instance,
-            self.simulation.observation,
-        )
-        arguments, stride = (*self._arguments, instance.gains, instance.memory), min(instance.steps_at_once, steps)
+        """Flies `steps` more control steps, or to the end. An exception is told the simulated time."""
+        steps = self.task.steps if steps is None else steps
         with self.controller.scope(self._generators):
-            for _ in range(0, steps, max(stride, 1)):
-                if self.done:
-                    return
-                self.done = bool(_fly(*arguments, instance.output(observe), stride))
+            try:
+                self._advance(steps)
+            except (Exception, SystemExit) as error:
+                self._fail(error)
+                raise
+            if self.done:
+                self.instance.close()
 
-    def _signals(self, log: Floats) -> dict[str, Floats]:
-        task, compiled, sample = self.task, self.simulation.compiled, Sample.columns(log)
-        state, target = State.columns(sample["state"]), Target.columns(compiled.targets[: len(log)])
-        signals = {name: state[name] for name in compiled.spans if name in state}
-        signals |= {f"target_{name}": target[name].copy() for name in _TARGETS}
-        signals["target_yaw"] = signals["target_attitude"][:, 2]
-        if task.payload:
-            signals |= {"tension": state["tension"], "peak_tension": sample["peak_tension"]}
-        if task.needs_contact:
-            signals["clearance"] = sample["clearance"]
-        signals |= {"command": sample["command"][:, : task.controls], "reward": sample["reward"]}
-        signals |= ExternalLoads.columns(sample["external"])
-        signals |= {name: signals[name][:, : task.vehicle.rotors.count] for name in ("rotor_speed", "rotor_loss")}
-        offset = Sample.size - self._logged_from
-        for name, span in self.controller.logged.items():
-            signals[f"controller.{name}"] = log[:, span.start + offset : span.stop + offset]
-        return signals
+    def _advance(self, steps: int) -> None:
+        simulation, output, wires, given = self.simulation, self.instance.output, self._wires, np.zeros(MAX_ROTORS)
+        after = simulation.judges or (simulation.observes and (not self.flown.law or self.task.hooks.observe))
+        stride = 1 if after or simulation.load_hooks else max(min(self.instance.steps_at_once, steps), 1)
+        observe, size = simulation.observation, 0 if self.flown.law else self.task.action_size(self.instance.action)
+        for _ in range(0, steps, stride):
+            if self.done:
+                return
+            if size:
+                given[:size] = output(observe)
+            if simulation.load_hooks:
+                simulation.add_loads()
+            status = _fly(wires, given, stride)
+            if after:
+                simulation.after_step(status)
+                status = _fly(wires, given, 0)
+            self.done = status != FLYING
+
+    def _fail(self, error: BaseException) -> None:
+        when = f"at {self.simulation.episode.step / self.task.control_rate:g} s of simulated time"
+        if isinstance(error, InputError):
+            error.args = (f"{error} ({when})",)
+        else:
+            error.add_note(when)
+        self.failure, self.done = one_line(error), True
+        with contextlib.suppress(Exception):  # which would hide the first error
+            self.instance.close()
+
+    def close(self) -> None:
+        """Lets the controller of an unfinished flight clean up."""
+        if self.instance.steps_at_once == 1:
+            with self.controller.scope():
+                self.instance.close()
 
     def result(self) -> Run:
         """The flight so far."""
-        task, episode, status = self.task, self.simulation.episode, self.simulation.status
-        signals = self._signals(self._log[: episode.step + (status != DIVERGED)])  # a diverged state means nothing
-        onsets = [episode.disturbances[index].onset for index in self.simulation.compiled.timed]
-        reason = self.simulation.reason
+        simulation = self.simulation
+        task, status, reason = simulation.flown, simulation.status, simulation.reason
+        rows = simulation.episode.step + (status != DIVERGED)  # a diverged state means nothing
+        signals = self._log.signals(rows, self.instance.logbook.signals(rows))
+        rewards, drawn = signals["reward"], drawn_by(simulation)
+        ended = status > OK or self.failure  # and then it scores no more than its worst step would have
         return Run(
             task=task,
             controller=self.controller.name,
             gains=dict(self.controller.gains),
             seed=self.seed,
             engine=self.engine_name,
-            status=status.name.lower(),
-            score=1000.0 * float(signals["reward"].sum()) / task.steps if status <= OK else 0.0,
-            onset=min(onsets, default=0) / task.control_rate,
-            time=np.arange(len(signals["reward"])) / task.control_rate,
+            status="error" if self.failure else status.name.lower(),
+            score=1000.0 * (float(rewards.min(initial=0.0)) if ended else float(rewards.sum()) / task.steps),
+            onset=onset_of(simulation),
+            time=np.arange(rows) / task.control_rate,
             signals=signals,
-            reason=reason and f"{reason} {self.controller.hint}".rstrip(),
+            reason=self.failure or (reason and f"{reason} {self.instance.hint}".rstrip()),
+            drawn=drawn,
         )
+
+
+def fly(flight: Flight) -> Run:
+    """Flies to the end. An exception carries the flight so far as its attribute `run`."""
+    try:
+        flight.advance()
+    except (Exception, SystemExit) as error:
+        with contextlib.suppress(AttributeError):
+            error.run = flight.result()  # type: ignore[union-attr]
+        raise
+    return flight.result()
 
 
 def run(
@@ -179,10 +213,9 @@ def run(
         engine: "mujoco", or "kane" for the generated equations.
         gains: a preset's name, a gains file, or a mapping of gains to change.
         overrides: task fields to change, by dotted name.
+
+    An exception from a controller or a hook carries the flight so far as its attribute `run`.
     """
     resolved = load_task(task, overrides)
-    flight = Flight(
-        load_controller(controller or default_controller(resolved), resolved, gains), check_seed(seed), engine
-    )
-    flight.advance()
-    return flight.result()
+    loaded = load_controller(controller or default_controller(resolved), resolved, gains)
+    return fly(Flight(loaded, check_seed(seed), engine))

@@ -13,39 +13,60 @@ from mjquad.compiled.blocks import Access, Blocks, gather, scatter, transpose
 from mjquad.compiled.jit import fetch_add, inline, kernel
 from mjquad.compiled.lanes import register_bytes
 from mjquad.compiled.layouts import Layout, laid_out, record_type
-from mjquad.compiled.records import Floats, Integers, view
-from mjquad.kane.engine import INTEGRATORS, KaneModel
-from mjquad.physics.state import FLYING, EngineHandle
-from mjquad.sim.batch import BatchSimulation, Reals, Results
-from mjquad.sim.compiled_task import TaskParams
+from mjquad.compiled.records import Floats, Integers, assign, local, row_of, view
+from mjquad.kane.engine import INTEGRATORS
+from mjquad.physics.state import FLYING
+from mjquad.sim.batch import BatchSimulation, Reals, Results, lengthened
+from mjquad.sim.compiled_task import FlightParams, TaskParams
+from mjquad.sim.draws import Constants, params_of
 from mjquad.sim.engines import make_engine
 from mjquad.sim.step import Delayed, Episode, advance_by_address, draw, sense_first, step
+from mjquad.tasks.pieces import target_at
+from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
 
 _LEAST_FOR_A_THREAD = 1024  # fewer episodes are done before a thread has woken
 _CHUNK = 8  # blocks
 _LINE = 16  # `progress` counts the blocks done and those taken of each share, a cache line apart
 _OBSERVATION = Episode.fields["observation"].start
+_DERIVED = ("constants", "lanes", "_kernel", "_copy")
 Bytes = NDArray[np.uint8]
 
 
+@inline
+def _shared_target(params: FlightParams, targets: Floats, episode: Episode, spare: Target) -> Target:
+    assign(spare, row_of(targets, episode.step + 1, Target))
+    return spare
+
+
+@inline
+def _own_target(params: FlightParams, targets: Floats, episode: Episode, spare: Target) -> Target:
+    return target_at(params.table, targets, episode.row, episode.step + 1, spare)
+
+
+def _params_layout(layout: Layout, varies: bool) -> Layout:
+    return layout._replace(constants=True) if varies else Layout(quad=layout.quad)
+
+
 @functools.cache
-def _stepper(integrator: str, layout: Layout) -> Callable[..., None]:
-    """The kernel that steps and reports all rows. Threads that run it together take a few blocks at a time."""
-    advance, constants, lanes = INTEGRATORS[integrator], Layout(quad=layout.quad), layout.lanes
-    params_kind, model_kind, kind = (
-        laid_out(TaskParams, constants),
-        laid_out(KaneModel, constants),
-        laid_out(Episode, layout),
+def _stepper(integrator: str, layout: Layout, varies: bool) -> Callable[..., None]:
+    """The kernel that steps and reports all rows. Threads that run it together take a few blocks at a time.
+
+    If the task `varies`, each thread has the constants in lanes, and copies in those of each block that differ.
+    """
+    advance, lanes, aim = INTEGRATORS[integrator], layout.lanes, _own_target if varies else _shared_target
+    params_kind, kind = laid_out(FlightParams, _params_layout(layout, varies)), laid_out(Episode, layout)
+    locate, real = record_type(Episode, layout).locate, np.dtype(layout.dtype).type
+    action_at, seen_at, reward_at = (
+        locate((name,))[0] // real().itemsize for name in ("action", "observation", "reward")
     )
-    offset, real = record_type(Episode, layout).offset_of, np.dtype(layout.dtype).type
-    action_at, seen_at, reward_at = (offset((name,)) // real().itemsize for name in ("action", "observation", "reward"))
-    status_at = offset(("status",)) // 8
+    status_at = locate(("status",))[0] // 8
 
     def step_blocks(
-        params: Floats,
+        constants: Bytes,
+        offsets: Integers,
+        values: Floats,
         targets: Floats,
-        model: Floats,
         episodes: Bytes,
         delays: Bytes,
         flat_index: Integers,
@@ -57,7 +78,7 @@ def _stepper(integrator: str, layout: Layout) -> Callable[..., None]:
         progress: Integers,
         thread: int,
     ) -> None:
-        observations, rewards, statuses = results
+        (observations, rewards, statuses), own = results, constants[thread, 0]
         block, last, turn, done, threads = 0, 0, 0, 0, len(shares) - 1
         while turn < threads:
             if block >= last:  # its own share first, which is in its cache, and then what is left of the others'
@@ -73,8 +94,12 @@ def _stepper(integrator: str, layout: Layout) -> Callable[..., None]:
                 for lane in range(min(lanes, len(actions) - row)):
                     for column in range(actions.shape[1]):
                         reals[np.uint64(action_at + column * lanes + lane)] = actions[np.uint64(row + lane), column]
-                episode, engine = view(memory, kind), view(model, model_kind)
-                step(view(params, params_kind), targets, episode, delays[block], tick, mode, engine, advance)
+                for index in range(len(offsets)):
+                    for lane in range(lanes):
+                        own.view(real)[np.uint64(offsets[index] + lane)] = values[block, index, lane]
+                episode, params = view(memory, kind), view(own, params_kind)
+                target = aim(params, targets, episode, local(Target, episode.reward))
+                step(params, target, episode, delays[block], tick, mode, params.kane, advance)
             for column in range(0, len(flat_index), lanes):  # there are more columns than lanes
                 transpose(lanes, reals[seen_at:], flat_index, observations[row:], min(column, len(flat_index) - lanes))
             for lane in range(lanes):
@@ -85,7 +110,14 @@ def _stepper(integrator: str, layout: Layout) -> Callable[..., None]:
         while thread == 0 and fetch_add(progress, 0, 0) < len(episodes):  # for less time than sleeping would take
             pass
 
-    return kernel(step_blocks, (integrator, layout))
+    return kernel(step_blocks, (integrator, layout, varies))
+
+
+@inline
+def look_first(params: TaskParams, target: Target, episode: Episode, delays: Floats) -> None:
+    """Takes up a new state and makes its observation, for params that are the start of a `FlightParams`."""
+    advance_by_address(view(params, FlightParams).kane, episode.world, 0)
+    sense_first(params, target, episode, delays)
 
 
 @inline
@@ -98,9 +130,7 @@ def place(lanes: tuple[Access, Access], row: int, episode: Floats, delays: Float
 
 @kernel
 def _restart(
-    constants: Floats,
-    targets: Floats,
-    engine: Floats,
+    constants: Constants,
     lanes: tuple[Access, Access],
     flat_index: Integers,
     seeds: Integers,
@@ -110,13 +140,14 @@ def _restart(
     rows: Integers,
     results: Results,
 ) -> None:
-    params, episode, (observations, rewards, statuses) = view(constants, TaskParams), view(state, Episode), results
+    episode, spare, (observations, rewards, statuses) = view(state, Episode), local(Target), results
     for row in rows:
         numbers[row] += 1
-        episode.seed, episode.number = seeds[row], numbers[row]
-        draw(params, targets, episode)
-        advance_by_address(view(engine, EngineHandle), episode.world, 0)
-        sense_first(params, targets, episode, delays)
+        episode.seed, episode.number, episode.row = seeds[row], numbers[row], row
+        params = params_of(constants, row)
+        target = target_at(params.table, constants[3], row, 0, spare)
+        draw(params, target, episode)
+        look_first(params, target, episode, delays)
         place(lanes, row, state, delays)
         for column in range(len(flat_index)):
             observations[row, column] = state[_OBSERVATION + flat_index[column]]
@@ -127,7 +158,7 @@ class KaneBatch(BatchSimulation):
     """All rows share one `tick`, so their delay buffers turn together."""
 
     def __init__(self, task: Task, count: int, threads: int, dtype: str = "float64") -> None:
-        self.engine = make_engine("kane", task)
+        make_engine("kane", task)  # which refuses a task that it cannot fly
         self.layout = Layout(dtype, register_bytes() // np.dtype(dtype).itemsize, task.vehicle.rotors.count == 4)
         super().__init__(task, count, max(1, min(threads, count // _LEAST_FOR_A_THREAD)), dtype, self.layout.lanes)
         rows = len(self.statuses)
@@ -136,9 +167,10 @@ class KaneBatch(BatchSimulation):
         self._pool: concurrent.futures.Executor | None = None
 
     @functools.cached_property
-    def constants(self) -> tuple[Floats, Floats, Floats]:
-        """The task's params and targets, and the engine's data."""
-        return self.compiled.params.buffer, self.compiled.targets, self.engine.handle.buffer
+    def constants(self) -> Constants:
+        """With the address of the engine, for `look_first`."""
+        self.draws.params.kane.advance = make_engine("kane", self.task).handle.advance
+        return self.draws.constants
 
     @functools.cached_property
     def lanes(self) -> tuple[Access, Access]:
@@ -149,9 +181,15 @@ class KaneBatch(BatchSimulation):
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., None]:
-        arrays = *self.constants, self._episodes.memory, self._delays.memory, self.compiled.flat_index
+        (buffer, places, values, targets), varies = self.constants, self.task.varies
+        params = np.tile(buffer.view(np.uint8), (self.threads, 1, 1))
+        if varies:
+            blocks = Blocks(FlightParams, _params_layout(self.layout, varies), self.threads * self.layout.lanes)
+            blocks.fill(self.draws.params)
+            params, places = blocks.memory, blocks.offsets(places)
+        arrays = params, places, values, targets, self._episodes.memory, self._delays.memory, self.compiled.flat_index
         shares = np.linspace(0, len(self._episodes.memory), self.threads + 1).astype(np.int64)
-        return functools.partial(_stepper(self.task.integrator, self.layout), *arrays, shares, self.mode)
+        return functools.partial(_stepper(self.task.integrator, self.layout, varies), *arrays, shares, self.mode)
 
     def _step(self, actions: Reals, restarting: Integers, results: Results) -> None:
         work = self._tick.item(), actions, results, np.zeros(_LINE * (self.threads + 1), np.int64)
@@ -162,11 +200,27 @@ class KaneBatch(BatchSimulation):
         self._tick[0] += len(actions) > 0
         if (rows := restarting.nonzero()[0]).size:
             scratch = np.zeros(Episode.size), np.zeros((self.compiled.delay_rows, Delayed.size))
-            (params, targets, engine), flat_index = self.constants, self.compiled.flat_index
-            _restart(params, targets, engine, self.lanes, flat_index, self.seeds, self.numbers, *scratch, rows, results)
+            self._draw_for(rows)
+            arrays = self.constants, self.lanes, self.compiled.flat_index, self.seeds, self.numbers
+            _restart(*arrays, *scratch, rows, results)
 
-    def causes(self, rows: Integers) -> Integers:
-        return self._episodes.integers("cause", rows)
+    def _fetch(self, places: Integers) -> Reals:
+        return self._episodes.fetch(places)
+
+    def _store(self, places: Integers, values: Floats) -> None:
+        columns = np.zeros((len(places), len(self.statuses)), self.dtype)
+        columns.T[: self.count] = values
+        self._episodes.store(places, columns)
+
+    def _integers(self, name: str) -> Integers:
+        return self._episodes.integers(name)
+
+    def _reconfigure(self) -> None:
+        old = self._delays.memory
+        self._delays = Blocks(Delayed, self.layout, len(self.statuses), self.compiled.delay_rows)
+        self._delays.memory[:] = lengthened(old, self.compiled.delay_rows, self._tick)
+        for name in _DERIVED:
+            vars(self).pop(name, None)
 
     @functools.cached_property
     def _copy(self) -> Floats:
@@ -194,5 +248,5 @@ class KaneBatch(BatchSimulation):
         self._pool = None
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("constants", "lanes", "_kernel", "_copy")
-        return {name: value for name, value in vars(self).items() if name not in derived} | {"_pool": None}
+        own = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        return own | {"_pool": None, "_lent": None}

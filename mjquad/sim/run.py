@@ -10,9 +10,10 @@ from typing import Any
 from mjquad import files
 from mjquad.compiled.records import Floats
 from mjquad.tasks.metrics import METRICS, Trace, metrics_of
+from mjquad.tasks.ranges import frozen
 from mjquad.tasks.spec import Task
 
-FORMAT = 2  # 1 has no reason
+FORMAT = 3  # 1 has no reason, and 2 nothing drawn or measured
 
 
 @functools.cache
@@ -33,12 +34,15 @@ class Run:
 
     Attributes:
         status: "ok", "crashed" or "diverged"; on the Kane engine also "contact" or "slack". A flight
-            that was stopped early is "flying".
-        score: 1000 times the mean reward over the task's full duration; 0 if it ended early.
+            that was stopped early is "flying", and one that an exception stopped is "error".
+        task: as this episode flew it, with the drawn values in place of any ranges.
+        drawn: what the seed chose, by the dotted name of its field.
+        score: 1000 times the mean reward over the task's full duration. If it ended early it is 0, or 1000 times the
+            lowest reward if a hook made that negative.
         reason: a sentence that says why it ended early, or nothing.
         onset: when the first disturbance began, s.
-        signals: the state, the target, the command, the disturbances, the reward, and as "controller.NAME" whatever
-            the controller logs.
+        signals: the state, the target, the command, the disturbances, the reward, as "measured.NAME" what the
+            sensors gave, and as "controller.NAME" whatever the controller logs.
     """
 
     task: Task
@@ -53,6 +57,7 @@ class Run:
     signals: dict[str, Floats]
     versions: dict[str, str] = dataclasses.field(default_factory=library_versions)
     reason: str = ""
+    drawn: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def trace(self) -> Trace:
@@ -81,5 +86,6 @@ def load_run(path: files.Source) -> Run:
     header, signals = files.read_arrays(path, "run", FORMAT)
     task, metrics = Task.parse(header.pop("task"), path), header.pop("metrics")
     run = Run(task=task, time=signals.pop("time"), signals=signals, **header)
+    run.drawn = {name: frozen(value) for name, value in run.drawn.items()}
     run.metrics = metrics  # as they were measured, whatever a later release defines
     return run

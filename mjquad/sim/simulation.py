@@ -10,20 +10,24 @@ from mjquad.compiled.jit import inline, kernel, subroutine
 from mjquad.compiled.records import Floats, elements, row_of, view
 from mjquad.errors import InputError
 from mjquad.model.mixer import finite_numbers
-from mjquad.physics.state import FLYING, OK, Engine, EngineHandle, Status
-from mjquad.sim.compiled_task import TaskParams, compile_task
+from mjquad.physics.state import CRASHED, FLYING, OK, Engine, EngineHandle, Status
+from mjquad.sim.compiled_task import TaskParams, compile_task, with_inner_loop
+from mjquad.sim.draws import Draws
+from mjquad.sim.extensions import Extensible, end_to_end
 from mjquad.sim.step import Delayed, Episode, advance_by_address, draw, sense, sense_first, step
+from mjquad.sim.true_state import Place, TrueState, state_places
+from mjquad.tasks.action_modes import ACTION_MODES, InnerLoop
 from mjquad.tasks.references import Target
-from mjquad.tasks.spec import ACTION_MODES, Task
-from mjquad.tasks.termination import reason_of
+from mjquad.tasks.spec import Task
+from mjquad.tasks.termination import HOOK, reason_of
 
 _OBSERVATION, _REWARD, _ACTION = (Episode.fields[name] for name in ("observation", "reward", "action"))
-_FIRST_ACTION = _ACTION.start
+_FIRST_ACTION, _STATUS, _ONLY_ROW = _ACTION.start, Episode.fields["status"].start, np.arange(1)
 
 
 @kernel
 def _draw(params: Floats, targets: Floats, episode: Floats) -> None:
-    draw(view(params, TaskParams), targets, view(episode, Episode))
+    draw(view(params, TaskParams), row_of(targets, 0, Target), view(episode, Episode))
 
 
 @kernel
@@ -33,7 +37,7 @@ def _look(constants: Floats, targets: Floats, state: Floats, delays: Floats, eng
     if episode.step:
         sense(params, row_of(targets, episode.step, Target), episode, delays, episode.step)
     else:
-        sense_first(params, targets, episode, delays)
+        sense_first(params, row_of(targets, 0, Target), episode, delays)
 
 
 @kernel
@@ -62,57 +66,133 @@ def step_one(
     params: TaskParams, targets: Floats, episode: Episode, delays: Floats, mode: int, engine: EngineHandle
 ) -> None:
     """`step` for one episode, whose own steps are the ticks of its delay buffer."""
-    step(params, targets, episode, delays, episode.step, mode, engine, advance_by_address)
+    step(
+        params,
+        row_of(targets, episode.step + 1, Target),
+        episode,
+        delays,
+        episode.step,
+        mode,
+        engine,
+        advance_by_address,
+    )
 
 
-class Simulation:
-    """A compiled task, an episode on it, and the engine that moves the episode's world."""
+class Simulation(Extensible):
+    """A compiled task, an episode on it, and the engine that moves the episode's world.
+
+    Attributes:
+        params, targets: the episode's constants, and its `Target` at every step.
+    """
+
+    shape = ()
 
     def __init__(self, task: Task, engine: Engine) -> None:
+        super().__init__(task)
         self.task, self.compiled, self.engine = task, compile_task(task), engine
         self.episode, self.mode = Episode(status=OK), ACTION_MODES.index(task.action_mode)
         self.action_size, self.action_name = task.action_size(task.action_mode), task.action_mode
         self.delays = np.zeros((self.compiled.delay_rows, Delayed.size))
+        self.params, self.targets = self.compiled.params, self.compiled.targets
+        self.draws = Draws(self.compiled, 1) if task.varies else None
 
     @functools.cached_property
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The params, targets, episode and delay buffer, with which every kernel's arguments start."""
-        return self.compiled.params.buffer, self.compiled.targets, self.episode.buffer, self.delays
+        return self.params.buffer, self.targets, self.episode.buffer, self.delays
+
+    @functools.cached_property
+    def flown(self) -> Task:
+        """The task of this episode, with what it drew in place of the ranges."""
+        return self.draws.task_of(0) if self.draws else self.task
 
     def reset(self, seed: int, number: int = 0) -> None:
         """Starts episode `number` of `seed`."""
         LIVE.add(self)
-        self.episode.seed, self.episode.number = seed, number
+        self.episode.seed, self.episode.number, self.episode.status = seed, number, OK
+        self.params = self.compiled.params
+        vars(self).pop("arrays", None)
+        if draws := self.draws:
+            vars(self).pop("flown", None)
+            draws.restart(_ONLY_ROW, np.array([seed]), np.array([number]))
+            draws.load(0)
+            self.params, self.targets = draws.params.copy(), draws.table(0).copy()
+            if self.compiled.reshapes:
+                self.engine = self.engine.reshaped(self.flown.scene(), self.params.kane)
         _draw(*self.arrays[:3])
         self.engine.start(self.episode.world)
         self.look()
 
+    def set_inner_loop(self, loop: InnerLoop) -> None:
+        """For the rest of this episode."""
+        self.params = with_inner_loop(self.params, loop)
+        vars(self).pop("arrays", None)
+
     def look(self) -> None:
         """Brings the state and the observation up to date with the engine."""
         _look(*self.arrays, self.engine.handle.buffer)
+        if self.observes:
+            self.observe(self._sensed(), np.bool_(self.episode.step == 0), False)
+
+    def after_step(self, status: int) -> int:
+        """Runs what Python adds after the compiled step that ended with `status`, and gives the status that holds."""
+        if self.judges:
+            self.judge(True)
+            status = self.episode.status
+        if self.observes:
+            self.observe(self._sensed(), False, True)
+        return status
+
+    @functools.cached_property
+    def _places(self) -> dict[str, Place]:
+        return state_places(self.task)
+
+    def true_state(self) -> TrueState:
+        copy = self.episode.buffer.copy()
+        return TrueState(self._places, self.task.control_rate, copy.__getitem__, functools.partial(_integer, copy))
+
+    def current_statuses(self) -> int:
+        return self.episode.buffer.view(np.int64).item(_STATUS)
+
+    def store(self, place: Place, values: Floats) -> None:
+        self.episode.buffer[place] = values
+
+    def crash(self, chosen: bool) -> None:
+        if chosen:
+            self.episode.status, self.episode.cause, self.episode.reward = CRASHED, HOOK, 0.0
+
+    def preview(self) -> Floats:
+        rows = self.episode.step + self.task.observation.preview_offsets(self.task.dt)
+        return self.targets[rows, Target.fields["position"].span]
+
+    def probe(self) -> None:
+        self.reset(0)
+        self.episode.status = OK
 
     def task_action(self, action: Any) -> Floats:
         """The action of the task's mode that an agent's stands for."""
         return finite_numbers(action, self.action_size, "an action")
 
-    def review(self, status: int) -> int:
-        """The status that an agent is told of, after a step that ended with `status`."""
-        return status
-
     def step(self, action: Any) -> int:
         """One control step with an agent's action. Returns the status."""
+        if self.load_hooks and self.current_statuses() == FLYING:
+            self.add_loads()
         status = _step(*self.arrays, self.engine.handle.buffer, self.mode, self.task_action(action))
         if status < 0:
             raise InputError("no episode is under way; reset the environment")
-        return self.review(status)
+        return self.after_step(status)
+
+    def _sensed(self) -> Floats:
+        return self.episode.buffer[_OBSERVATION.span].take(self.compiled.flat_index)
 
     def flat_observation(self) -> Floats:
         """The observations end to end."""
-        return self.episode.buffer[_OBSERVATION.span].take(self.compiled.flat_index)
+        return end_to_end(self._sensed(), self.extras) if self.extras else self._sensed()
 
     def observation(self) -> dict[str, Floats]:
         """The observations by name."""
-        return self.compiled.named(self.episode.buffer[_OBSERVATION.span])
+        named = self.compiled.named(self.episode.buffer[_OBSERVATION.span])
+        return named | {name: np.array(values, float) for name, values in self.extras.items()} if self.extras else named
 
     @property
     def reward(self) -> float:
@@ -125,10 +205,14 @@ class Simulation:
     @property
     def reason(self) -> str:
         """Why the episode ended early; empty if it did not."""
-        return reason_of(self.task, self.status, self.episode.cause)
+        return reason_of(self.flown, self.status, self.episode.cause)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "arrays"}
+
+
+def _integer(buffer: Floats, name: str) -> Any:
+    return buffer.view(np.int64)[Episode.fields[name].start]
 
 
 LIVE: weakref.WeakSet[Simulation] = weakref.WeakSet()  # lets a policy tell which environment an observation is from

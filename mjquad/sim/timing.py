@@ -23,7 +23,7 @@ def _replay(params: Floats, targets: Floats, law: int, gains: Floats, memory: Fl
 
 def time_law(flight: Flight) -> float:
     """Flies a baseline's new `flight` to its end, then runs the law again on what it saw. CPU seconds for each step."""
-    controller, compiled = flight.controller, flight.simulation.compiled
+    controller, (params, targets, _, _) = flight.flown, flight.simulation.arrays
     observation = flight.simulation.episode.observation.buffer
     seen, steps = np.empty((min(flight.task.steps, _MAX_RECORDED), Observation.size)), 0
     while steps < len(seen) and not flight.done:
@@ -32,7 +32,7 @@ def time_law(flight: Flight) -> float:
         steps += 1
     flight.advance()
     fresh = controller.instance()
-    arguments = compiled.params.buffer, compiled.targets, controller.law, fresh.gains, fresh.memory
+    arguments = params, targets, controller.law, fresh.gains, fresh.memory
     _replay(*arguments, seen[:0])  # loads the kernel
     start = time.thread_time()
     _replay(*arguments, seen[:steps])

@@ -17,8 +17,10 @@ from mjquad.model.ground_effect import resolve_ground_effect
 from mjquad.model.scene import Timestep
 from mjquad.model.spec import Positive, Spec, means_none
 from mjquad.model.vehicle import VEHICLES, Vehicle
+from mjquad.tasks.hooks import Hooks, load_hooks
 from mjquad.tasks.metrics import metrics_of
 from mjquad.tasks.path_file import FILE_KEYS, path_file_changes
+from mjquad.tasks.ranges import DELAYS, Ranges, corners, split_ranges, whole_delays, written
 from mjquad.tasks.references import PATH_FIELDS
 from mjquad.tasks.spec import Task, dividing_timestep
 from mjquad.tasks.termination import Termination
@@ -34,16 +36,25 @@ def task_names() -> list[str]:
 
 
 def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
-    """A shipped task, a TOML file or a `Task`, with any field replaced by its dotted name, as in "payload.mass"."""
+    """A shipped task, a TOML file or a `Task`, with any field replaced by its dotted name, as in "payload.mass".
+
+    A number may be a range, [low, high]. Loading runs the files that `hooks` names.
+    """
     if isinstance(task, Task) and not overrides:
         return task
     if isinstance(task, Task):
-        declared, source, folder = task.model_dump(), None, Path()
+        declared, source, folder = task.model_dump(exclude={"ranges", "hooks"}), None, Path()
+        declared = _changed(declared, {name: written(*ends) for name, ends in task.ranges.items()})
+        hooks = dict(task.hooks)
     else:
         path = files.locate("task", task, TASKS)
         declared, folder = {"name": path.stem, **files.read_toml(path)}, path.parent
-        source = None if folder == TASKS else path
+        source, hooks = None if folder == TASKS else path, _beside(declared.pop("hooks", {}), folder)
     changes = dict(_dotted(overrides or {}))
+    if "hooks" in changes:
+        hooks = _beside(changes.pop("hooks"), Path())
+    hooks |= {key[6:]: changes.pop(key) for key in list(changes) if key.startswith("hooks.")}
+    loaded = load_hooks(hooks)
     # Files are read here, so that what is cached below depends on their content and not on their names.
     for key, read in (("ground_effect", resolve_ground_effect), ("vehicle", _vehicle_table)):
         if key in changes:
@@ -57,15 +68,33 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
         given -= {"reference.yaw"}  # that heading was for another path
     if "reference.file" in changes or "reference.kind" in changes:
         declared, folder = _without_path(declared, changes), Path() if "reference.file" in changes else folder
-    for key, value in changes.items():
-        declared = _replaced(declared, key.split("."), value)
+    if "reference" in loaded and not isinstance(task, Task) and "start.position" not in given:
+        declared = _changed(declared, {"start.position": None})  # the flight starts on the hook's path
+    declared = _changed(declared, changes)
     if "timestep" not in changes and ("control_rate" in changes or "timestep" not in given):
         declared["timestep"] = _timestep(declared, source)
     if "control_rate" in changes:
         declared = _with_whole_delays(declared, given, source)
-    for key, value in path_file_changes(declared, folder, given, source).items():
+    declared = _changed(declared, path_file_changes(declared, folder, given, source))
+    declared["hooks"] = {key: hook.name for key, hook in loaded.items()}
+    resolved = _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
+    return resolved.with_values({"hooks": Hooks(**loaded)}) if loaded else resolved
+
+
+def _beside(hooks: Any, folder: Path) -> dict[str, Any]:
+    """A table of hooks whose files are relative to `folder`."""
+    if not isinstance(hooks, Mapping) and not means_none(hooks):
+        raise InputError(f"hooks = {hooks!r:.80}: name one, as in hooks.force=file.py:function")
+    return {
+        key: str(folder / Path(value).expanduser()) if isinstance(value, str) and not means_none(value) else value
+        for key, value in (hooks.items() if isinstance(hooks, Mapping) else ())
+    }
+
+
+def _changed(declared: dict[str, Any], changes: Overrides) -> dict[str, Any]:
+    for key, value in changes.items():
         declared = _replaced(declared, key.split("."), value)
-    return _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
+    return declared
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -82,7 +111,7 @@ def _without_path(declared: dict[str, Any], changes: Overrides) -> dict[str, Any
     reference = declared.get("reference")
     reference = reference if isinstance(reference, Mapping) else {}
     kind = "samples" if "reference.file" in changes else str(changes["reference.kind"]).lower()
-    if kind in ("samples", "polynomial", "lissajous") and kind != reference.get("kind"):
+    if kind in ("samples", "polynomial", "lissajous", "tabulated") and kind != reference.get("kind"):
         declared = _replaced(declared, ["start", "position"], None)
     stale = {name for names in PATH_FIELDS.values() for name in names} - set(PATH_FIELDS.get(kind, ()))
     if "reference.file" in changes:
@@ -96,9 +125,8 @@ class _Clock(Spec):
 
 
 def _clock(declared: Mapping[str, Any], source: Path | None) -> _Clock:
-    return _Clock.parse(
-        {key: declared[key] for key in _Clock.model_fields if key in declared}, source, check_units=True
-    )
+    fields = {key: declared[key] for key in _Clock.model_fields if key in declared}
+    return _Clock.parse(split_ranges(fields, _Clock)[0], source, check_units=True)
 
 
 def _timestep(declared: Mapping[str, Any], source: Path | None) -> float:
@@ -110,7 +138,7 @@ def _timestep(declared: Mapping[str, Any], source: Path | None) -> float:
 def _with_whole_delays(declared: dict[str, Any], given: frozenset[str], source: Path | None) -> dict[str, Any]:
     """Rounds each delay that the user did not give to the nearest whole control period, and a half up."""
     rate, values = _clock(declared, source).control_rate, dict(_dotted(declared))
-    for key in {"command_delay", "sensors.delay"} & values.keys() - given:
+    for key in {key for key in DELAYS if isinstance(values.get(key), int | float)} - given:
         declared = _replaced(declared, key.split("."), math.floor(values[key] * rate + 0.5 + 1e-9) / rate)
     return declared
 
@@ -129,7 +157,7 @@ def _vehicle_table(vehicle: files.Source | Vehicle, folder: Path) -> dict[str, A
 @functools.lru_cache(maxsize=64)
 def _check_vehicle(table: str, path: Path) -> None:
     """Blames the vehicle's own file for what is wrong in it."""
-    Vehicle.parse(json.loads(table), path, check_units=True)
+    Vehicle.parse(split_ranges(json.loads(table), Vehicle, "vehicle.")[0], path, check_units=True)
 
 
 def _replaced(table: Any, keys: list[str], value: Any) -> Any:
@@ -153,7 +181,34 @@ def _plain(value: Any) -> Any:
 @functools.lru_cache(maxsize=256)
 def _resolve(declared: str, source: Path | None, distance_given: bool) -> Task:
     """Checking a task costs as much as flying a short one, so it is done once for each content."""
-    task = Task.parse(json.loads(declared), source, check_units=True)
+    middles, ranges = split_ranges(json.loads(declared), Task)
+    if "ranges" in middles:
+        raise InputError("ranges: write [low, high] in place of the number itself, as in wind.speed=[0,5]")
+    delays, ranges = whole_delays(ranges, 1 / _clock(middles, source).control_rate)
+    middles = _changed(middles, delays)
+    ends = [_checked(_changed(middles, corner), source, distance_given) for corner in corners(ranges)]
+    task = _checked(middles, source, distance_given)
+    if not ranges:
+        return task
+    _checked(_changed(middles, _weakest(task, ranges)), source, distance_given)
+    if task.termination.distance and not distance_given:
+        task = task.with_values({"termination.distance": max(end.termination.distance or 0.0 for end in ends)})
+    return task.with_values({"ranges": ranges})
+
+
+def _weakest(task: Task, ranges: Ranges) -> dict[str, Any]:
+    """The end of each range at which the vehicle has the least thrust to spare."""
+
+    def margin(name: str, end: Any) -> float:
+        changed = task.with_values({name: end})
+        return changed.vehicle.max_lift / changed.mass
+
+    own = [name for name in ranges if name.startswith(("vehicle.", "payload."))]
+    return {name: min(ranges[name], key=functools.partial(margin, name)) for name in own}
+
+
+def _checked(declared: Mapping[str, Any], source: Path | None, distance_given: bool) -> Task:
+    task = Task.parse(declared, source, check_units=True)
     if task.metrics.main not in metrics_of(task):
         raise InputError(f"metrics.main: {unknown('metric', task.metrics.main, metrics_of(task))}")
     if task.payload and not task.needs_contact:  # a load that is dragged along the ground would seem not to swing

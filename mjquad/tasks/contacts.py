@@ -6,6 +6,7 @@ A touch is judged on the engine's own contact, by the speed of the last control 
 import math
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 from pydantic import Field
 
 from mjquad.compiled.jit import inline
@@ -57,7 +58,7 @@ class ContactParams(Record):
     standing_height: float
     landing: Landing
     delivers: int
-    due: int  # a control step
+    due: float  # a control step
     delivery: Delivery
 
 
@@ -78,17 +79,16 @@ class Contacts(Record):
 
 def contact_params(task: "Task") -> ContactParams:
     """The constants of a task's landing and delivery."""
-    params = ContactParams(
+    delivery = {"delivers": 1, "due": np.round(it.by / task.dt), "delivery": it} if (it := task.delivery) else {}
+    return ContactParams(
         present=task.needs_contact,
         lands=task.landing is not None,
         fragile=task.termination.ground or task.landing is not None,
         settle_steps=math.ceil(_SETTLE / task.dt),
         standing_height=task.vehicle.standing_height,
         landing=task.landing or Landing(),
+        **delivery,
     )
-    if task.delivery:
-        params.delivers, params.due, params.delivery = 1, round(task.delivery.by / task.dt), task.delivery
-    return params
 
 
 @inline

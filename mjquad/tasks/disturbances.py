@@ -2,16 +2,17 @@
 
 import math
 import zlib
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import any_of, cos, floor, maximum, signed, sin, where
-from mjquad.compiled.records import Record
+from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.rng import fold_in, normal_vec, uniform
 from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, ZERO, Pair, PerRotor, Vec, resized
+from mjquad.model.episodes import either, is_set, joined, parts
 from mjquad.model.spec import LOWER, PERCENT, SECONDS, THREE, NonNegative, Positive, Radians, Spec, Time, Triple
 from mjquad.physics.state import ExternalLoads
 
@@ -61,9 +62,7 @@ class RotorFault(Spec):
     """One rotor loses part of its thrust, and of its reaction torque, for the rest of the flight."""
 
     loss: Annotated[NonNegative, PERCENT, Field(le=1)] = 0.0
-    rotor: Annotated[int, Field(ge=1, le=MAX_ROTORS)] | None = (
-        None  # a seed draws it unless given; with randomize=false, 1
-    )
+    rotor: Annotated[int, Field(ge=1, le=MAX_ROTORS)] | None = None  # drawn unless given; with randomize=false, 1
     onset: Time = 0.0
     onset_spread: NonNegative = 0.0
 
@@ -71,6 +70,7 @@ class RotorFault(Spec):
 class DisturbanceParams(Record):
     """A disturbance as the task declares it, with time in control steps and force in newtons."""
 
+    present: int
     acts_on: int
     shape: int
     label: int  # its name's hash, so that adding another leaves its draws alone
@@ -102,59 +102,68 @@ class DisturbanceState(Record):
     lagged: Vec
 
 
+def source_names(task: "Task") -> list[str]:
+    """What fills each slot of `disturbance_params`."""
+    return [*(f"disturbances.{name}" for name in task.disturbances), "wind", "wind", "rotor_fault"]
+
+
 def disturbance_params(task: "Task") -> list[DisturbanceParams]:
-    """The constants of each source of wind, force, torque or rotor loss."""
+    """The constants of each source of wind, force, torque or rotor loss. A source keeps its slot if others are off."""
     every = [_params_of(f"disturbances.{name}", disturbance, task) for name, disturbance in task.disturbances.items()]
-    wind, fault = task.wind, task.rotor_fault
-    gusts = Vec(1.0, 1.0, wind.vertical_ratio) * wind.turbulence
+    wind, fault, off = task.wind, task.rotor_fault, DisturbanceParams()
+    gusts = wind.turbulence, wind.turbulence, wind.vertical_ratio * wind.turbulence
     for shape, amplitude in ((_STEP, (wind.speed, 0.0, 0.0)), (_DRYDEN, gusts)):
-        if any(amplitude):  # one name for both, so that a seed turns them together
-            params = _params_of(
-                "wind", Disturbance(acts_on="wind", amplitude=amplitude, any_direction=wind.direction is None), task
-            )
-            params.shape, params.direction = shape, wind.direction or 0.0
-            _set_lags(params, task.dt * (wind.airspeed or max(wind.speed, 3.0)) / np.array(wind.scale_lengths))
-            every.append(params)
-    if fault.loss:
-        step = Disturbance(
-            acts_on="wind", amplitude=(fault.loss, 0, 0), onset=fault.onset, onset_spread=fault.onset_spread
-        )
-        every.append(params := _params_of("rotor_fault", step, task))
-        params.acts_on, params.rotor = _ROTOR, fault.rotor or (0 if task.randomize else 1)
+        if is_set(amplitude[0]):  # one name for both, so that a seed turns them together
+            passing = task.dt * either(wind.airspeed, np.maximum(wind.speed, 3.0))
+            own = _lags(np.expand_dims(passing, -1) / wind.scale_lengths) if shape == _DRYDEN else {}
+            own |= {"shape": shape, "direction": either(wind.direction, 0.0)}
+            blowing = _source(amplitude=joined(*amplitude), any_direction=wind.direction is None)
+        every.append(_params_of("wind", blowing, task, **own) if is_set(amplitude[0]) else off)
+    if is_set(fault.loss):
+        loss = _source(amplitude=joined(fault.loss, 0.0, 0.0), onset=fault.onset, onset_spread=fault.onset_spread)
+        rotor = fault.rotor or (0 if task.randomize else 1)
+        every.append(_params_of("rotor_fault", loss, task, acts_on=_ROTOR, rotor=rotor))
+    while every and every[-1] is off:
+        every.pop()
     return every
 
 
-def _params_of(name: str, disturbance: Disturbance, task: "Task") -> DisturbanceParams:
+def _source(**fields: Any) -> Disturbance:
+    return Disturbance.model_construct(acts_on="wind", **fields)
+
+
+def _params_of(name: str, disturbance: Disturbance, task: "Task", **own: Any) -> DisturbanceParams:
     masses = {"vehicle": task.vehicle.mass, "payload": task.payload.mass if task.payload else 0.0}
-    params = DisturbanceParams(
-        acts_on=_ACTS_ON.index(disturbance.acts_on),
-        shape=_SHAPES.index(disturbance.shape),
-        label=zlib.crc32(name.encode()),
-        amplitude=Vec(*disturbance.amplitude) * masses.get(disturbance.acts_on, 1.0),
-        onset=disturbance.onset / task.dt,
-        onset_spread=task.randomize * disturbance.onset_spread / task.dt,
-        length=max(1, round(disturbance.duration / task.dt)) if disturbance.duration else math.inf,
-        turn=math.pi * (task.randomize and disturbance.any_direction),
-        rotor_count=task.vehicle.rotors.count,
-        frequency=2 * math.pi * task.dt / disturbance.period,
-    )
-    _set_lags(params, np.full(3, task.dt / max(disturbance.time_constant, 1e-3 * task.dt)))
-    return params
+    step = task.dt / np.maximum(disturbance.time_constant, 1e-3 * task.dt)
+    fields = {
+        "acts_on": _ACTS_ON.index(disturbance.acts_on),
+        "shape": _SHAPES.index(disturbance.shape),
+        "label": zlib.crc32(name.encode()),
+        "amplitude": Vec(*parts(disturbance.amplitude)) * masses.get(disturbance.acts_on, 1.0),
+        "onset": disturbance.onset / task.dt,
+        "onset_spread": task.randomize * disturbance.onset_spread / task.dt,
+        "length": np.maximum(1, np.round(either(disturbance.duration, math.inf) / task.dt)),
+        "turn": math.pi * (task.randomize and disturbance.any_direction),
+        "rotor_count": task.vehicle.rotors.count,
+        "frequency": 2 * math.pi * task.dt / disturbance.period,
+    }
+    return DisturbanceParams(present=1, **fields | _lags(joined(step, step, step)) | own)
 
 
-def _set_lags(params: DisturbanceParams, ratio: np.ndarray) -> None:
+def _lags(ratio: Floats) -> dict[str, Any]:
     """For a step of `ratio` time constants: Φ = e⁻ʳ [[1, 0], [r, 1]], P = [[1, ½], [½, ½]] and Q = P − Φ P Φᵀ."""
     kept = np.exp(-2 * ratio)
     fresh = np.sqrt(-np.expm1(-2 * ratio))
     shared = (0.5 - kept * (0.5 + ratio)) / fresh
     lagged = np.sqrt(np.maximum(0.5 - kept * (0.5 + ratio + ratio**2) - shared**2, 0.0))
-    params.memory, params.coupling = Vec(*np.exp(-ratio)), Vec(*ratio)
-    params.fresh, params.fresh_shared, params.fresh_lagged = Vec(*fresh), Vec(*shared), Vec(*lagged)
+    return {"memory": np.exp(-ratio), "coupling": ratio, "fresh": fresh, "fresh_shared": shared, "fresh_lagged": lagged}
 
 
 @inline
 def draw_disturbance(params: DisturbanceParams, state: DisturbanceState, key: int) -> None:
     """Draws what an episode's seed decides of one source."""
+    if not params.present:
+        return
     key = fold_in(key, params.label)
     angle = params.direction + params.turn * uniform(key, 0)
     state.heading = Pair(cos(angle), sin(angle))
@@ -181,6 +190,8 @@ def _filtered_noise(params: DisturbanceParams, state: DisturbanceState, age: int
 @inline
 def apply(params: DisturbanceParams, state: DisturbanceState, step: int, external: ExternalLoads) -> None:
     """Adds what the disturbance does during control step `step`. Call it once for each step, in order."""
+    if not params.present:
+        return
     age = step - state.onset
     acting = where(age < 0, 0.0, where(age < params.length, 1.0, 0.0))
     if not any_of(acting > 0.0):

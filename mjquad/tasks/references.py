@@ -12,13 +12,35 @@ from pydantic import Field, model_validator
 from mjquad.compiled.records import Floats, Record
 from mjquad.compiled.rotations import from_euler
 from mjquad.compiled.vectors import Quat, Vec
-from mjquad.model.spec import LISTED, LOWER, ORIGIN, Angles, Number, Positive, Radians, Spec, Tilt, Time, Triple
+from mjquad.logs.paths import find_steps
+from mjquad.model.spec import (
+    LISTED,
+    LOWER,
+    ORIGIN,
+    PERCENT,
+    THREE,
+    Angles,
+    NonNegative,
+    Number,
+    Positive,
+    Radians,
+    Spec,
+    Tilt,
+    Time,
+    Triple,
+    mistaken_for,
+)
 from mjquad.model.vehicle import GRAVITY
 
 ORDERS = 5  # position, velocity, acceleration, jerk, snap
 MAX_POINTS = 500_000
-_QUINTIC = Polynomial([0, 0, 0, 10, -15, 6])
+QUINTIC = Polynomial([0, 0, 0, 10, -15, 6])
 Coefficients = Annotated[tuple[float, ...], Field(min_length=1, max_length=16)]
+
+
+Kind = Literal[
+    "waypoints", "minimum_snap", "samples", "polynomial", "lissajous", "tabulated", "random_waypoints", "random_smooth"
+]
 
 
 class Piece(Spec):
@@ -32,7 +54,7 @@ class Piece(Spec):
 
 
 class Reference(Spec):
-    kind: Annotated[Literal["waypoints", "minimum_snap", "samples", "polynomial", "lissajous"], LOWER] = "waypoints"
+    kind: Annotated[Kind, LOWER] = "waypoints"
     # Whose path this is. `feet` and `cable` judge the vehicle, by a point that far below it, whatever their length.
     # An attitude task asks for roll, pitch, yaw and height, and leaves x and y free.
     tracks: Annotated[Literal["vehicle", "feet", "cable", "payload", "attitude"], LOWER] = "vehicle"
@@ -41,6 +63,7 @@ class Reference(Spec):
     yaw: Radians = 0.0  # unless `yaws` or `pieces` gives the heading
     # waypoints: from the start to each point by its time, at rest at each. A point at time 0 is a step.
     # minimum_snap: through them without stopping, at rest at both ends. samples: through them, near their chords.
+    # tabulated: straight between points that are close together, with derivatives by differences.
     points: Annotated[tuple[Triple, ...], Field(max_length=MAX_POINTS)] = ()
     times: Annotated[tuple[Time, ...], LISTED] = ()
     yaws: Annotated[tuple[Number, ...], LISTED] = ()  # the heading at each point, unwrapped
@@ -53,11 +76,17 @@ class Reference(Spec):
     growth: Triple = ORIGIN
     frequency: Triple = ORIGIN
     phase: Angles = ORIGIN
+    # random_waypoints and random_smooth: each episode draws a path from its start, within `extent` of it on each axis.
+    extent: Annotated[tuple[NonNegative, NonNegative, NonNegative], THREE] = (2.0, 2.0, 1.0)
+    effort: Annotated[Positive, PERCENT, Field(le=0.9)] = 0.4  # the share of the spare thrust that it may take
+    max_speed: Positive = 5.0
+    max_yaw_rate: Annotated[NonNegative, mistaken_for("degrees a second", 6.3, "in rad/s", math.pi / 180)] = 0.5
+    hold: Time = 1.0  # at each random waypoint
 
     @property
     def sets_start(self) -> bool:
         """Whether the path has a point at time 0, and does not begin wherever the vehicle is."""
-        return self.kind in ("lissajous", "polynomial") or self.times[:1] == (0.0,)
+        return self.kind in ("lissajous", "polynomial") or (len(self.times) > 0 and np.ravel(self.times[0])[0] == 0.0)
 
     @property
     def turns(self) -> bool:
@@ -74,7 +103,7 @@ class Reference(Spec):
             raise ValueError("roll and pitch need tracks = 'attitude'")
         if len(self.times) != len(self.points) and (self.times or len(self.points) > 1):
             raise ValueError(f"there are {len(self.points)} points and {len(self.times)} times; give a time for each")
-        if self.kind in ("minimum_snap", "samples") and not any(self.times):
+        if self.kind in ("minimum_snap", "samples", "tabulated") and not any(self.times):
             raise ValueError(f"kind = {self.kind!r} needs points, with times after 0")
         if self.yaws and (len(self.yaws) != len(self.times) or len(self.yaws) < 2):
             raise ValueError(
@@ -91,8 +120,11 @@ PATH_FIELDS = {
     "waypoints": ("points", "times", "yaws"),
     "minimum_snap": ("points", "times", "yaws"),
     "samples": ("points", "times", "yaws"),
+    "tabulated": ("points", "times", "yaws"),
     "polynomial": ("pieces",),
     "lissajous": ("centre", "drift", "amplitude", "growth", "frequency", "phase"),
+    "random_waypoints": ("extent", "effort", "max_speed", "max_yaw_rate", "hold"),
+    "random_smooth": ("extent", "effort", "max_speed", "max_yaw_rate"),
 }
 
 
@@ -133,8 +165,7 @@ class Path:
 
     def __call__(self, time: ArrayLike) -> Setpoint:
         t = np.asarray(time, dtype=float)
-        motion = {"lissajous": self._lissajous, "waypoints": self._waypoints}.get(self.reference.kind, self._curve)
-        position, velocity, acceleration, jerk, snap = motion(t)
+        position, velocity, acceleration, jerk, snap = _MOTIONS.get(self.reference.kind, Path._waypoints)(self, t)
         attitude = self._attitude(acceleration, yaw := self._yaw(t))
         return Setpoint(position + self._shift, velocity, acceleration, jerk, snap, attitude, yaw)
 
@@ -142,10 +173,13 @@ class Path:
         """`count` rows of `Target`, one a control step."""
         *motion, attitude, _ = self(dt * np.arange(count))
         orientation = from_euler(Vec(*attitude.T))
-        return np.column_stack([*motion, attitude, *orientation, np.gradient(attitude[:, 2], dt)])
+        yaw_rate = np.gradient(attitude[:, 2], dt)
+        if self.reference.pieces and self._heading is not None:
+            yaw_rate = np.nan_to_num(self._heading(dt * np.arange(count), 1, extrapolate=False)[:, -1])
+        return np.column_stack([*motion, attitude, *orientation, yaw_rate])
 
     def _waypoints(self, t: Floats) -> list[Floats]:
-        """Quintic moves from rest to rest."""
+        """Quintic moves from rest to rest. A random path that has not been drawn has no points, and so stays put."""
         times, points = self._points
         knots, places = np.r_[times, math.inf], np.vstack([points, points[-1]])
         leg = np.searchsorted(knots, t.clip(0.0, 1e300), side="right") - 1
@@ -161,7 +195,25 @@ class Path:
         moving = (t == within)[..., np.newaxis]
         return [spline(within, order)[..., :3] * (moving if order else 1.0) for order in range(ORDERS)]
 
+    def _tabulated(self, t: Floats) -> list[Floats]:
+        times, motion = self._differences
+        values = np.stack([np.interp(t, times, column) for column in motion.T], axis=-1)
+        values[..., 3:] *= (t <= times[-1] + 1e-9)[..., np.newaxis]
+        return np.split(values, ORDERS, axis=-1)
+
+    @functools.cached_property
+    def _differences(self) -> tuple[Floats, Floats]:
+        """The times, and the points beside their four derivatives. A step between two rests adds to none of those."""
+        times, points = self._points
+        steps = np.diff(points, axis=0, prepend=points[:1]) * np.r_[False, find_steps(times, points)][:, np.newaxis]
+        motion = [points - points[0] - steps.cumsum(axis=0)]
+        for order in range(1, ORDERS):
+            motion.append(np.gradient(motion[-1], times, axis=0, edge_order=2 if order < 3 <= len(times) else 1))
+        return times, np.hstack([points, *motion[1:]])
+
     def _yaw(self, t: Floats) -> float | Floats:
+        if self.reference.kind == "tabulated" and self.reference.yaws:
+            return np.interp(t, self.reference.times, self.reference.yaws)
         if self._heading is None:
             return self.reference.yaw
         return self._heading(t.clip(self._heading.x[0], self._heading.x[-1]))[..., -1][()]
@@ -236,4 +288,6 @@ def _heading_of(reference: Reference) -> Any:
     return fit_samples(np.array(reference.times), np.array(reference.yaws)[:, np.newaxis])
 
 
-_BLENDS = [_QUINTIC.deriv(order) for order in range(ORDERS)]
+_MOTIONS = {"lissajous": Path._lissajous, "tabulated": Path._tabulated}
+_MOTIONS |= dict.fromkeys(("minimum_snap", "samples", "polynomial"), Path._curve)
+_BLENDS = [QUINTIC.deriv(order) for order in range(ORDERS)]

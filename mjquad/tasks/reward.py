@@ -1,6 +1,5 @@
 """The reward: a product of factors in (0, 1], one for each error."""
 
-import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from mjquad.compiled.maths import maximum, minimum, sqrt
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import inverse
 from mjquad.compiled.vectors import Pair, PerRotor, Vec, dot, total
+from mjquad.model.episodes import cached
 from mjquad.model.spec import Angle, Positive, Spec
 from mjquad.physics.state import State
 from mjquad.tasks.references import Target
@@ -59,7 +59,7 @@ class Chatter(Record):
     charged: float  # a squared change
 
 
-@functools.lru_cache(maxsize=16)
+@cached
 def tracking_of(task: "Task") -> Tracking:
     """What a task holds against its target."""
     return Tracking(
@@ -72,7 +72,7 @@ def tracking_of(task: "Task") -> Tracking:
 
 def reward_params(task: "Task") -> RewardParams:
     """The weights of a task's scales."""
-    weights = {name: scale**-2 if scale else 0.0 for name, scale in task.reward}
+    weights = {name: 0.0 if scale is None else scale**-2 for name, scale in task.reward}
     return RewardParams(
         command_change=weights.pop("command_rate") / task.dt**2 / task.vehicle.rotors.count,
         window_memory=math.exp(-task.dt / _CHATTER_WINDOW),

@@ -11,6 +11,7 @@ from mjquad.compiled.records import Record, elements
 from mjquad.compiled.rng import fold_in, normal
 from mjquad.compiled.rotations import normalised
 from mjquad.compiled.vectors import Vec
+from mjquad.model.episodes import is_set
 from mjquad.model.spec import Delay, NonNegative, Spec, degrees_over
 from mjquad.physics.state import Measurement
 from mjquad.tasks.references import Target
@@ -59,6 +60,8 @@ class _Channel(Record):
 
     place: int
     stream: int
+    noisy: int
+    biased: int
     noise: float
     bias: float
 
@@ -82,15 +85,17 @@ def observed_places(task: "Task") -> dict[str, range]:
 def sensor_noise(task: "Task") -> SensorNoise:
     """The channels that have noise or a bias."""
     noise, bias = dict(task.sensors.noise), dict(task.sensors.bias)
-    sensors = SensorNoise(turns=bool(noise["orientation"] or bias["orientation"]))
+    channels = []
     for name, places in observed_places(task).items():
         scale = 0.5 if name == "orientation" else 1.0  # a quaternion's components move by half the angle
-        for index, place in enumerate(places if noise.get(name) or bias.get(name) else ()):
-            channel, sensors.count = sensors.channels[sensors.count], sensors.count + 1
+        flags = {"noisy": is_set(noise.get(name)), "biased": is_set(bias.get(name))}
+        for index, place in enumerate(places if any(flags.values()) else ()):
             known = name in _STREAMS and index < 4
-            channel.stream = _STREAMS[name] + index if known else -zlib.crc32(f"{name}.{index}".encode())
-            channel.place, channel.noise, channel.bias = place, scale * noise[name], scale * bias[name]
-    return sensors
+            stream = _STREAMS[name] + index if known else -zlib.crc32(f"{name}.{index}".encode())
+            channels.append(
+                _Channel(place=place, stream=stream, noise=scale * noise[name], bias=scale * bias[name], **flags)
+            )
+    return SensorNoise(count=len(channels), turns=is_set(noise["orientation"], bias["orientation"]), channels=channels)
 
 
 @inline
@@ -99,9 +104,9 @@ def corrupt(sensors: SensorNoise, measurement: Measurement, key: int, step: int)
     values, noise_key = elements(measurement, 0, _CHANNELS), fold_in(key, _FIRST_STEP + step)
     for index in range(sensors.count):
         channel = sensors.channels[index]
-        if channel.bias:
+        if channel.biased:
             values[channel.place] = values[channel.place] + channel.bias * normal(key, channel.stream)
-        if channel.noise:
+        if channel.noisy:
             values[channel.place] = values[channel.place] + channel.noise * normal(noise_key, channel.stream)
     if sensors.turns:
         measurement.orientation = normalised(measurement.orientation)

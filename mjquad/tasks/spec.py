@@ -7,13 +7,18 @@ import numpy as np
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from mjquad.compiled.vectors import Vec
+from mjquad.model.episodes import either, parts, plain
 from mjquad.model.scene import Scene
 from mjquad.model.spec import LOWER, MAX_DURATION, ORIGIN, SECONDS, Delay, FileSpec, Positive, means_none
 from mjquad.model.vehicle import GRAVITY
+from mjquad.tasks.action_modes import ActionMode, InnerLoop
 from mjquad.tasks.contacts import Delivery, Landing
 from mjquad.tasks.disturbances import MAX_DISTURBANCES, Disturbance, RotorFault, Wind
+from mjquad.tasks.hooks import LOADS, Hooks
 from mjquad.tasks.metrics import Metrics
 from mjquad.tasks.mismatch import Mismatch
+from mjquad.tasks.observation import ObservationOptions
+from mjquad.tasks.ranges import Ranges
 from mjquad.tasks.references import Path, Reference, Setpoint
 from mjquad.tasks.reward import Reward
 from mjquad.tasks.sensors import Sensors
@@ -23,7 +28,6 @@ from mjquad.tasks.termination import Termination
 MAX_CONTROL_STEPS = 1_000_000
 MAX_PHYSICS_STEPS = 100_000_000
 _START = (0.0, 0.0, 5.0)  # unless the task or its reference has one
-ACTION_MODES = ("rotors", "wrench", "body_rates")
 
 
 def _without_removed(disturbances: Any) -> Any:
@@ -43,7 +47,9 @@ class Task(Scene, FileSpec):
     family: Annotated[Literal["position", "attitude", "slung", "landing", "agile", "cargo"], LOWER] | None = None
     duration: Annotated[Positive, SECONDS, Field(le=MAX_DURATION)] = 10.0
     control_rate: Positive = 100.0
-    action: Annotated[Literal["rotors", "wrench", "body_rates"], LOWER] | None = None
+    action: Annotated[ActionMode, LOWER] | None = None
+    inner_loop: InnerLoop = InnerLoop.model_construct()
+    observation: ObservationOptions = ObservationOptions.model_construct()
     command_delay: Delay = 0.0
     randomize: bool = True
     start: Start = Start.model_construct()
@@ -58,6 +64,8 @@ class Task(Scene, FileSpec):
     landing: Landing | None = None
     delivery: Delivery | None = None
     metrics: Metrics = Metrics.model_construct()
+    hooks: Hooks = Hooks.model_construct()
+    ranges: Ranges = {}  # of the fields that episodes draw, each of which holds its middle
 
     @property
     def dt(self) -> float:
@@ -99,18 +107,18 @@ class Task(Scene, FileSpec):
 
     @property
     def start_position(self) -> tuple[float, float, float]:
-        x, y, z = self.start.position or (self._first.position.tolist() if self.reference.sets_start else _START)
+        given = self.start.position
+        x, y, z = parts(self._first.position if given is None and self.reference.sets_start else either(given, _START))
         if self.start.standing:
             return x, y, self.vehicle.standing_height
         if self.payload and self.start.payload_position is None:
-            z = max(z, self.hang[2] + self.payload.radius + self.start.payload_clearance)
+            z = plain(np.maximum(z, self.hang[2] + self.payload.radius + self.start.payload_clearance))
         return x, y, z
 
     @property
     def start_velocity(self) -> tuple[float, ...]:
-        if self.start.position or self.start.standing or not self.reference.sets_start:
-            return self.start.velocity or ORIGIN
-        return self.start.velocity or tuple(self._first.velocity.tolist())
+        on_path = self.start.position is None and not self.start.standing and self.reference.sets_start
+        return parts(either(self.start.velocity, self._first.velocity if on_path else ORIGIN))
 
     @property
     def _first(self) -> Setpoint:
@@ -134,13 +142,25 @@ class Task(Scene, FileSpec):
         """The reference for the vehicle's centre."""
         return self._path(self.start_position)
 
+    @property
+    def path_shift(self) -> tuple[float, float, float]:
+        """From the point that the reference tracks to the vehicle's centre."""
+        if self.reference.tracks == "feet":
+            return 0.0, 0.0, self.vehicle.standing_height
+        return self.hang if self.reference.tracks in ("cable", "payload") else ORIGIN
+
     def _path(self, start: tuple[float, float, float]) -> Path:
-        shifts = {"feet": (0.0, 0.0, self.vehicle.standing_height), "cable": self.hang, "payload": self.hang}
-        return Path(self.reference, start, shifts.get(self.reference.tracks, ORIGIN))
+        return Path(self.reference, start, self.path_shift)
 
     @property
     def disturbed(self) -> bool:
-        return bool(self.disturbances or self.wind.speed or self.wind.turbulence or self.rotor_fault.loss)
+        hooked = any(getattr(self.hooks, name) for name in LOADS)
+        return bool(self.disturbances or self.wind.speed or self.wind.turbulence or self.rotor_fault.loss or hooked)
+
+    @property
+    def varies(self) -> bool:
+        """Whether its episodes differ in their constants or their reference."""
+        return bool(self.ranges or self.hooks.reference) or self.reference.kind.startswith("random")
 
     @model_validator(mode="after")
     def _keeps_time(self) -> Self:
@@ -188,6 +208,11 @@ class Task(Scene, FileSpec):
 
     @model_validator(mode="after")
     def _can_be_flown(self) -> Self:
+        least, most = (
+            {name: self.mismatch.bounds(name, self.randomize)[end] for name, _ in self.mismatch} for end in (0, 1)
+        )
+        if self.reference.tracks == "attitude" and (self.hooks.reference or self.reference.kind.startswith("random")):
+            raise ValueError("a drawn reference is a path, and this is an attitude task; set reference.tracks=vehicle")
         if len(self.disturbances) > MAX_DISTURBANCES:
             raise ValueError(f"{len(self.disturbances)} disturbances are over the limit of {MAX_DISTURBANCES}")
         if self.payload is None:
@@ -199,7 +224,7 @@ class Task(Scene, FileSpec):
             )
         if self.payload and (lying := self.start.payload_position):
             gap = math.dist((*lying, self.payload.radius), self.vehicle.hook_offset + Vec(*self.start_position))
-            reach = self.payload.cable_length * (1 - self.mismatch.cable_length) - 3**0.5 * self.start.spread.position
+            reach = self.payload.cable_length * (1 + least["cable_length"]) - 3**0.5 * self.start.spread.position
             if gap > reach:
                 raise ValueError(
                     f"start.payload_position lies {gap:.3g} m from the hook; the cable reaches {reach:.3g} m"
@@ -213,9 +238,8 @@ class Task(Scene, FileSpec):
         if self.plant == "rotors":
             load = self.payload.mass if self.payload else 0.0
             self.vehicle.check_lift(self.mass, what=f" (itself and payload.mass = {load:g})")
-            if self.randomize:
-                heaviest = self.vehicle.mass * (1 + self.mismatch.mass) + load * (1 + self.mismatch.payload_mass)
-                self.vehicle.check_lift(heaviest, 1 - self.mismatch.thrust, " at the worst of the mismatch")
+            heaviest = self.vehicle.mass * (1 + most["mass"]) + load * (1 + most["payload_mass"])
+            self.vehicle.check_lift(heaviest, 1 + least["thrust"], " at the worst of the mismatch")
         return self
 
     def _check_nothing_needs_a_payload(self) -> None:
@@ -223,6 +247,7 @@ class Task(Scene, FileSpec):
             if disturbance.acts_on == "payload":
                 raise ValueError(f"disturbances.{name} acts on a payload, and there is none; set it to none too")
         uses = {"delivery": self.delivery, "start.payload_position": self.start.payload_position}
+        uses["hooks.payload_force"] = self.hooks.payload_force
         for name, used in (uses | {"reference.tracks": self.reference.tracks in ("cable", "payload")}).items():
             if used:
                 raise ValueError(f"{name} needs a payload, and there is none")

@@ -9,6 +9,7 @@ from mjquad.compiled.records import Record
 from mjquad.compiled.rng import uniform, uniform_vec
 from mjquad.compiled.rotations import from_euler
 from mjquad.compiled.vectors import ZERO, Pair, Vec
+from mjquad.model.episodes import either, parts
 from mjquad.model.spec import ORIGIN, RADIANS, SPIN, THREE, TWO, Angles, NonNegative, Place, Spec, Spin, Tilt, Triple
 from mjquad.physics.geometry import cable_motion, hang_payload
 from mjquad.physics.state import Plant, State
@@ -57,7 +58,10 @@ def start_params(task: "Task") -> StartParams:
     return StartParams(
         standing=start.standing,
         hanging=task.payload is not None and start.payload_position is None,
-        payload_position=(*(start.payload_position or (0.0, 0.0)), task.payload.radius if task.payload else 0.0),
+        payload_position=(
+            *parts(either(start.payload_position, (0.0, 0.0))),
+            task.payload.radius if task.payload else 0.0,
+        ),
         position=task.start_position,
         velocity=task.start_velocity,
         attitude=start.attitude,

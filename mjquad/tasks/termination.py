@@ -4,11 +4,14 @@ import enum
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import any_of, minimum, where
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import body_up
 from mjquad.compiled.vectors import Vec, dot
+from mjquad.model.episodes import either, plain
 from mjquad.model.spec import Angle, Positive, Spec
 from mjquad.physics.geometry import CollisionShape, clearance
 from mjquad.physics.state import CONTACT, CRASHED, DIVERGED, FLYING, Status, World
@@ -39,10 +42,11 @@ class Cause(enum.IntEnum):
     DROPPED = 6
     NAN_COMMAND = 7
     PRESET_LIMIT = 8
+    HOOK = 9
 
 
 # As plain integers, for compiled code.
-NO_CAUSE, GROUND, STRAYED, TILTED, HARD_TOUCH, TILTED_TOUCH, DROPPED, NAN_COMMAND, _ = map(int, Cause)
+NO_CAUSE, GROUND, STRAYED, TILTED, HARD_TOUCH, TILTED_TOUCH, DROPPED, NAN_COMMAND, _, HOOK = map(int, Cause)
 
 _CAUSES = {
     Cause.GROUND: "The vehicle hit the ground",
@@ -53,6 +57,7 @@ _CAUSES = {
     Cause.DROPPED: "The load met the ground faster than delivery.max_speed = {task.delivery.max_speed:g} m/s",
     Cause.NAN_COMMAND: "The controller's command was NaN",
     Cause.PRESET_LIMIT: "An angle or its rate passed the limit of the gain-tuning preset",
+    Cause.HOOK: "It was ended by hooks.terminate = {task.hooks.terminate}",
 }
 _STATUSES = {
     Status.DIVERGED: "The simulation became unstable",
@@ -75,11 +80,11 @@ class Limits(Record):
 
 def limits_of(task: "Task") -> Limits:
     """The constants of a task's termination."""
-    limits = task.termination
+    limits, tilt = task.termination, either(task.termination.tilt, math.pi)
     return Limits(
         ground_is_crash=limits.ground and not task.landing and not task.start.standing,
-        distance=limits.distance or math.inf,
-        uprightness=math.cos(limits.tilt) if limits.tilt and limits.tilt < math.pi else -math.inf,
+        distance=either(limits.distance, math.inf),
+        uprightness=plain(np.where(tilt < math.pi, np.cos(tilt), -math.inf)),
     )
 
 
@@ -96,7 +101,7 @@ def judge(limits: Limits, shape: CollisionShape, world: World, offset: Vec, has_
         cause = where(lowest <= 0.0, GROUND, cause)
     status = where(cause != NO_CAUSE, CRASHED, FLYING)
     if not has_contact:
-        if shape.payload_radius:
+        if shape.slung:
             lowest = minimum(lowest, state.payload_position.z - shape.payload_radius)
         status = where(lowest <= 0.0, CONTACT, status)
     motion = dot(state.velocity, state.velocity) + dot(state.angular_velocity, state.angular_velocity)

@@ -13,6 +13,11 @@ _SHORTEST_LEG, _SHORTEST_RAMP = 0.5, 1.0  # s
 _DENSE_CHORD, _DENSE_POINTS = 0.2, 20  # so many points, so close together (m), trace a curve and are not stops
 
 
+def leg_time(length: Any, speed: Any, acceleration: Any) -> Floats:
+    """Of a quintic from rest to rest, which over L in T peaks at 1.875 L / T and at 5.774 L / T²."""
+    return np.maximum(1.875 * length / speed, np.sqrt(5.774 * length / acceleration))
+
+
 def timed(points: Floats, yaws: Floats | None, speed: float | None, thrust_to_weight: float) -> dict[str, Any]:
     """The `kind`, `times`, `points` and `yaws` of a reference through `points` (n, 3), at up to `speed` in m/s."""
     spare = 0.5 * GRAVITY * max(thrust_to_weight - 1, 0.01)
@@ -22,9 +27,8 @@ def timed(points: Floats, yaws: Floats | None, speed: float | None, thrust_to_we
         kind, moves = "samples", np.r_[True, chords > 0]
         points, yaws = points[moves], None if yaws is None else yaws[moves]
         legs = _along_curve(points, speed, acceleration)
-    else:  # a quintic from rest to rest over L in T peaks at 1.875 L / T and at 5.774 L / T²
-        kind = "waypoints"
-        legs = np.maximum(1.875 * chords / speed, np.sqrt(5.774 * chords / acceleration)).clip(_SHORTEST_LEG)
+    else:
+        kind, legs = "waypoints", leg_time(chords, speed, acceleration).clip(_SHORTEST_LEG)
         if yaws is not None:
             legs = np.maximum(legs, np.abs(np.diff(yaws)) / _YAW_RATE)
     return {"kind": kind, "times": np.r_[0.0, legs.cumsum()], "points": points, "yaws": () if yaws is None else yaws}

@@ -4,10 +4,9 @@ import inspect
 import os
 from pathlib import Path
 
-from mjquad.benchmark.evaluation.worker import one_line
-from mjquad.control.user_files import blame
 from mjquad.errors import BadOutput
 from mjquad.reporting.formats import printable
+from mjquad.user_files import blame, one_line
 
 _LONGEST = 600  # characters
 

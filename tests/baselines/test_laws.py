@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 import mjquad
 from mjquad.baselines import adrc, flatness, lqr, mpc_solver, pid_bsm, steering, swing_network
 from mjquad.compiled.vectors import ZERO, Quat, Vec
-from mjquad.control.actions import nominal_of
 from mjquad.control.controller import load_controller
+from mjquad.control.nominal import nominal_of
 
 RANDOM = np.random.default_rng(0)
 

@@ -13,8 +13,8 @@ import pytest
 
 import mjquad
 from mjquad.control.controller import load_controller
-from mjquad.control.user_files import blame
 from mjquad.sim.flight import Flight
+from mjquad.user_files import blame
 
 SHORT = {"duration": 0.05, "plant": "ideal", "randomize": False}
 SOURCE = """

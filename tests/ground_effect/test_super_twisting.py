@@ -5,7 +5,7 @@ import mjquad
 from mjquad.baselines import super_twisting
 from mjquad.cli import main
 from mjquad.compiled import mlp
-from mjquad.control.actions import nominal_of
+from mjquad.control.nominal import nominal_of
 from mjquad.control.weights import Weights, read_weights, shipped_weights
 from mjquad.errors import InputError
 from mjquad.learning.identification.compensator import train_compensator

@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cloudpickle
 
@@ -17,10 +17,11 @@ from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.evaluation.sources import Bundle, bundle_of, is_file
 from mjquad.benchmark.evaluation.worker import Worker, warm_up
 from mjquad.control.controller import Controller, ControllerLike, load_controller
+from mjquad.control.gains import GainsLike, gains_text, split_gains
 from mjquad.control.registry import load_baseline
-from mjquad.control.user_files import split_name
 from mjquad.errors import InputError
 from mjquad.tasks.spec import Task
+from mjquad.user_files import split_name
 
 _WITH_GAINS = re.compile(r"(\w+|.+?:\w+)@(.+)", re.DOTALL)
 
@@ -36,9 +37,10 @@ class Entry:
     def parse(cls, given: ControllerLike, gains: str | None = None) -> "Entry":
         """Reads a controller's name, which may end in @GAINS."""
         if isinstance(given, str) and (match := _WITH_GAINS.fullmatch(given)) and not _names_a_class(given):
-            if gains:
+            base, changes = split_gains(gains)
+            if base:
                 raise InputError(f"{given} names its gains already; leave gains= out")
-            given, gains = match.groups()
+            given, gains = match[1], gains_text(match[2], changes)
         return cls(given.lower() if isinstance(given, str) and given.isidentifier() else given, gains)
 
     @property
@@ -49,9 +51,10 @@ class Entry:
     def label(self, whole: bool = False) -> str:
         """NAME or NAME@GAINS; with `whole`, the files' paths are kept."""
         name = self.controller if isinstance(self.controller, str) else getattr(self.controller, "__name__", "")
+        base, changes = cast(Any, split_gains(self.gains))
         if whole:
             return f"{name}@{self.gains}" if self.gains else name
-        return name.rpartition(":")[2] + (f"@{Path(self.gains).stem}" if self.gains else "")
+        return name.rpartition(":")[2] + (f"@{gains_text(base and Path(base).stem, changes)}" if self.gains else "")
 
     def source(self) -> Bundle | bytes | None:
         """What a worker needs to load it: its files, its pickled class, or None for a baseline."""
@@ -68,12 +71,13 @@ def _names_a_class(text: str) -> bool:
     return name.isidentifier() and is_file(os.path.expanduser(file))  # noqa: PTH111
 
 
-def entries_of(controllers: ControllerLike | Sequence[ControllerLike], gains: str | None = None) -> list[Entry]:
-    """Parses one controller or several. `gains` is allowed only with one."""
+def entries_of(controllers: ControllerLike | Sequence[Any], gains: GainsLike = None) -> list[Entry]:
+    """Parses one controller or several, of which each may be a pair with its gains. `gains` goes only with one."""
     listed: list[Any] = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
     if gains and len(listed) != 1:
-        raise InputError("gains= goes with one controller=; for several, write each as NAME@FILE")
-    return [Entry.parse(given, gains and os.fspath(gains)) for given in listed]
+        raise InputError("gains= goes with one controller=; for several, write each as NAME@FILE or NAME@gain=value")
+    pairs = (given if isinstance(given, tuple) and len(given) == 2 else (given, gains) for given in listed)
+    return [Entry.parse(given, gains_text(own)) for given, own in pairs]
 
 
 def labelled(entries: Sequence[Entry]) -> dict[str, Entry]:
@@ -144,9 +148,17 @@ def _users_cells(label: str, entry: Entry, source: Bundle | bytes, tasks: Sequen
     ]
 
 
+def _own_action(controller: Controller) -> str | None:
+    """That which an instance sets for itself. A failure to build one is for its episodes to report."""
+    with contextlib.suppress(Exception, SystemExit), contextlib.closing(controller.instance()) as instance:
+        return instance.action if instance.action != controller.action else None
+    return None
+
+
 def _declare(worker: Worker, asked: tuple[Sequence[Task], str | None]) -> list[Declared]:
     tasks, gains = asked
     loaded = [load_controller(worker.timed_class, task, gains) for task in tasks]
     own = getattr(worker.users_class, "tuning", None)
     own = {key: own[key] for key in ("episodes", "samples") if key in own} if isinstance(own, Mapping) else {}
-    return [Declared(each.action, each.gains, {**own, **each.tuning}) for each in loaded]
+    action = loaded[0].action if hasattr(worker.users_class, "action") else _own_action(loaded[0])
+    return [Declared(action or each.action, each.gains, {**own, **each.tuning}) for each in loaded]

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mjquad.benchmark.evaluation.worker import Worker, one_line
+from mjquad.benchmark.evaluation.worker import Worker
 from mjquad.control.controller import Controller, load_controller
 from mjquad.sim.flight import Flight
 from mjquad.sim.run import Run
 from mjquad.sim.timing import time_law
 from mjquad.tasks.metrics import euler_angles
 from mjquad.tasks.spec import Task
+from mjquad.user_files import one_line
 
 SHOWN_SEED = 0  # the one that is drawn, and on which a compiled law is timed
 PATH_POINTS = 240

@@ -57,7 +57,9 @@ def installation() -> str:
 def task_digest(task: Task) -> str:
     """Digest of the fields that affect a flight. Defaults are left out, so adding a field does not change it."""
     labels: Any = {"description": True, "hard": True, "vehicle": {"name", "description"}}
-    return digest(_pruned(task.model_dump(mode="json", exclude_defaults=True, exclude=labels), Task))
+    fields = _pruned(task.model_dump(mode="json", exclude_defaults=True, exclude=labels), Task)
+    # No digest can cover all that a hook does, so each load of one has a key that no earlier result matches.
+    return digest(fields, *(hook.token for _, hook in task.hooks if hook))
 
 
 def _pruned(fields: dict[str, Any], spec: type[Spec]) -> dict[str, Any]:

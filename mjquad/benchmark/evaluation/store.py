@@ -54,7 +54,9 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
 
     def put(self, cell: Cell, seed: int, episode: Episode) -> None:
-        """Writes one episode."""
+        """Writes one episode. One with hooks can never be used again, so the cache is spared it."""
+        if self._is_cache and cell.task.hooks:
+            return
         folder = self.folder / cell.key
         if not self.trusts(cell):
             folder = self._attempts.setdefault(cell, self.folder / f"{cell.key}-{uuid.uuid4().hex[:8]}-unfinished")

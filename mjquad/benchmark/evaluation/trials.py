@@ -13,11 +13,11 @@ from mjquad.learning.tuning.search import Mapper
 Loss = Callable[[Trial], float]
 
 
-def mapper_for(controller: str, pool: Pool) -> Mapper:
-    """A `map` for `tune`: threads for a baseline on this machine, as it releases the GIL; otherwise `pool`."""
+def mapper_for(controller: str, pool: Pool, hooked: bool = False) -> Mapper:
+    """A `map` for `tune`: threads for a baseline that is not `hooked`, as it releases the GIL; otherwise `pool`."""
     source = Entry(controller).source()
 
-    if source is None and not pool.cluster:
+    if source is None and not pool.cluster and not hooked:
         return concurrent.futures.ThreadPoolExecutor(pool.workers).map  # its threads end when the mapper is dropped
 
     def in_processes(loss: Loss, trials: Sequence[Trial]) -> list[float]:

@@ -22,11 +22,11 @@ from typing import Any
 from mjquad.benchmark.evaluation.keys import installation
 from mjquad.benchmark.evaluation.sources import Bundle
 from mjquad.control.controller import load_controller
-from mjquad.control.user_files import blame, load_class
 from mjquad.errors import InputError
 from mjquad.sim.flight import Flight
 from mjquad.sim.timing import time_law
 from mjquad.tasks.catalogue import load_task
+from mjquad.user_files import blame, load_definition, one_line
 
 FAULT_LOG = "fault_log.txt"
 
@@ -72,7 +72,7 @@ class Worker:
             return pickle.loads(source or b"")
         folder = source.place(self._scratch / "controller")
         os.chdir(self.config.directory if self.config.directory.is_dir() else folder)
-        users_class, imports = load_class(f"{folder / source.file.name}:{source.class_name}")
+        users_class, imports = load_definition(f"{folder / source.file.name}:{source.class_name}")
         imports.__enter__()  # for good: this process serves no other controller
         return users_class
 
@@ -85,20 +85,30 @@ class Worker:
         def build(*arguments: Any, **gains: Any) -> Any:
             self.restart_timeout(time.perf_counter())
             instance = users_class(*arguments, **gains)
-            return functools.partial(self._timed_call, instance) if callable(instance) else instance
+            return _Timed(self, instance) if callable(instance) else instance
 
         for name in ("action", "gain_ranges"):
             with contextlib.suppress(AttributeError):
                 setattr(build, name, getattr(users_class, name))
         return build
 
-    def _timed_call(self, instance: Callable[..., Any], observation: Mapping[str, Any]) -> Any:
-        start = time.perf_counter()
-        output = instance(observation)
+
+class _Timed:
+    """A user's instance, with each call timed and under the timeout."""
+
+    def __init__(self, worker: Worker, instance: Callable[..., Any]) -> None:
+        self._worker, self._instance = worker, instance
+        for name in ("action", "inner_loop", "close"):
+            with contextlib.suppress(AttributeError):
+                setattr(self, name, getattr(instance, name))
+
+    def __call__(self, observation: Mapping[str, Any]) -> Any:
+        worker, start = self._worker, time.perf_counter()
+        output = self._instance(observation)
         end = time.perf_counter()
-        self.spent += end - start
-        self.calls += 1
-        self.restart_timeout(end)
+        worker.spent += end - start
+        worker.calls += 1
+        worker.restart_timeout(end)
         return output
 
 
@@ -106,11 +116,6 @@ class Worker:
 def warm_up(engine: str = "mujoco") -> None:
     """Compiles the episode loop, or loads it from the cache."""
     time_law(Flight(load_controller("pid", load_task("hover", {"duration": 0.01}), "default"), engine=engine))
-
-
-def one_line(error: BaseException) -> str:
-    """An exception as one line, with its place in the user's file if it arose there."""
-    return blame(error) or (str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
 
 
 def _answer(worker: Worker, call: bytes) -> tuple[Any, Exception | None]:

@@ -14,9 +14,11 @@ from mjquad.benchmark.leaderboard.standings import Document, standings
 from mjquad.benchmark.leaderboard.writing import FILES, write_all
 from mjquad.benchmark.reports import check_folder, write_reports
 from mjquad.control.controller import ControllerLike
+from mjquad.control.gains import GainsLike
 from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
 from mjquad.notices import detail
+from mjquad.reporting.formats import shown_overrides
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task, task_names
 from mjquad.tasks.spec import Task
 
@@ -33,7 +35,7 @@ class Leaderboard:
 def leaderboard(
     controller: ControllerLike | Sequence[ControllerLike] = (),
     *,
-    gains: str | None = None,
+    gains: GainsLike = None,
     tasks: Sequence[TaskLike] | None = None,
     controllers: Sequence[ControllerLike] | None = None,
     seeds: int = SEEDS,
@@ -70,7 +72,7 @@ def leaderboard(
     results = [found[cell] for cell in cells]
     document = standings(results, chosen) | {
         "yours": [label for label, entry in entries.items() if entry in own],
-        "overrides": {key: str(value) for key, value in (overrides or {}).items()},
+        "overrides": shown_overrides(overrides),
         "left_out": left_out,
         "recomputed": check,
     }

@@ -9,6 +9,7 @@ from mjquad.benchmark.evaluation.episodes import FAILURES, SHOWN_SEED, stride_of
 from mjquad.benchmark.evaluation.results import Results
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.benchmark.leaderboard.tables import cells_on
+from mjquad.sim.draws import episode_task
 from mjquad.tasks.spec import Task
 
 Overlays = dict[str, dict[str, Any]]  # by task
@@ -21,7 +22,7 @@ def overlays_of(results: Sequence[Results]) -> Overlays:
     for each in results:
         task = each.cell.task
         if task.name not in overlays:
-            overlays[task.name] = _frame(task)
+            overlays[task.name] = _frame(episode_task(task, SHOWN_SEED))
         status = str(each.statuses[SHOWN_SEED])
         ending = f"failed: {status}" if status in FAILURES else "" if status == "ok" else status
         flight = {"controller": each.cell.label, "ending": ending, **(each.path or {})}

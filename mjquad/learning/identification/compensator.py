@@ -14,8 +14,8 @@ from mjquad.compiled import mlp
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import UP
-from mjquad.control.actions import nominal_of
 from mjquad.control.controller import load_controller
+from mjquad.control.nominal import nominal_of
 from mjquad.errors import InputError
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import clearance, collision_shape

@@ -62,6 +62,8 @@ class Ppo:
         self.plan, self.settings, self.action = plan, plan.settings, plan.tasks[0].action_mode
         if any(task.action_mode != self.action for task in plan.tasks):
             raise InputError("these tasks have different action modes; give one, as in action=rotors")
+        if self.action not in ("rotors", "wrench", "body_rates"):
+            raise InputError(f"ppo commands rotors, wrench or body_rates, and not action={self.action}")
         seeds, count, horizon = len(plan.seeds), self.settings.environments, self.settings.horizon
         width = count * len(plan.tasks)
         if seeds * width * horizon > MAX_ROLLOUT:

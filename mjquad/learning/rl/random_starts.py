@@ -9,14 +9,15 @@ import numpy as np
 
 from mjquad.compiled.blocks import Access
 from mjquad.compiled.jit import inline, kernel
-from mjquad.compiled.records import Floats, Integers, view
+from mjquad.compiled.records import Floats, Integers, local, view
 from mjquad.compiled.rng import fold_in, uniform, uniform_vec
 from mjquad.compiled.vectors import Pair
-from mjquad.physics.state import EngineHandle, State
+from mjquad.physics.state import State
 from mjquad.sim.batch import BatchSimulation
-from mjquad.sim.compiled_task import TaskParams
-from mjquad.sim.kane_batch import KaneBatch, place
-from mjquad.sim.step import Delayed, Episode, advance_by_address, sense_first
+from mjquad.sim.draws import Constants, params_of
+from mjquad.sim.kane_batch import KaneBatch, look_first, place
+from mjquad.sim.step import Delayed, Episode
+from mjquad.tasks.pieces import target_at
 from mjquad.tasks.references import Target
 
 STEPS = 400
@@ -47,9 +48,7 @@ def _choose(steps: int, episodes: Floats, rows: Integers, lasts: Integers) -> No
 
 @kernel
 def _scatter(
-    params: Floats,
-    targets: Floats,
-    engine: Floats,
+    constants: Constants,
     lanes: tuple[Access, Access],
     episodes: Floats,
     delays: Floats,
@@ -60,9 +59,11 @@ def _scatter(
         if lasts[rows[at]] != WHOLE:
             episode = view(episodes[at], Episode)
             episode.step, key = lasts[rows[at]] - STEPS, fold_in(episode.sensor_key, -1)
-            _knock(episode.world.state, view(targets[0], Target), view(targets[episode.step], Target), key)
-            advance_by_address(view(engine, EngineHandle), episode.world, 0)
-            sense_first(view(params, TaskParams), targets, episode, delays)
+            params = params_of(constants, rows[at])
+            start = target_at(params.table, constants[3], rows[at], 0, local(Target))
+            now = target_at(params.table, constants[3], rows[at], episode.step, local(Target))
+            _knock(episode.world.state, start, now, key)
+            look_first(params, now, episode, delays)
             place(lanes, rows[at], episodes[at], delays)
 
 
@@ -75,4 +76,4 @@ def launch(simulation: BatchSimulation, rows: Integers, lasts: Integers) -> None
         return _choose(simulation.task.steps, simulation.read()[rows], rows, lasts)
     episodes, delays = simulation.copies(rows), np.zeros((simulation.compiled.delay_rows, Delayed.size))
     _choose(simulation.task.steps, episodes, rows, lasts)
-    _scatter(*simulation.constants, simulation.lanes, episodes, delays, rows, lasts)
+    _scatter(simulation.constants, simulation.lanes, episodes, delays, rows, lasts)

@@ -11,16 +11,19 @@ from mjquad.compiled.jit import inline, kernel
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Floats, Integers, local, view
 from mjquad.compiled.vectors import Wrench, norm, total
-from mjquad.control.actions import ROTORS, to_action
+from mjquad.control.actions import to_action
+from mjquad.control.inner_loops import ROTORS
 from mjquad.envs.batch import load_batch
 from mjquad.learning.rl.learner import fill, training_seeds
 from mjquad.learning.rl.random_starts import WHOLE, launch
 from mjquad.learning.rl.replay import Singles
 from mjquad.physics.state import FLYING, OK
 from mjquad.sim.batch import Reals
-from mjquad.sim.compiled_task import TaskParams
+from mjquad.sim.draws import Constants, params_of
 from mjquad.sim.step import Episode
+from mjquad.tasks.pieces import target_at
 from mjquad.tasks.preview import Preview
+from mjquad.tasks.references import Target
 from mjquad.tasks.reward import chatter_factor
 from mjquad.tasks.spec import Task
 
@@ -43,22 +46,24 @@ def guide(seen: Features) -> float:
 
 
 @kernel
-def _observe(
-    constants: Floats, targets: Floats, episodes: Floats, memories: Floats, seen: Singles, guides: Floats
-) -> None:
-    nominal, signals, count = view(constants, TaskParams).nominal, local(Signals), seen.shape[1]
+def _observe(constants: Constants, episodes: Floats, memories: Floats, seen: Singles, guides: Floats) -> None:
+    signals, count = local(Signals), seen.shape[1]
     for row in range(len(episodes)):
-        episode, memory = view(episodes[row], Episode), view(memories[row], Memory)
-        observe(memory, nominal, episode.observation, view(targets[episode.step], Preview), view(signals, Features))
+        params, episode, memory = params_of(constants, row), view(episodes[row], Episode), view(memories[row], Memory)
+        preview = view(target_at(params.table, constants[3], row, episode.step, local(Target)), Preview)
+        observe(memory, params.nominal, episode.observation, preview, view(signals, Features))
         guides[row // count, row % count] = guide(view(signals, Features))
         for column in range(seen.shape[2]):
             seen[row // count, row % count, column] = signals.values[column]
 
 
 @kernel
-def _respond(constants: Floats, memories: Floats, mode: int, outputs: Singles, actions: Singles, jumps: Floats) -> None:
-    nominal, count = view(constants, TaskParams).nominal, outputs.shape[1]
+def _respond(
+    constants: Constants, memories: Floats, mode: int, outputs: Singles, actions: Singles, jumps: Floats
+) -> None:
+    count = outputs.shape[1]
     for row in range(len(memories)):
+        nominal = params_of(constants, row).nominal
         given, memory = outputs[row // count, row % count], view(memories[row], Memory)
         output = Wrench(np.float64(given[0]), np.float64(given[1]), np.float64(given[2]), np.float64(given[3]))
         before = respond(memory, nominal, ROTORS, memory.output)
@@ -69,14 +74,13 @@ def _respond(constants: Floats, memories: Floats, mode: int, outputs: Singles, a
 
 
 @kernel
-def _charge(constants: Floats, episodes: Floats, jumps: Floats, rewards: Singles) -> None:
+def _charge(constants: Constants, episodes: Floats, jumps: Floats, rewards: Singles) -> None:
     """Charges for this step's jump of the command before clipping, in place of the task's window.
 
     Saturation would hide the cost of exploration noise, and the policy cannot see the window.
     """
-    params = view(constants, TaskParams)
     for row in range(len(episodes)):
-        episode = view(episodes[row], Episode)
+        params, episode = params_of(constants, row), view(episodes[row], Episode)
         if rewards[row]:
             change = total(episode.command_change * episode.command_change)
             rewards[row] *= chatter_factor(params.reward, max(change, jumps[row]))
@@ -102,14 +106,14 @@ class RolloutCollector:
 
     def observe(self, seen: Singles) -> Floats:
         """Fills `seen`, once for each step, and gives the `guide` of each."""
-        compiled, guides = self._simulation.compiled, np.empty(self.shape)
-        _observe(compiled.params.buffer, compiled.targets, self._episodes, self._memories, seen, guides)
+        guides = np.empty(self.shape)
+        _observe(self._simulation.draws.constants, self._episodes, self._memories, seen, guides)
         return guides
 
     def step(self, outputs: Singles, returns: list[list[float]]) -> tuple[Reals, Integers]:
         """The rewards to learn from, and the statuses. `returns` gains each seed's scores of whole episodes."""
-        compiled, jumps = self._simulation.compiled, np.empty(len(self._actions))
-        _respond(compiled.params.buffer, self._memories, self._simulation.mode, outputs, self._actions, jumps)
+        constants, jumps = self._simulation.draws.constants, np.empty(len(self._actions))
+        _respond(constants, self._memories, self._simulation.mode, outputs, self._actions, jumps)
         restarted = np.flatnonzero(self._simulation.statuses[: len(jumps)])
         _, rewards, statuses = self._simulation.step(self._actions)
         self._earned += rewards
@@ -119,7 +123,8 @@ class RolloutCollector:
             self._earned[restarted] = self._memories[restarted] = 0.0
             launch(self._simulation, restarted, self._lasts)
         self._episodes = self._simulation.read(*_READ)
-        _charge(compiled.params.buffer, self._episodes, jumps, rewards)
+        if not self._simulation.task.hooks.reward:  # which is learned from as it is
+            _charge(constants, self._episodes, jumps, rewards)
         cut = (self._episodes.view(np.int64)[:, _STEP] == self._lasts) & (statuses == FLYING)
         statuses[cut] = OK  # which the simulation shares, and so restarts them
         return rewards.reshape(self.shape), statuses.reshape(self.shape)

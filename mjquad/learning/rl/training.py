@@ -22,6 +22,7 @@ from mjquad.learning.rl.settings import PpoSettings
 from mjquad.sim.flight import Flight
 from mjquad.sim.run import Run
 from mjquad.tasks.seeds import VALIDATION
+from mjquad.tasks.spec import Task
 
 CHECKPOINT_FORMAT = 2
 CHECKPOINT_INTERVAL = 20.0  # s
@@ -127,8 +128,8 @@ def train(
 
 
 def _plain(plan: Plan) -> Any:
-    """With the content of its gains file, so that a run does not resume across an edit to that."""
-    fields = vars(plan).copy()
+    """With the content of its gains file and of its hooks', so that a run does not resume across an edit to them."""
+    fields = vars(plan) | {"hooks": [hook.digest for task in plan.tasks for _, hook in task.hooks if hook]}
     if isinstance(plan.gains, str) and Path(plan.gains).is_file():
         fields["gains"] = files.read_toml(Path(plan.gains))
     return json.loads(json.dumps(fields, default=lambda spec: spec.model_dump(mode="json")))
@@ -161,7 +162,7 @@ def _weights(plan: Plan, learner: Learner, position: int, tuning: dict[str, Any]
         raise InputError(f"seed {plan.seeds[position]} has diverged; lower the learning rate") from None
 
 
-def _fly(plan: Plan, learner: Learner, position: int, final: bool) -> Iterator[Run]:
+def _fly(plan: Plan, learner: Learner, position: int, final: bool) -> Iterator[tuple[Task, Run]]:
     weights = _weights(plan, learner, position, {})
     for task in plan.tasks:
         controller = learned_controller(weights, task)
@@ -169,13 +170,13 @@ def _fly(plan: Plan, learner: Learner, position: int, final: bool) -> Iterator[R
         for seed in VALIDATION[: VALIDATION_SEEDS if final else min(VALIDATION_SEEDS, -(-_CURVE_STEPS // task.steps))]:
             flight.reset(seed)
             flight.advance()
-            yield flight.result()
+            yield task, flight.result()
 
 
 def _point(plan: Plan, learner: Learner, position: int, index: int, returns: list[float], curve: list[Point]) -> Point:
     earlier = curve[position - len(plan.seeds)].episodes if curve else 0
     runs = list(_fly(plan, learner, position, final=False))
-    score = np.mean([np.mean([run.score for run in runs if run.task is task]) for task in plan.tasks])
+    score = np.mean([np.mean([run.score for task, run in runs if task is own]) for own in plan.tasks])
     mean = float(f"{np.mean(returns):.6g}") if returns else None
     samples = (index + 1) * learner.round_samples
     return Point(plan.seeds[position], samples, earlier + len(returns), mean, round(float(score), 2))
@@ -183,7 +184,7 @@ def _point(plan: Plan, learner: Learner, position: int, index: int, returns: lis
 
 def _validate(plan: Plan, learner: Learner, position: int) -> dict[str, Any]:
     """On MuJoCo, on seeds that training never flew."""
-    runs = list(_fly(plan, learner, position, final=True))
+    runs = [run for _, run in _fly(plan, learner, position, final=True)]
     score = round(float(np.mean([run.score for run in runs])), 2)
     return {"seed": plan.seeds[position], "score": score, "failures": sum(run.status != "ok" for run in runs)}
 

@@ -69,5 +69,7 @@ def trial_loss(trial: Trial) -> float:
     """The mean loss over the trial's episodes. A controller that outputs NaN counts as a crash."""
     try:
         return sum(map(trial.objective.loss, fly_trial(trial))) / len(trial.episodes)
-    except BadOutput:
+    except BadOutput as error:
+        if str(error).startswith(("hooks.", "info.log")):  # no gains would mend that
+            raise
         return _FAILED + 1000.0

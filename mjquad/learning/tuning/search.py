@@ -59,7 +59,7 @@ class Space:
         return {
             name: tuple(itertools.islice(values, len(gain.default)))
             if isinstance(gain.default, tuple)
-            else next(values)
+            else (round if gain.whole else float)(next(values))
             for name, gain in self._tuned.items()
         }
 
@@ -135,7 +135,7 @@ def tune(
     engines = [(task, engine or ("mujoco" if task.needs_contact else "kane")) for task in tasks]
     start_loss, before = confirm(controller, loaded.gains, tasks, objective)
     with concurrent.futures.ThreadPoolExecutor(core_count()) as pool:  # compiled episodes release the GIL
-        mapper = mapper or (pool.map if loaded.law else map)
+        mapper = mapper or (pool.map if loaded.law and not any(task.hooks for task in tasks) else map)
         search = _Search(controller, engines, objective, mapper, lambda done: progress(done, episodes), margin)
         gains = _search(search, space, loaded.gains, episodes, seed)
     loss, after = confirm(controller, gains, tasks, objective)

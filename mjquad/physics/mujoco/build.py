@@ -3,12 +3,16 @@
 import copy
 import functools
 import math
+from typing import Any
 from xml.etree import ElementTree
 
 import mujoco
+import mujoco.batch
 
+from mjquad.errors import InputError
 from mjquad.model.scene import Scene, compilable_inertia, compose, principal_inertia
 from mjquad.physics.ground_effect import ground_effect_params
+from mjquad.physics.mujoco.model_guard import is_free
 from mjquad.physics.mujoco.plugins import Numeric, UserData, register_plugins
 from mjquad.physics.state import airframe_of, nominal_plant
 
@@ -49,6 +53,21 @@ def _compiled(scene: Scene) -> mujoco.MjModel:
         model.body("quadrotor").inertia = principal_inertia(scene.vehicle)[0]
         mujoco.mj_setConst(model, mujoco.MjData(model))
     return model
+
+
+def arrays_of(scene: Scene, like: mujoco.MjModel) -> dict[str, Any]:
+    """The arrays of a scene's model that its numbers decide, for another model of the same shape. Do not write them."""
+    model = _compiled(scene)
+    if model.nbuffer != like.nbuffer:
+        raise InputError("MuJoCo's model changes its shape within these ranges; make the environment again with them")
+    return {name: getattr(model, name) for name in _sized_arrays(model.ntendon > 0)}
+
+
+@functools.cache
+def _sized_arrays(slung: bool) -> list[str]:
+    groups = ("body_", "bvh_", "geom_", "site_", "dof_", "qpos", "actuator_", "numeric_data", "tuple_objprm")
+    fields = (name for name in mujoco.batch.MODEL_FIELDS if name.startswith(groups + ("tendon_",) * slung))
+    return sorted(name for name in fields if not is_free(name))
 
 
 def _is_over_bound(scene: Scene) -> bool:

@@ -10,11 +10,13 @@ from numba import types
 
 from mjquad.compiled.jit import call, callback, inline, kernel
 from mjquad.compiled.records import Floats, Record, assign, elements, view
-from mjquad.compiled.rotations import normalised
-from mjquad.compiled.vectors import UP, Quat, Vec
+from mjquad.compiled.rotations import normalised, to_world
+from mjquad.compiled.vectors import UP, Inertia, Quat, Vec, dot, times
+from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.geometry import hook_motion, measure_swing
 from mjquad.physics.mujoco import native
+from mjquad.physics.mujoco.build import arrays_of
 from mjquad.physics.mujoco.plugins import Freedoms, Numeric, UserData, read_rotors, register_plugins
 from mjquad.physics.state import ADVANCE, DIVERGED, Airframe, EngineHandle, ExternalLoads, Plant, World
 
@@ -192,16 +194,19 @@ def model_fields(model: mujoco.MjModel) -> dict[str, float]:
     return sizes | {"cable_softness": float(cable), "standing_depth": depth}
 
 
-def write_plant(arrays: Any, plants: Floats, model: mujoco.MjModel, rows: Any = ...) -> None:
-    """Writes plants into the PLANT_ARRAYS of a model, or into `rows` of a batch's. `mj_setConst` must follow."""
+def write_plant(arrays: Any, plants: Floats, model: mujoco.MjModel, rows: Any = ..., turns: Any = None) -> None:
+    """Writes plants into the PLANT_ARRAYS of a model, or into `rows` of a batch's. `mj_setConst` must follow.
+
+    `turns` is a batch's `body_iquat`, if its simulations differ in that.
+    """
     plant, quadrotor = Plant.columns(plants), model.body("quadrotor").id
     arrays.numeric_data[rows, : Plant.size] = plants
     arrays.body_mass[rows, quadrotor] = plant["mass"]
-    axes = np.empty((3, 3))
-    mujoco.mju_quat2Mat(axes.ravel(), model.body_iquat[quadrotor])
-    x, y, z = axes  # the principal moments are the diagonal of Rᵀ J R
-    weights = np.array([x * x, y * y, z * z, 2 * x * y, 2 * x * z, 2 * y * z])
-    arrays.body_inertia[rows, quadrotor, :] = (plant["inertia"][..., None] * weights).sum(axis=-2)
+    turn = Quat(*(model.body_iquat if turns is None else turns)[rows if turns is not None else ..., quadrotor, :].T)
+    inertia = Inertia(*plant["inertia"].T)
+    for index, unit in enumerate(np.eye(3).tolist()):  # the principal moments are the diagonal of Rᵀ J R
+        axis = to_world(turn, Vec(*unit))
+        arrays.body_inertia[rows, quadrotor, index] = dot(axis, times(inertia, axis))
     if model.na:
         arrays.actuator_dynprm[rows, :, 0] = plant["time_constant"][..., np.newaxis]
     if model.ntendon:
@@ -234,6 +239,12 @@ class MujocoEngine:
             mujoco.mj_setConst(self.model, self.data)
         mujoco.mj_resetData(self.model, self.data)
         _write_state(self.handle.buffer, world.buffer)
+
+    def reshaped(self, scene: Scene, kane_model: Any) -> "MujocoEngine":
+        """The model is changed in place, and keeps the edits that users may make."""
+        for name, values in arrays_of(scene, self.model).items():
+            getattr(self.model, name)[:] = values
+        return MujocoEngine(self.model, self.data)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (_PluginsFirst(), self.model, self.data)

@@ -53,7 +53,7 @@ class ModelGuard:
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self.model, self._layout, spans = model, native.model_layout(model), list[list[int]]()
-        for free, fields in itertools.groupby(self._layout, lambda field: _is_free(field[2])):
+        for free, fields in itertools.groupby(self._layout, lambda field: is_free(field[2])):
             for index, (start, end, _) in enumerate(() if free else fields):
                 if index and start - spans[-1][1] < _PADDING:
                     spans[-1][1] = end
@@ -80,5 +80,6 @@ class ModelGuard:
             )
 
 
-def _is_free(name: str) -> bool:
+def is_free(name: str) -> bool:
+    """Whether users may edit this array or option of a model."""
     return name.startswith(_LOOKS) or name.endswith(_LOOKS_BY_SUFFIX) or name in _FORCES

@@ -3,10 +3,12 @@
 import math
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.rotations import body_up, from_euler, inverse, normalised, to_body, to_euler
-from mjquad.compiled.vectors import UP, Quat, Vec, Wrench, cross, dot, norm, with_torque
-from mjquad.control.actions import Nominal, command_of_speeds, rigid_body_torque, wrench_of
+from mjquad.compiled.maths import clip, maximum, minimum, sqrt, where
+from mjquad.compiled.rotations import body_up, from_euler, inverse, pointing, to_body, to_euler
+from mjquad.compiled.vectors import UP, Quat, Vec, Wrench, cross, dot, with_torque
+from mjquad.control.nominal import Nominal, command_of_speeds, rigid_body_torque, wrench_of
 from mjquad.model.vehicle import GRAVITY
+from mjquad.physics.state import Measurement
 from mjquad.tasks.sensors import Observation
 
 _LEAST_LIFT = 0.2 * GRAVITY  # m/s²: never point the thrust at the ground, and keep some to steer with
@@ -32,22 +34,22 @@ def load_hangs(nominal: Nominal, observation: Observation) -> bool:
 
 
 @inline
-def feasible_lift(nominal: Nominal, acceleration: Vec) -> Vec:
-    """The thrust for each kilogram that gives `acceleration`, within what the vehicle has. Height comes first."""
-    most = (nominal.wrench_centre.thrust + nominal.wrench_span.thrust) / total_mass(nominal)
-    up = min(max(acceleration.z + GRAVITY, _LEAST_LIFT), most)
-    room = min(_MOST_LEAN * up, max(math.sqrt(most * most - up * up), 0.2 * up))
-    scale = room / max(math.sqrt(acceleration.x**2 + acceleration.y**2), room)
-    return Vec(scale * acceleration.x, scale * acceleration.y, up)
+def lift_within(nominal: Nominal, acceleration: Vec, lean: float) -> Vec:
+    """The thrust for each kilogram that gives `acceleration`, within what the vehicle has. Height comes first.
+
+    `lean` is the tangent of the greatest tilt.
+    """
+    (x, y, z), most = acceleration, (nominal.wrench_centre.thrust + nominal.wrench_span.thrust) / total_mass(nominal)
+    up = clip(z + GRAVITY, _LEAST_LIFT, most)
+    room = minimum(lean * up, maximum(sqrt(most * most - up * up), 0.2 * up))
+    scale = room / maximum(sqrt(x * x + y * y), room)
+    return Vec(scale * x, scale * y, up)
 
 
 @inline
-def pointing(lift: Vec, yaw: float) -> Quat:
-    """The attitude with its thrust axis along `lift`, which is not straight down, and its nose over heading `yaw`."""
-    heading = Quat(math.cos(0.5 * yaw), 0.0, 0.0, math.sin(0.5 * yaw))
-    x, y, z = to_body(heading, lift)
-    across = math.sqrt(x * x + z * z)
-    return heading * normalised(Quat(across + z, 0.0, x, 0.0) * Quat(norm(lift) + across, -y, 0.0, 0.0))
+def feasible_lift(nominal: Nominal, acceleration: Vec) -> Vec:
+    """`lift_within` the baselines' greatest tilt."""
+    return lift_within(nominal, acceleration, _MOST_LEAN)
 
 
 @inline
@@ -75,7 +77,7 @@ def acting_wrench(nominal: Nominal, observation: Observation, commanded: Wrench)
 
 
 @inline
-def hook_torque(nominal: Nominal, observation: Observation) -> Vec:
+def hook_torque(nominal: Nominal, observation: Measurement) -> Vec:
     """What cancels the torque of a load that hangs from an offset hook."""
     return cross(nominal.hook, to_body(observation.orientation, nominal.payload_mass * GRAVITY * UP))
 
@@ -87,10 +89,9 @@ def attitude_error(orientation: Quat, wanted: Quat) -> Vec:
     Splitting them keeps a large yaw error, which rotors can only correct slowly, out of roll and pitch.
     """
     w, x, y, z = inverse(orientation) * wanted
-    size = math.sqrt(w * w + z * z)
-    if size < 1e-9:  # upside down, where any way round will do
-        return Vec(2.0 * x, 2.0 * y, 0.0)
-    return Vec(w * x - y * z, w * y + x * z, z if w >= 0.0 else -z) * (2.0 / size)
+    size = sqrt(w * w + z * z)
+    error = Vec(w * x - y * z, w * y + x * z, where(w >= 0.0, z, -z)) * (2.0 / maximum(size, 1e-9))
+    return where(size < 1e-9, Vec(2.0 * x, 2.0 * y, 0.0), error)  # upside down, any way round will do
 
 
 @inline

@@ -1,6 +1,7 @@
-"""Loading file.py:Class. Each load runs the file as it is now, with its own copies of the modules beside it."""
+"""Loading file.py:Name. Each load runs the file as it is now, with its own copies of the modules beside it."""
 
 import contextlib
+import hashlib
 import importlib.machinery
 import os
 import sys
@@ -13,8 +14,8 @@ from typing import Any
 
 import cloudpickle
 
-from mjquad.control.generators import GlobalGenerators
-from mjquad.errors import InputError, unknown
+from mjquad.errors import InputError, unknown, with_notes
+from mjquad.generators import GlobalGenerators
 
 MAX_SOURCE_BYTES = 10_000_000
 _MODULE_PREFIX = "mjquad_user_"
@@ -38,6 +39,12 @@ class Imports:
 
     def add(self, module: types.ModuleType) -> None:
         self._modules[module.__name__] = module
+
+    @property
+    def digest(self) -> str:
+        """Of the files of its modules."""
+        paths = sorted(filter(None, (getattr(module, "__file__", None) for module in self._modules.values())))
+        return hashlib.sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()
 
     def __enter__(self) -> None:
         own = {name.partition(".")[0] for name in self._modules}
@@ -109,13 +116,14 @@ def _is_installed(place: str) -> bool:
     return "site-packages" in place or "dist-packages" in place
 
 
-def split_name(text: str) -> tuple[Path, str]:
-    """The file and the class that `file.py:Class` names."""
+def split_name(text: str, key: str = "controller", kind: str = "class") -> tuple[Path, str]:
+    """The file and the name in `file.py:Name`, which is the value of `key`."""
     file, colon, name = text.rpartition(":")
-    if "@" in name and name.partition("@")[0].isidentifier():
+    if kind == "class" and "@" in name and name.partition("@")[0].isidentifier():
         raise InputError(f"controller = {text!r}: here, give its gains as gains={name.partition('@')[2]}")
     if not colon or not name.isidentifier():
-        raise InputError(f"controller = {text!r}: name the class too, as in {text.rstrip(':')}:MyController")
+        example = "MyController" if kind == "class" else "my_function"
+        raise InputError(f"{key} = {text!r}: name the {kind} too, as in {text.rstrip(':')}:{example}")
     path = Path(file).expanduser()
     try:
         with path.open("rb") as source:
@@ -127,9 +135,19 @@ def split_name(text: str) -> tuple[Path, str]:
     return path.resolve(), name
 
 
-def load_class(text: str) -> tuple[Callable[..., Any], Imports]:
-    """The class that `file.py:Class` names, and the context in which to use it."""
-    path, name = split_name(text)
+def load_definition(
+    text: str, key: str = "controller", kind: str = "class", loaded: dict[Path, Any] | None = None
+) -> tuple[Callable[..., Any], Imports]:
+    """What `file.py:Name` names, and the context in which to use it. A file that is in `loaded` is not run again."""
+    (path, name), loaded = split_name(text, key, kind), {} if loaded is None else loaded
+    module, imports = loaded[path] = loaded.get(path) or _run_file(path)
+    if not callable(getattr(module, name, None)):
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        raise InputError(f"{path}: {unknown(kind, name, own)}")
+    return getattr(module, name), imports
+
+
+def _run_file(path: Path) -> tuple[types.ModuleType, Imports]:
     try:
         code = compile(path.read_bytes(), path, "exec")
     except SyntaxError as error:
@@ -139,10 +157,12 @@ def load_class(text: str) -> tuple[Callable[..., Any], Imports]:
     imports.add(module)
     with imports:
         GlobalGenerators(0).begin(lambda: exec(code, vars(module)))
-    if not callable(getattr(module, name, None)):
-        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        raise InputError(f"{path}: {unknown('class', name, own)}")
-    return getattr(module, name), imports
+    return module, imports
+
+
+def one_line(error: BaseException) -> str:
+    """An exception as one line, with its place in the user's file if it arose there."""
+    return blame(error) or f"{type(error).__name__}: " * (not isinstance(error, InputError)) + with_notes(error)
 
 
 def blame(error: BaseException) -> str | None:
@@ -155,4 +175,4 @@ def blame(error: BaseException) -> str | None:
         ours = module.partition(".")[0] == "mjquad" or (_is_installed(file) and Path(file).parent not in folders)
         if not ours and any(map(Path(file).is_relative_to, folders)):
             place = f"{file}, line {line}, in {frame.f_code.co_name}"
-    return place and f"{place}: {type(error).__name__}: {error}"
+    return place and f"{place}: {type(error).__name__}: {with_notes(error)}"
