@@ -7,7 +7,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import ccallback, event
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 from mjquad.compiled.cache import cache_for
 from mjquad.notices import notice
@@ -26,6 +26,16 @@ def inline(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """As `inline`, for a long function with several callers: it is compiled once, and called."""
     return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def compiled_for(python: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Makes the decorated function the `subroutine` that compiled code gets when it calls `python`."""
+
+    def register(function: Function) -> Function:
+        overload(python, jit_options=OPTIONS | {"no_cfunc_wrapper": True}, strict=False)(lambda *arguments: function)
+        return function
+
+    return register
 
 
 def kernel(function: Function, variant: object = None) -> Function:

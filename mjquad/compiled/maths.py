@@ -1,11 +1,10 @@
-"""Maths on any kind of number: floats, SIMD lanes, and the arrays and symbols of NumPy, JAX, torch and CasADi.
+"""Maths on any kind of number: floats, SIMD lanes, NumPy arrays, and the `Boxed` ones of JAX, torch and CasADi.
 
 Code that uses only these and `+ - * /`, and branches only on constants, runs on all of them. Each function acts on
 every element of a vector.
 """
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,18 +13,15 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
+from mjquad.compiled.boxed import Boxed, SignedWord, Word, unboxed
 from mjquad.compiled.jit import inline
 from mjquad.compiled.lanes import Emit, Lanes, constant, llvm_function, teach
 
-_LIBRARIES = {"jax": "jax.numpy", "jaxlib": "jax.numpy", "torch": "torch", "casadi": "casadi"}
 
-
-def _library(*values: Any) -> Any:
-    """The module whose functions take these numbers."""
-    for value in values:
-        if name := _LIBRARIES.get(type(value).__module__.partition(".")[0]):
-            return importlib.import_module(name)
-    return np
+def _apply(name: str, *values: Any) -> Any:
+    """The function of this name in the numbers' library."""
+    box = next((value for value in values if isinstance(value, Boxed)), None)
+    return getattr(np, name)(*values) if box is None else box.apply(name, *values)
 
 
 def _elementwise(emit: Emit, **typing: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -64,8 +60,8 @@ def where(condition: Any, chosen: Any, other: Any) -> Any:
     """`chosen if condition else other`, with both evaluated."""
     if isinstance(condition, int | np.bool_):
         return chosen if condition else other
-    library = _library(condition, chosen, other)
-    return (getattr(library, "if_else", None) or library.where)(condition, chosen, other)
+    same = chosen is other or (isinstance(chosen, float) and isinstance(other, float) and chosen == other)
+    return chosen if same and isinstance(condition, Boxed) else _apply("where", condition, chosen, other)
 
 
 @_elementwise(lesser)
@@ -94,19 +90,27 @@ def clip_axes(vector: Any, limit: float) -> Any:
 
 def _unary(name: str) -> Callable[[Any], Any]:
     def function(value: Any) -> Any:
-        return getattr(_library(value), name)(value)
+        return _apply(name, value)
 
     function.__name__ = name
     return _elementwise(llvm_function(name))(function)
 
 
-sqrt, sin, cos, asin, exp, tanh, floor = map(_unary, ("sqrt", "sin", "cos", "asin", "exp", "tanh", "floor"))
+sin, cos, asin, exp, tanh, floor = map(_unary, ("sin", "cos", "asin", "exp", "tanh", "floor"))
+
+
+@_elementwise(llvm_function("sqrt"))
+def sqrt(value: Any) -> Any:
+    """Its gradient at zero is taken as zero, which is right for a length that multiplies its own vector."""
+    if not isinstance(value, Boxed):
+        return np.sqrt(value)
+    return where(value == 0.0, 0.0, _apply("sqrt", where(value == 0.0, 1.0, value)))
 
 
 @_elementwise(llvm_function("atan2"))
 def atan2(y: Any, x: Any) -> Any:
     """The angle of (x, y), in [−π, π]."""
-    return _library(y, x).atan2(y, x)
+    return _apply("atan2", y, x)
 
 
 def _split(part: str) -> Emit:
@@ -123,22 +127,28 @@ def _split(part: str) -> Emit:
     return emit
 
 
+def _frexp(value: Any, part: int) -> Any:
+    library = getattr(value, "library", np)
+    result = library.frexp(unboxed(value))[part] * 1.0
+    return result if library is np else Boxed(result, library)
+
+
 @_elementwise(_split("mantissa"))
 def mantissa(value: Any) -> Any:
     """m in [½, 1), of a positive value m 2ᵉ."""
-    return _library(value).frexp(value)[0]
+    return _frexp(value, 0)
 
 
 @_elementwise(_split("exponent"))
 def exponent(value: Any) -> Any:
     """e, of a positive value m 2ᵉ."""
-    return _library(value).frexp(value)[1] * 1.0
+    return _frexp(value, 1)
 
 
 @_elementwise(lambda builder, element, value: value, least=types.int64, result=types.uint64)
 def unsigned(value: Any) -> Any:
     """The same 64 bits, on which arithmetic wraps."""
-    return _library(value).asarray(value).astype("uint64")
+    return Word.of(value, value.library) if isinstance(value, Boxed | Word) else np.asarray(value).astype("uint64")
 
 
 def _to_signed(builder: Any, element: Any, value: Any) -> Any:
@@ -149,12 +159,14 @@ def _to_signed(builder: Any, element: Any, value: Any) -> Any:
 @_elementwise(_to_signed, least=types.int64, result=types.int64)
 def signed(value: Any) -> Any:
     """A whole number as a 64-bit integer. It undoes `unsigned`."""
-    return _library(value).asarray(value).astype("int64")
+    if isinstance(value, Boxed):
+        return Boxed(value.value.astype("int32"), value.library)
+    return SignedWord.of(value, value.library) if isinstance(value, Word) else np.asarray(value).astype("int64")[()]
 
 
 def any_of(condition: Any) -> bool:
     """Whether `condition` may hold anywhere, so that work which `where` would discard can be skipped."""
-    return _library(condition) is not np or bool(np.any(condition))
+    return isinstance(condition, Boxed) or bool(np.any(condition))
 
 
 type_callable(any_of)(lambda context: lambda condition: types.boolean)

@@ -17,7 +17,8 @@ from typing import Annotated, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mjquad.compiled.jit import kernel, subroutine
+from mjquad.compiled.boxed import Boxed, unboxed
+from mjquad.compiled.jit import compiled_for, kernel
 from mjquad.compiled.maths import any_of, maximum, tanh
 from mjquad.compiled.records import Floats, Record, local
 
@@ -76,9 +77,24 @@ def lipschitz_bound(network: Floats) -> float:
     return math.prod(float(np.linalg.norm(weight, 2)) for weight, _ in unpack(network)[0])
 
 
-@subroutine
 def forward(network: Floats, signals: Signals) -> None:
     """Replaces the inputs, at the start of `signals`, by the outputs. `network` may run on past its own end."""
+    inputs = signals.values[: int(network[2])]
+    box = next((value for value in inputs if isinstance(value, Boxed)), None)
+    if box is None:
+        return _forward(network, signals)
+    # A graph with a node for each weight would take minutes to compile, so these get matrix products.
+    xp, size = box.library, packed_size(network[2 : 3 + int(network[0])].astype(int).tolist())
+    (*hidden, last), activation = unpack(network[:size].astype(float))
+    x = xp.stack(xp.broadcast_arrays(*map(unboxed, inputs)), -1)
+    for weight, bias in hidden:
+        x = xp.tanh(x @ weight.T + bias) if activation == "tanh" else xp.maximum(x @ weight.T + bias, 0.0)
+    for index, output in enumerate(xp.moveaxis(x @ last[0].T + last[1], -1, 0)):
+        signals.values[index] = Boxed(output, xp)  # type: ignore[call-overload]
+
+
+@compiled_for(forward)
+def _forward(network: Floats, signals: Signals) -> None:
     # Unsigned indices spare numba's test for negative ones, which would keep the inner loop from vectorising.
     x, sums, depth = signals.values, local(Signals, signals).values, int(network[0])
     start = np.uint64(3 + depth)

@@ -212,8 +212,10 @@ def elements(memory: Record | int, start: int, count: int) -> Floats:
 
 def assign(target: Record, source: Record) -> None:
     """Copies the fields that two records share, one being the other's base."""
-    size, promoted = min(target.size, source.size), target.buffer.dtype == object != source.buffer.dtype
-    target.buffer[:size] = (_as_objects(type(source), source.buffer) if promoted else source.buffer)[:size]
+    size, values = min(target.size, source.size), source.buffer
+    if target.buffer.dtype != values.dtype:  # only one of them holds its integers as bits
+        values = source.split()[0].buffer if values.dtype == object else _as_objects(type(source), values)
+    target.buffer[:size] = values[:size]
 
 
 def row_of(table: Floats, index: int, kind: type[Kind]) -> Kind:
@@ -221,7 +223,7 @@ def row_of(table: Floats, index: int, kind: type[Kind]) -> Kind:
 
     In lanes it is a `local`, so compiled code must not return it.
     """
-    rows, record = table[index], kind.generic()
+    record = kind.generic()
     for column in range(kind.size):
-        record.buffer[column] = rows[..., column][()]
+        record.buffer[column] = table[index, column]
     return record

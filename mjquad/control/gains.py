@@ -27,8 +27,8 @@ _CHANGE = re.compile(r"(?:^|@)([A-Za-z_]\w*)=([^@]*)$")
 Value = Annotated[
     Annotated[Number, Tag("[number]")]
     | Annotated[tuple[Number, ...], Tag("[list]")]
-    | Annotated[bool | str, Tag("[word]")],
-    Discriminator(lambda it: "[word]" if isinstance(it, bool | str) else "[list]" if np.ndim(it) else "[number]"),
+    | Annotated[bool | int | str, Tag("[exact]")],
+    Discriminator(lambda it: "[exact]" if isinstance(it, int | str) else "[list]" if np.ndim(it) else "[number]"),
 ]
 
 
@@ -127,7 +127,7 @@ def _converted(value: Any, gain: Gain) -> Any:
         return str(value).lower() in ("true", "1", "1.0")
     size = len(default) if isinstance(default, tuple) else 0
     parts = value.strip("[]").split(",") if isinstance(value, str) else value if np.ndim(value) == 1 else [value]
-    wanted = f"should be one finite number{f' or {size}' * bool(size)}, of at most 1e9"
+    wanted = f"should be one number{f' or {size}' * bool(size)}, finite and of at most 1e9"
     try:
         numbers = tuple(math.nan if isinstance(part, bool) else float(part) for part in parts)
     except (TypeError, ValueError):

@@ -3,7 +3,7 @@
 from mjquad.compiled.jit import subroutine
 from mjquad.compiled.records import Floats, assign, view
 from mjquad.compiled.rotations import from_euler, pointing
-from mjquad.compiled.vectors import UP, ZERO, Vec, norm
+from mjquad.compiled.vectors import UP, Vec, norm
 from mjquad.control.nominal import Nominal
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.references import Target
@@ -13,11 +13,11 @@ _TOLERANCE = 1e-4  # relative; an observation may have been through float32
 
 
 @subroutine
-def retargeted(nominal: Nominal, seen: Observation, preview: Floats, spare: Floats) -> Floats:
+def retargeted(nominal: Nominal, seen: Observation, jerk: Vec, snap: Vec, preview: Floats, spare: Floats) -> Floats:
     """The task's `preview` if `seen` shows its first row, and otherwise `spare`, filled to suit what it shows.
 
-    A target that moves as the reference does is taken for the reference, shifted. Any other is taken to keep its
-    acceleration. `spare` may be `preview` itself.
+    A target that moves as the reference does is taken for the reference, shifted. Any other is carried on from its
+    derivatives, up to `jerk` and `snap`. `spare` may be `preview` itself.
     """
     now = view(preview[0], Target)
     shift, push = seen.target_position - now.position, seen.target_acceleration - now.acceleration
@@ -32,9 +32,16 @@ def retargeted(nominal: Nominal, seen: Observation, preview: Floats, spare: Floa
         assign(target, view(preview[index], Target))
         target.position, target.acceleration = target.position + shift, target.acceleration + push
         if not alike:
-            target.position = seen.target_position + t * (seen.target_velocity + 0.5 * t * seen.target_acceleration)
-            target.velocity = seen.target_velocity + t * seen.target_acceleration
-            target.acceleration, target.jerk, target.snap = seen.target_acceleration, ZERO, ZERO
+            velocity, acceleration = seen.target_velocity, seen.target_acceleration
+            target.position = seen.target_position + t * (
+                velocity + t * (acceleration / 2 + t * (jerk + t * snap / 4) / 6)
+            )
+            target.velocity = velocity + t * (acceleration + t * (jerk / 2 + t * snap / 6))
+            target.acceleration, target.jerk, target.snap = (
+                acceleration + t * (jerk + t * snap / 2),
+                jerk + t * snap,
+                snap,
+            )
         if turned:
             target.attitude, target.yaw_rate = Vec(target.attitude.x, target.attitude.y, seen.target_yaw), 0.0
     first = view(spare[0], Target)

@@ -18,7 +18,7 @@ from mjquad.machine import core_count
 from mjquad.physics.state import OK, Status
 from mjquad.sim.batch import BatchSimulation, Reals
 from mjquad.sim.compiled_task import compile_task
-from mjquad.sim.engines import ENGINES
+from mjquad.sim.engines import check_engine
 from mjquad.sim.extensions import slices_of
 from mjquad.sim.kane_batch import KaneBatch
 from mjquad.sim.mujoco_batch import MujocoBatch
@@ -163,8 +163,7 @@ def load_batch(
         steps = _count("max_episode_steps", max_episode_steps, MAX_CONTROL_STEPS)
         resolved = load_task(resolved, {"duration": steps * resolved.dt})
     threads = _count("threads", core_count() if threads is None else threads, MAX_THREADS)
-    if engine not in ENGINES:
-        raise unknown("engine", engine, ENGINES)
+    check_engine(engine, resolved)
     kind = KaneBatch if engine == "kane" else MujocoBatch
     return BatchEnv(kind(resolved, _check_count(resolved, num_envs), threads, dtype_name(dtype)), seed)
 

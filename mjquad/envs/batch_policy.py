@@ -6,7 +6,7 @@ import numpy as np
 
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, Integers, assign, view
-from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, resized
+from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, ZERO, resized
 from mjquad.control.baseline import run_law
 from mjquad.control.controller import CompiledController, Controller, Instance
 from mjquad.control.inner_loops import Integrals
@@ -46,7 +46,7 @@ def _act(
             if params.table.pieces:
                 fill_preview(params, constants[3], row, steps[row], spare)
                 preview = spare
-            preview = retargeted(params.nominal, observation, preview, spare)
+            preview = retargeted(params.nominal, observation, ZERO, ZERO, preview, spare)
             output = run_law(law, gains, memories[row], params.nominal, observation, preview[0])
         elif modes[0] != modes[1]:
             assign(params.nominal.inner, view(memories[row], InnerGains))

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mjquad.compiled.boxed import unboxed
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import body_up, normalised
 from mjquad.compiled.vectors import NO_WRENCH, STOPPED, ZERO, Pair, Quat, Vec, Wrench, cross, resized, torque_of, total
 from mjquad.errors import InputError
 from mjquad.kane import generated_jacobians, generated_rates
 from mjquad.kane.engine import Motion, accelerations, kane_model, loads_on
+from mjquad.kane.operands import Operands
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY, Payload, Vehicle, load_vehicle
 from mjquad.physics.forces import Loads
@@ -21,6 +23,8 @@ from mjquad.physics.state import ExternalLoads, nominal_plant
 if TYPE_CHECKING:
     from mjquad.kane.derivation import Equations
 
+Parts = tuple[Vec, Vec, Quat, Vec, Pair, Pair]
+Inputs = tuple[Wrench, Vec, Vec, float]
 _PARTS = ("position", "velocity", "orientation", "angular_velocity", "swing", "swing_rate")
 
 
@@ -30,6 +34,9 @@ class Dynamics:
     The state x is position (3), velocity (3), orientation (4) and angular velocity (3), then with a payload swing (2)
     and swing rate (2). The input u is the wrench that acts now: thrust in N and three torques in N·m. `f` and
     `linearize` also take the outside loads `force`, `payload_force` and `rotor_momentum`, which are zero unless given.
+
+    `f`, `tension` and `loads` take NumPy arrays, torch tensors and JAX arrays, with any batch axes in front, or CasADi
+    column vectors. They return the same kind.
     """
 
     def __init__(self, vehicle: Vehicle | str, payload: Payload | None = None) -> None:
@@ -63,15 +70,18 @@ class Dynamics:
         x[:3], x[6] = position, 1.0
         return x, np.array([self.vehicle.mass * GRAVITY + load, load * hook.y, -load * hook.x, 0.0])
 
-    def f(self, x: ArrayLike, u: ArrayLike, **outside: Any) -> Floats:
-        """ẋ."""
-        (_, velocity, q, omega, _, rate), (linear, angular, swinging, _) = self._parts(x), self._solve(x, u, **outside)
+    def f(self, x: Any, u: Any, **outside: Any) -> Any:
+        """ẋ, (..., 13 or 17)."""
+        kind = Operands(x, u, *outside.values())
+        parts = _, velocity, q, omega, _, rate = self._parts(x, kind)
+        linear, angular, swinging, _ = self._solve(parts, _inputs(kind, u, **outside))
         spin = generated_rates.orientation_rate(q, omega)
-        return np.array([*velocity, *linear, *spin, *angular, *rate, *swinging][: self.size])
+        return kind.vector([*velocity, *linear, *spin, *angular, *rate, *swinging][: self.size])
 
-    def tension(self, x: ArrayLike, u: ArrayLike, **outside: Any) -> float:
+    def tension(self, x: Any, u: Any, **outside: Any) -> Any:
         """In the cable. Below zero, a real cable would be slack and these equations do not hold."""
-        return self._solve(x, u, **outside)[3]
+        kind = Operands(x, u, *outside.values())
+        return unboxed(self._solve(self._parts(x, kind), _inputs(kind, u, **outside))[3])
 
     def linearize(
         self, x: ArrayLike | None = None, u: ArrayLike | None = None, **outside: Any
@@ -81,55 +91,51 @@ class Dynamics:
         The quaternion's length is ignored. For an LQR about hover, drop row and column 6, which are q_w.
         """
         x, u = (given if given is not None else trim for given, trim in zip((x, u), self.hover(), strict=True))
-        linear, angular, swinging, _ = self._solve(x, u, **outside)
-        arguments = (*self._parts(x)[2:], *_inputs(u, **outside), self._parameters)
+        if np.ndim(x) != 1 or np.ndim(u) != 1:
+            raise InputError(f"linearize takes one point, of shapes ({self.size},) and (4,)")
+        parts, inputs = self._parts(np.asarray(x), Operands()), _inputs(Operands(), np.asarray(u), **outside)
+        linear, angular, swinging, _ = self._solve(parts, inputs)
+        arguments = (*parts[2:], *inputs, self._parameters)
         if self.payload:
             inertia, jacobian = generated_jacobians.slung(*arguments, (*linear, *angular, *swinging))
         else:
             inertia, jacobian = generated_jacobians.free(*arguments, (*linear, *angular))
         both = np.linalg.solve(np.reshape(inertia, (self.size, -1)), np.reshape(jacobian, (self.size, -1)))
-        q, length = np.array(self._parts(x)[2]), np.linalg.norm(np.asarray(x)[6:10])
+        q, length = np.array(parts[2]), np.linalg.norm(np.asarray(x)[6:10])
         both[:, 6:10] = both[:, 6:10] @ (np.eye(4) - np.outer(q, q)) / length
         return both[:, : self.size], both[:, self.size :]
 
-    def loads(self, x: ArrayLike, rotor_speed: ArrayLike, wind: ArrayLike = ZERO) -> dict[str, Any]:
+    def loads(self, x: Any, rotor_speed: Any, wind: Any = ZERO) -> dict[str, Any]:
         """What rotors at these speeds and the air do in the simulator, as arguments: `f(x, **loads(x, speeds))`."""
-        airframe, external = self._model.airframe, ExternalLoads(wind=_numbers(wind, 3, "wind"))
-        speed = resized(_numbers(rotor_speed, self.vehicle.rotors.count, "rotor_speed"), STOPPED)
-        motion = self._motion(x)._replace(rotor_speed=speed)
+        kind, airframe, external = Operands(x, rotor_speed, wind), self._model.airframe, ExternalLoads.generic()
+        external.wind = Vec(*kind.numbers(wind, 3, "wind"))
+        speed = resized(kind.numbers(rotor_speed, self.vehicle.rotors.count, "rotor_speed"), STOPPED)
+        motion = _motion(self._parts(x, kind))._replace(rotor_speed=speed)
         force, torque, pull = loads_on(self._model, self._plant, external, motion, NO_WRENCH)
         thrust = rotor_loads(airframe, self._plant, STOPPED, speed, ZERO)[0].z
         momentum = total(airframe.momentum * airframe.rotors.thrust * speed)
         u = Wrench(thrust, *(torque - cross(Vec(0.0, 0.0, momentum), motion.angular_velocity)))
-        force -= thrust * body_up(motion.orientation)
-        return {"u": u, "force": force, "payload_force": pull, "rotor_momentum": momentum}
+        vectors = {"u": u, "force": force - thrust * body_up(motion.orientation), "payload_force": pull}
+        return {name: kind.vector(values) for name, values in vectors.items()} | {"rotor_momentum": unboxed(momentum)}
 
-    def _parts(self, x: ArrayLike) -> tuple[Vec, Vec, Quat, Vec, Pair, Pair]:
-        s = [*_numbers(x, self.size, "x"), 0.0, 0.0, 0.0, 0.0]
+    def _parts(self, x: Any, kind: Operands) -> Parts:
+        s = [*kind.numbers(x, self.size, "x"), 0.0, 0.0, 0.0, 0.0]
         return Vec(*s[:3]), Vec(*s[3:6]), normalised(Quat(*s[6:10])), Vec(*s[10:13]), Pair(*s[13:15]), Pair(*s[15:17])
 
-    def _motion(self, x: ArrayLike) -> Motion:
-        position, velocity, q, omega, swing, rate = self._parts(x)
-        return Motion(position, velocity, q, omega, *cable_motion(swing, rate), STOPPED)
-
-    def _solve(self, x: ArrayLike, u: ArrayLike, **outside: Any) -> tuple[Vec, Vec, Pair, float]:
+    def _solve(self, parts: Parts, inputs: Inputs) -> tuple[Vec, Vec, Pair, float]:
         """The linear, angular and swing accelerations, and the tension."""
-        motion, (wrench, force, pull, momentum) = self._motion(x), _inputs(u, **outside)
+        motion, (wrench, force, pull, momentum) = _motion(parts), inputs
         up, gyroscopic = body_up(motion.orientation), cross(Vec(0.0, 0.0, momentum), motion.angular_velocity)
         loads = Loads(force + wrench.thrust * up, torque_of(wrench) + gyroscopic, pull)
         linear, angular, bending, tension = accelerations(self._model, self._plant, motion, loads)
-        return linear, angular, swing_acceleration(*self._parts(x)[4:], bending), tension
+        return linear, angular, swing_acceleration(*parts[4:], bending), tension
 
 
-def _inputs(
-    u: ArrayLike, force: ArrayLike = ZERO, payload_force: ArrayLike = ZERO, rotor_momentum: float = 0.0
-) -> tuple[Wrench, Vec, Vec, float]:
-    pushes = Vec(*_numbers(force, 3, "force")), Vec(*_numbers(payload_force, 3, "payload_force"))
-    return Wrench(*_numbers(u, 4, "u")), *pushes, rotor_momentum
+def _motion(parts: Parts) -> Motion:
+    position, velocity, q, omega, swing, rate = parts
+    return Motion(position, velocity, q, omega, *cable_motion(swing, rate), STOPPED)
 
 
-def _numbers(values: ArrayLike, count: int, name: str) -> list[float]:
-    array = np.asarray(values, dtype=float)
-    if array.shape != (count,):
-        raise InputError(f"{name} should have shape ({count},); got {array.shape}")
-    return array.tolist()
+def _inputs(kind: Operands, u: Any, force: Any = ZERO, payload_force: Any = ZERO, rotor_momentum: Any = 0.0) -> Inputs:
+    pushes = Vec(*kind.numbers(force, 3, "force")), Vec(*kind.numbers(payload_force, 3, "payload_force"))
+    return Wrench(*kind.numbers(u, 4, "u")), *pushes, kind.number(rotor_momentum)

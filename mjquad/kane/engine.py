@@ -73,7 +73,7 @@ def loads_on(model: KaneModel, plant: Plant, external: ExternalLoads, motion: Mo
     """With the wrench that drives the ideal plant."""
     position, velocity, q, omega, _, cable_rate, speed = motion
     ground_effect, payload_velocity = 0.0, velocity
-    if any_of(position.z < model.ground.ceiling):
+    if model.ground.law and any_of(position.z < model.ground.ceiling):
         ground_effect = extra_thrust(model.ground, position.z, q, speed)
     if model.airframe.slung:
         payload_velocity += plant.cable_length * cable_rate
@@ -121,10 +121,14 @@ def _motion_of(model: KaneModel, world: World) -> Motion:
 
 
 @inline
-def _store(model: KaneModel, world: World, motion: Motion, linear: Vec, tension: float, least: float) -> None:
+def _store(
+    model: KaneModel, world: World, motion: Motion, linear: Vec, tension: float, least: float, finish: bool
+) -> None:
     """`least` is the lowest tension since the last call."""
     state = world.state
-    state.position, state.velocity, state.orientation = motion.position, motion.velocity, normalised(motion.orientation)
+    state.position, state.velocity, state.orientation = motion.position, motion.velocity, motion.orientation
+    if finish:
+        state.orientation = normalised(motion.orientation)
     state.angular_velocity, state.rotor_speed = motion.angular_velocity, motion.rotor_speed
     state.accelerometer = to_body(state.orientation, linear + GRAVITY * UP)
     if model.airframe.slung:
@@ -142,28 +146,25 @@ def take_up(model: KaneModel, world: World) -> None:
 
 
 @inline
-def advance_leapfrog(model: KaneModel, world: World, steps: int) -> None:
+def advance_leapfrog(model: KaneModel, world: World, steps: int, finish: bool = True) -> None:
     """Speeds first and then coordinates, with the rotors' lag taken exactly: MuJoCo's order, at one evaluation a step.
 
     Gyroscopic and centripetal terms see the speeds half a step on. Taken at the old speeds they would add energy.
+    Without `finish` it stops short of the last evaluation, and the next call goes on as if there had been no break.
     """
     h, least, slung = model.timestep, 1.0, model.airframe.slung
     position, velocity, q, omega, n, n_rate, speed = _motion_of(model, world)
-    angular, bending = world.angular_acceleration, ZERO
+    linear, angular, bending, tension = ZERO, world.angular_acceleration, ZERO, 0.0
     if slung:
         bending = world.cable_acceleration
-    for step in range(steps + 1):
+    for step in range(steps + finish):
         motion = Motion(position, velocity, q, omega, n, n_rate, speed)
         if step < steps:
             motion = Motion(position, velocity, q, omega + 0.5 * h * angular, n, n_rate + 0.5 * h * bending, speed)
         linear, angular, bending, tension = _evaluate(model, world, motion)
         least = minimum(least, tension)
         if step == steps:
-            world.angular_acceleration = angular
-            if slung:
-                world.cable_acceleration = bending
-            _store(model, world, motion, linear, tension, least)
-            return
+            break
         velocity, omega = velocity + h * linear, omega + h * angular
         position += h * velocity
         q += h * generated_rates.orientation_rate(q, omega)
@@ -175,6 +176,10 @@ def advance_leapfrog(model: KaneModel, world: World, steps: int) -> None:
             n, n_rate = n + h * n_rate, n_rate - h * dot(n_rate, n_rate) * n
             shortening = 1.5 - 0.5 * dot(n, n)
             n, n_rate = shortening * n, shortening * n_rate
+    world.angular_acceleration = angular
+    if slung:
+        world.cable_acceleration = bending
+    _store(model, world, Motion(position, velocity, q, omega, n, n_rate, speed), linear, tension, least, finish)
 
 
 @inline
@@ -191,7 +196,7 @@ def _moved(a: Motion, h: float, b: Motion) -> Motion:
 
 
 @inline
-def advance_rk4(model: KaneModel, world: World, steps: int) -> None:
+def advance_rk4(model: KaneModel, world: World, steps: int, finish: bool = True) -> None:
     """The classical Runge-Kutta method, with the attitude and the cable put back to unit length at each stage."""
     h, least = model.timestep, 1.0
     start = trial = summed = _motion_of(model, world)
@@ -206,7 +211,7 @@ def advance_rk4(model: KaneModel, world: World, steps: int) -> None:
         if stage == 0:
             start, summed, least = trial, trial, minimum(least, tension)
         if evaluation == 4 * steps:
-            _store(model, world, trial, linear, tension, least)
+            _store(model, world, trial, linear, tension, least, finish)
         spin = generated_rates.orientation_rate(trial.orientation, omega)
         lag = (1.0 - model.airframe.ideal) * (world.control - speed) / world.plant.time_constant
         rate = Motion(velocity, linear, spin, angular, n_rate, bending, lag)
@@ -214,7 +219,7 @@ def advance_rk4(model: KaneModel, world: World, steps: int) -> None:
         trial = summed if stage == 3 else _moved(start, h if stage == 2 else 0.5 * h, rate)
 
 
-INTEGRATORS: dict[str, Callable[[KaneModel, World, int], None]] = {"implicitfast": advance_leapfrog, "rk4": advance_rk4}
+INTEGRATORS: dict[str, Callable[..., None]] = {"implicitfast": advance_leapfrog, "rk4": advance_rk4}
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mjquad.compiled.jit import inline, kernel, subroutine
+from mjquad.compiled.loops import iterate
 from mjquad.compiled.maths import any_of, clip, maximum, minimum
 from mjquad.compiled.records import Floats, Record, view
 from mjquad.compiled.vectors import MAX_ROTORS, NO_WRENCH, PerRotor, Wrench, resized, smallest, total
@@ -96,6 +97,14 @@ def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
 
 
 @inline
+def _project(allocation: Allocation, index: int, latest: tuple[PerRotor, PerRotor]) -> tuple[PerRotor, PerRotor]:
+    whole, last = latest
+    ahead = whole + index / (index + 3.0) * (whole - last)
+    step = clip(ahead, 0.0, 1.0) - ahead
+    return ahead + step - shares(allocation, wrench_of_thrusts(allocation.rotors, step * allocation.max_thrust)), whole
+
+
+@inline
 def _with_spare_rotors(allocation: Allocation, wrench: Wrench, level: PerRotor) -> PerRotor:
     """Goes from `level` toward the whole wrench, by shifting thrust among the rotors in ways that give none.
 
@@ -104,13 +113,7 @@ def _with_spare_rotors(allocation: Allocation, wrench: Wrench, level: PerRotor) 
     """
     whole = shares(allocation, wrench)
     if any_of(smallest(minimum(whole, 1.0 - whole)) < 0.0):
-        last = whole
-        for index in range(_PROJECTIONS):
-            ahead, last = whole + index / (index + 3.0) * (whole - last), whole
-            step = clip(ahead, 0.0, 1.0) - ahead
-            whole = (
-                ahead + step - shares(allocation, wrench_of_thrusts(allocation.rotors, step * allocation.max_thrust))
-            )
+        whole = iterate(_project, allocation, _PROJECTIONS, (whole, whole))[0]
     return level + (whole - level) * _room(level, whole - level, _SLACK)
 
 

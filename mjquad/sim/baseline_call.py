@@ -7,6 +7,7 @@ import numpy as np
 
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, view
+from mjquad.compiled.vectors import Vec
 from mjquad.control.baseline import run_law
 from mjquad.control.controller import CompiledController, baseline_controller
 from mjquad.control.gains import GainsLike
@@ -15,16 +16,28 @@ from mjquad.control.retargeting import retargeted
 from mjquad.control.user import Info
 from mjquad.errors import InputError
 from mjquad.sim.compiled_task import TaskParams, compile_task
+from mjquad.sim.true_state import place_of
 from mjquad.tasks.references import Target
 from mjquad.tasks.sensors import Observation
+
+
+class _Shown(Observation):
+    """With what a target of the user's own may also have."""
+
+    target_jerk: Vec
+    target_snap: Vec
+
+
+_OPTIONAL: dict[str, Any] = {name: place_of(name, kind=_Shown) for name in ("target_jerk", "target_snap")}
 
 
 @kernel
 def _call(
     params: Floats, preview: Floats, spare: Floats, seen: Floats, law: int, gains: Floats, memory: Floats, out: Floats
 ) -> None:
-    nominal, observation = view(params, TaskParams).nominal, view(seen, Observation)
-    output = run_law(law, gains, memory, nominal, observation, retargeted(nominal, observation, preview, spare)[0])
+    nominal, shown = view(params, TaskParams).nominal, view(seen, _Shown)
+    preview = retargeted(nominal, shown, shown.target_jerk, shown.target_snap, preview, spare)
+    output = run_law(law, gains, memory, nominal, shown, preview[0])
     for index in range(len(out)):
         out[index] = output[index]
 
@@ -38,15 +51,15 @@ class CallableBaseline:
 
     def __init__(self, controller: CompiledController, clock: Logbook) -> None:
         self.action, self.gains, self._controller, self._clock = controller.action, controller.gains, controller, clock
-        self._compiled, self._instance, self._seen = compile_task(controller.task), controller.instance(), Observation()
+        self._compiled, self._instance, self._seen = compile_task(controller.task), controller.instance(), _Shown()
         self._spare = np.zeros((controller.preview_rows, Target.size))
 
     def __call__(self, observation: Mapping[str, Any]) -> Floats:
         compiled, seen, instance = self._compiled, self._seen.buffer, self._instance
-        for name, span in compiled.spans.items():
+        for name, span in (compiled.spans | _OPTIONAL).items():
             try:
-                seen[span] = observation[name]
-            except (KeyError, TypeError, ValueError, IndexError):
+                seen[span] = observation.get(name, 0.0) if name in _OPTIONAL else observation[name]
+            except (AttributeError, KeyError, TypeError, ValueError, IndexError):
                 cure = f"an array of shape {seen[span].shape}, as in the observation that your class is given"
                 raise InputError(f"{self._controller.name} needs observation[{name!r}], {cure}") from None
         preview = compiled.targets[min(max(self._clock.step, 0), compiled.task.steps) :]

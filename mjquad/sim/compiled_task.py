@@ -121,7 +121,6 @@ class CompiledTask:
     """
 
     def __init__(self, task: Task) -> None:
-        task.hooks.check_loaded()
         self.task, self.rows, keys = task, courses.table_rows(task), np.arange(2)
         self.reshapes = any(name.startswith(("vehicle.", "payload.")) for name in task.ranges)
         many = self._many(self.draw(keys))

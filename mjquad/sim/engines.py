@@ -16,12 +16,15 @@ ENGINES = ("mujoco", "kane")
 _kane_engine = functools.lru_cache(maxsize=16)(KaneEngine)  # it has no state, and costs a tenth of a flight to make
 
 
-def make_engine(name: str, task: Task) -> Engine:
-    """The engine of this name, for one episode of a task at a time."""
+def check_engine(name: str, task: Task) -> None:
+    """Refuses an unknown engine, or one that cannot fly the task."""
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
-    if name == "mujoco":
-        return MujocoEngine(build_model(compile_task(task).example))
-    if task.needs_contact:
+    if name == "kane" and task.needs_contact:
         raise InputError(f"{task.name} touches the ground, which the Kane engine does not model; use engine=mujoco")
-    return _kane_engine(task)
+
+
+def make_engine(name: str, task: Task) -> Engine:
+    """The engine of this name, for one episode of a task at a time."""
+    check_engine(name, task)
+    return _kane_engine(task) if name == "kane" else MujocoEngine(build_model(compile_task(task).example))

@@ -65,6 +65,7 @@ class Extensible(abc.ABC):
     Attributes:
         shape: () for one episode, or (count,).
         extras: the further observations, by name.
+        observed: the shapes of those from `hooks.observe`.
     """
 
     task: Task
@@ -72,10 +73,10 @@ class Extensible(abc.ABC):
     shape: tuple[int, ...]
 
     def __init__(self, task: Task) -> None:
-        hooks = task.hooks
+        (hooks := task.hooks).check_loaded()
         self.load_hooks = [name for name in LOADS if getattr(hooks, name)]
         self.judges, self.observes = bool(hooks.reward or hooks.terminate), bool(hooks.observe or task.observation)
-        self.extras, self.past, self._observed = dict[str, Any](), np.zeros(0), Shapes()
+        self.extras, self.past, self.observed = dict[str, Any](), np.zeros(0), Shapes()
 
     @abc.abstractmethod
     def true_state(self) -> TrueState:
@@ -132,10 +133,10 @@ class Extensible(abc.ABC):
         self.extras = further(options, self.preview() if options.preview else None, action, self.past)
         if hooks.observe:
             returned, live = hooks.call("observe", state), self.current_statuses() != DIVERGED
-            self._observed = self._observed or observed_shapes(hooks, returned, self.shape)
-            if not isinstance(returned, Mapping) or returned.keys() != self._observed.keys():
-                raise hooks.refusal("observe", f"{returned!r:.60}, after a dict of {', '.join(self._observed)}")
-            for name, shape in self._observed.items():
+            self.observed = self.observed or observed_shapes(hooks, returned, self.shape)
+            if not isinstance(returned, Mapping) or returned.keys() != self.observed.keys():
+                raise hooks.refusal("observe", f"{returned!r:.60}, after a dict of {', '.join(self.observed)}")
+            for name, shape in self.observed.items():
                 values = hooks.checked(f"observe[{name!r}]", returned[name], self.shape, shape, live)
                 self.extras[name] = np.broadcast_to(values, self.shape + shape)
 

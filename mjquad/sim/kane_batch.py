@@ -158,7 +158,6 @@ class KaneBatch(BatchSimulation):
     """All rows share one `tick`, so their delay buffers turn together."""
 
     def __init__(self, task: Task, count: int, threads: int, dtype: str = "float64") -> None:
-        make_engine("kane", task)  # which refuses a task that it cannot fly
         self.layout = Layout(dtype, register_bytes() // np.dtype(dtype).itemsize, task.vehicle.rotors.count == 4)
         super().__init__(task, count, max(1, min(threads, count // _LEAST_FOR_A_THREAD)), dtype, self.layout.lanes)
         rows = len(self.statuses)

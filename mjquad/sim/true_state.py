@@ -16,8 +16,8 @@ Place = int | slice | np.ndarray  # indexes an `Episode`'s buffer
 _SLUNG = ("payload", "swing", "tension", "cable", "hook")
 
 
-def place_of(*names: str, kind: type[Record] = Episode) -> int | slice:
-    """Of a field, by the names that lead to it."""
+def place_of(*names: str, kind: type[Record] = Episode) -> Any:
+    """The index or the slice of a field, by the names that lead to it."""
     start = 0
     for name in names:
         field = kind.fields[name]

@@ -10,8 +10,10 @@ from scipy import optimize
 from scipy.spatial.transform import Rotation
 
 import mjquad
-from mjquad.baselines import adrc, flatness, lqr, mpc_solver, pid_bsm, steering, swing_network
+from mjquad.baselines import adrc, flatness, lqr, mpc_solver, pid_bsm, swing_network
+from mjquad.compiled.rotations import pointing
 from mjquad.compiled.vectors import ZERO, Quat, Vec
+from mjquad.control import steering
 from mjquad.control.controller import load_controller
 from mjquad.control.nominal import nominal_of
 
@@ -134,7 +136,7 @@ def test_swing_compensation_moves_the_setpoint_toward_the_load(axis):
 
 def test_the_wanted_attitude_points_the_thrust_and_its_error_splits_into_tilt_and_yaw():
     lift = Vec(3.0, -4.0, 9.0)
-    wanted = steering.pointing(lift, 2.0)
+    wanted = pointing(lift, 2.0)
     turn = Rotation.from_quat(wanted, scalar_first=True)
     np.testing.assert_allclose(turn.apply([0, 0, 1]), np.array(lift) / np.linalg.norm(lift))
     assert turn.as_euler("xyz")[2] == pytest.approx(2.0)
@@ -152,7 +154,7 @@ def test_the_flat_state_satisfies_kanes_equations():
         return flat, np.array([np.arctan2(flat.cable.x, -flat.cable.z), np.arcsin(flat.cable.y)])
 
     (before, early), (now, swing), (after, late) = (state(5.1 + shift) for shift in (-h, 0, h))
-    x = [*now.position, *now.velocity, *steering.pointing(now.thrust, 0.0), 0, 0, 0, *swing, *(late - early) / (2 * h)]
+    x = [*now.position, *now.velocity, *pointing(now.thrust, 0.0), 0, 0, 0, *swing, *(late - early) / (2 * h)]
     rate = model.f(x, [np.linalg.norm(now.thrust), 0, 0, 0])
     np.testing.assert_allclose(rate[3:6], np.array(after.velocity - before.velocity) / (2 * h), atol=1e-6)
     np.testing.assert_allclose(rate[15:], (late - 2 * swing + early) / h**2, atol=1e-4)

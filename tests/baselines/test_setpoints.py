@@ -97,7 +97,14 @@ def circle(time):
 @pytest.mark.parametrize("task", ["hover", "spiral"])
 @pytest.mark.parametrize("name", ["pid", "geometric", "indi", "lqr", "mpc", "ppo"])
 def test_a_baseline_follows_a_target_of_ones_own(name, task):
-    own = wrapping(name, lambda observation, time: observation | circle(time) | {"target_yaw": 0.4})
+    def higher(time):
+        optional = {
+            "target_jerk": -circle(time)["target_velocity"],
+            "target_snap": -circle(time)["target_acceleration"],
+        }
+        return optional if name == "ppo" else {}
+
+    own = wrapping(name, lambda observation, time: observation | circle(time) | {"target_yaw": 0.4} | higher(time))
     common = {"duration": 10, "termination.distance": None, "start.position": [0, 0, 5]}
     run = mjquad.run(task, own, overrides=common)
     path = {"hooks.reference": lambda times, rng: [[*circle(time)["target_position"], 0.4] for time in times]}
@@ -173,7 +180,7 @@ def test_gains_may_be_booleans_integers_and_text(tmp_path, capsys):
     board = command(
         f"leaderboard controller={__file__}:Probe,{__file__}:Probe@kp=0.2 controllers=none tasks=hover seeds=2"
     )
-    scores = {cell["controller"]: cell["score"]["mean"] for cell in board["cells"]}
+    scores = {cell["controller"]: cell["score"]["value"] for cell in board["cells"]}
     assert scores["Probe"] > scores["Probe@kp=0.2"] + 100
 
 

@@ -112,7 +112,7 @@ def test_a_ported_policy_is_ranked_holds_its_action_and_names_what_it_lacks():
     score = mjquad.run("hover", controller).score
     assert score > 750 and calls == [np.float32] * 500
     [cell] = mjquad.leaderboard(controller, tasks=["hover"], controllers=[], seeds=1).document["cells"]
-    assert (cell["controller"], cell["score"]["mean"]) == ("towards", pytest.approx(score))
+    assert (cell["controller"], cell["score"]["value"]) == ("towards", pytest.approx(score))
     with pytest.raises(mjquad.InputError, match="rotor_speed"):
         mjquad.run("hover", controller, overrides={"vehicle": "hexa"})
     with pytest.raises(mjquad.InputError, match="NormalizeObservation changes"):

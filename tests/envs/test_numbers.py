@@ -8,6 +8,7 @@ import mjquad
 from mjquad.compiled.vectors import STOPPED, resized
 from mjquad.kane import engine
 from mjquad.sim import step
+from mjquad.tasks.references import Target
 
 FLAWS = {"mismatch.mass": 0.1, "sensors.noise.position": 0.01, "sensors.delay": 0.02, "command_delay": 0.01}
 CASES = {
@@ -57,17 +58,19 @@ def test_another_dtype_is_refused():
 @pytest.mark.parametrize("task", ["hover", "slung_turbulence"])
 def test_the_step_runs_uncompiled_on_numpy_arrays(task):
     batch = mjquad.load_batch(task, 5, "kane", 7, {"mismatch.mass": 0.1, "sensors.noise.position": 0.01})
-    compiled, model = batch.simulation.compiled, batch.simulation.engine.handle
+    compiled, model = batch.simulation.compiled, batch.simulation.compiled.params.kane
     params, targets, episode = compiled.params, compiled.targets, step.Episode.generic()
     episode.seed = 7 + np.arange(5)
-    step.draw(params, targets, episode)
+    step.draw(params, Target(targets[0]), episode)
     engine.take_up(model, episode.world)
     engine.advance_leapfrog(model, episode.world, 0)
-    step.sense_first(params, targets, episode, [])
+    step.sense_first(params, Target(targets[0]), episode, [])
     batch.reset()
     for tick, actions in enumerate(np.random.default_rng(0).uniform(-0.2, 0.0, (10, 5, 4))):
         episode.action = resized(actions.T, STOPPED)
-        step.step(params, targets, episode, [], tick, batch.simulation.mode, model, engine.advance_leapfrog)
+        step.step(
+            params, Target(targets[tick + 1]), episode, [], tick, batch.simulation.mode, model, engine.advance_leapfrog
+        )
         observations, rewards, *_ = batch.step(actions)
         seen = np.column_stack([np.broadcast_to(value, 5) for value in episode.observation.buffer[compiled.flat_index]])
         np.testing.assert_allclose(seen, observations, atol=1e-9)

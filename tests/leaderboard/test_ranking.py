@@ -107,7 +107,7 @@ def test_after_an_edit_to_the_source_a_cell_stands_only_if_it_flies_the_same(roo
     shutil.copytree(Path(mjquad.__file__).parent, tmp_path / "mjquad", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("assets", "tasks", "baselines"):
         (tmp_path / name).symlink_to(files.DATA / name)
-    steering = tmp_path / "mjquad/baselines/steering.py"
+    steering = tmp_path / "mjquad/control/steering.py"
     old = "thrust = total_mass(nominal) * (acceleration.z + GRAVITY) / max"
     assert old in steering.read_text()
     steering.write_text(steering.read_text().replace(old, old.replace("(acceleration.z", "(-acceleration.z")))

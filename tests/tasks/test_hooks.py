@@ -190,7 +190,7 @@ def test_the_leaderboard_never_reuses_a_result_with_hooks(folder, capsys):
         (folder / "beside.py").write_text(f"SIZE = {size}")
         document = command(capsys, line)
         assert document["episodes"]["flown"] == 2
-        scores.append(document["cells"][0]["score"]["mean"])
+        scores.append(document["cells"][0]["score"]["value"])
     assert scores[0] == pytest.approx(np.mean([mjquad.run("hover", "pid", seed).score for seed in (0, 1)]))
     assert scores[1] < scores[0] - 100
 
@@ -198,7 +198,7 @@ def test_the_leaderboard_never_reuses_a_result_with_hooks(folder, capsys):
 def test_sweep_tune_and_train_fly_hooks_and_ranges(folder, capsys):
     common = "task=hover duration=1 hooks.reward=mine.py:half wind.speed=[0,2]"
     curve = command(capsys, f"sweep {common} field=mismatch.mass values=0,0.1 seeds=2")["curves"][0]
-    assert [point["score"]["mean"] for point in curve["points"]] == [500, 500]
+    assert [point["score"]["value"] for point in curve["points"]] == [500, 500]
     assert command(capsys, curve["replay"].removeprefix("mjquad ").replace("'", ""))["score"] == 500
     assert command(capsys, f"tune controller=pid {common} episodes=40")["after"]["score"] == 500
     pytest.importorskip("torch")

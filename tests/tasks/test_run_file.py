@@ -29,7 +29,7 @@ def test_the_file_needs_only_numpy_and_json(saved):
     with np.load(saved[1], allow_pickle=False) as archive:
         header = json.loads(archive["header"].item())
         assert archive["position"].shape == (201, 3)
-    assert (header["format"], header["seed"], header["task"]["payload"]["mass"]) == (2, 4, 0.3)
+    assert (header["format"], header["seed"], header["task"]["payload"]["mass"]) == (3, 4, 0.3)
     assert {"mjquad", "mujoco", "numba"} <= set(header["versions"])
 
 
@@ -41,7 +41,7 @@ def test_a_truncated_file_is_named_as_such(saved, kept):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version", "message"), [("run", 3, "upgrade mjquad"), ("weights", 1, "not a run file")]
+    ("kind", "version", "message"), [("run", 4, "upgrade mjquad"), ("weights", 1, "not a run file")]
 )
 def test_another_kind_or_a_newer_format_is_refused(tmp_path, kind, version, message):
     files.write_arrays(tmp_path / "other.npz", kind, version, {}, {})

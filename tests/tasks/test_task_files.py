@@ -34,7 +34,10 @@ def test_a_shipped_task_survives_being_stored(name):
         ({"timestep": 1e-6, "duration": 3600}, "the limits are"),
         ({"control_rate": 200, "timestep": 0.002}, "timestep = 0.002 must divide the control period of 0.005 s"),
         ({"sensors.delay": 0.004}, "sensors.delay = 0.004 must be a whole number of control periods"),
-        ({"action": "torque"}, "action = 'torque': should be 'rotors', 'wrench' or 'body_rates'"),
+        (
+            {"action": "torque"},
+            "action = 'torque': should be 'rotors', 'wrench', 'body_rates', 'attitude', 'acceleration' or 'velocity'",
+        ),
         ({"payload": "none"}, "disturbances.gust acts on a payload, and there is none"),
         ({"reference.times": [1, 2]}, "there are 3 points and 2 times"),
         ({"reference.times": [1, 3, 2]}, "times must rise, and do not after 3.0"),
