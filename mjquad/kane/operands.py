@@ -40,7 +40,7 @@ class Operands:
             values = np.asarray(values, float) if library_of(values) is np else values
             shape, parts = tuple(values.shape), None
         if shape[-1:] != (count,):
-            raise InputError(f"{name} should have shape ({count},), or (..., {count}) in a batch; got {shape}")
+            raise InputError(f"{name} should have shape ({count},); got {shape}. Any batch axes go in front")
         if isinstance(values, np.ndarray) and values.ndim == 1:
             return values.tolist()
         return [self.number(values[..., index] if parts is None else parts[index]) for index in range(count)]

@@ -93,7 +93,8 @@ def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
     level += twist * _room(level, twist, _TINY)
     if allocation.count > 4:
         level = _with_spare_rotors(allocation, wrench, level)
-    return clip(2.0 * level - 1.0, -1.0, 1.0)
+    # A stopped rotor is made exactly so, as its speed is a square root, which would magnify the rounding.
+    return clip(2.0 * level - 1.0 - 1e-11 * clip(2.0 - 1e12 * level, 0.0, 1.0), -1.0, 1.0)
 
 
 @inline

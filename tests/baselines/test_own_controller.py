@@ -74,7 +74,7 @@ def test_it_is_built_once_an_episode_from_the_nominal_plant():
         ('"velocity"', '"speed"', ":Mine", "line 14, in __call__: KeyError: 'speed'"),
         (", 0, 0, 0]", ", 0, 0]", ":Mine", "the output of Mine should be four finite numbers"),
         (", 0, 0, 0]", ", 0, 0, float('nan')]", ":Mine", "nan]"),
-        ('print("built")', 'self.action = "rotors"', ":Mine", "set action = 'rotors' on the class"),
+        ('print("built")', 'self.action = "rotor"', ":Mine", "Mine.action: unknown action mode 'rotor'"),
         ("(1.0, 50.0)", "(50.0, 1.0)", ":Mine", "should be (low, high)"),
     ],
 )

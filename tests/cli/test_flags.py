@@ -112,7 +112,7 @@ def test_the_debugger_opens_in_the_users_frame(tmp_path):
     (tmp_path / "mine.py").write_text(BROKEN)
     done, shown = in_terminal([*SHORT, f"controller={tmp_path / 'mine.py'}:Broken"], "p clue\nq\n")
     assert "mine.py(8)__call__()" in shown and "(Pdb) 42" in shown
-    assert done.returncode == 2 and done.stderr.endswith("line 8, in __call__: RuntimeError: no thrust\n")
+    assert done.returncode == 2 and "line 8, in __call__: RuntimeError: no thrust (at 0 s of simulated" in done.stderr
 
 
 def test_the_debugger_stays_shut_for_a_mistyped_key():

@@ -93,7 +93,7 @@ def test_gradients_match_finite_differences(case, float64):
     for index, (leaf, slope) in enumerate(zip(leaves, slopes, strict=True)):
         move = 1e-6 * np.abs(leaf).max() * random.normal(size=leaf.shape) if leaf.any() else 1e-6 * np.ones(leaf.shape)
         high, low = (total(*tree.unflatten([*leaves[:index], leaf + it, *leaves[index + 1 :]])) for it in (move, -move))
-        assert high != low and (slope * move).sum() == pytest.approx((high - low) / 2, rel=1e-4), index
+        assert high != low and float((slope * move).sum()) == pytest.approx(float(high - low) / 2, rel=1e-4), index
 
 
 @pytest.mark.parametrize("mode", ["rotors", "velocity"])
@@ -102,7 +102,7 @@ def test_gradients_are_finite_at_an_exact_hover_in_float32(mode):
     trim = mjquad.run("hover", overrides=still | {"duration": 0.01}).signals["command"][0] * (mode == "rotors")
     total = returns(mjquad.load_jax("hover", still))
     value, slopes = jax.value_and_grad(total, (0, 1))(jnp.tile(trim, (20, 1)), {"velocity": jnp.zeros(3), "mass": 1.5})
-    assert value == pytest.approx(20) and all(np.isfinite(slope).all() for slope in jax.tree.leaves(slopes))
+    assert float(value) == pytest.approx(20) and all(np.isfinite(slope).all() for slope in jax.tree.leaves(slopes))
 
 
 def test_a_key_is_a_seed_and_mistakes_are_named():

@@ -61,7 +61,7 @@ def test_the_shipped_constants_lie_in_the_learners_range_and_change_nothing_else
     ranges = search.ranges(start)
     assert "search=true" in best.tuning["command"]
     for name, value in best.gains.items():
-        low, high = ranges[name][1:] if name in ranges else [start.gains[name]] * 2
+        low, high = ranges[name][1:3] if name in ranges else [start.gains[name]] * 2
         assert np.all(np.less_equal(low, value) & np.less_equal(value, high)), name
 
 
