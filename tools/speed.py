@@ -1,7 +1,7 @@
 """Times mjquad beside bare MuJoCo and beside its peers, in one run, and prints Markdown tables.
 
     pip install ".[peers]"
-    python tools/speed.py [flights] [baselines] [batches] [commands] [learning] [publish]
+    python tools/speed.py [flights] [baselines] [batches] [research] [gradients] [commands] [learning] [publish]
 
 `publish` also writes them into docs/speed.md. Use an idle Linux machine.
 "Bare" is what MuJoCo itself takes for the same control steps: mj_step n times and one mj_forward.
@@ -20,6 +20,7 @@ from typing import Any
 import gymnasium
 import mujoco.batch
 import numpy as np
+import speed_research
 from timing import best_time, process
 
 import mjquad
@@ -83,12 +84,15 @@ def stepped(task: str, interface: str, engine: str = "mujoco") -> float:
     return 6 / best_time(episode, repeats=15)
 
 
+def _figures(script: str, *arguments: str) -> Any:
+    """What a script beside this one measures in a process of its own."""
+    command = [sys.executable, str(Path(__file__).with_name(script)), *arguments]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+
+
 @functools.cache
 def peers() -> dict[str, float]:
-    script = Path(__file__).with_name("speed_peers.py")
-    return json.loads(
-        subprocess.run([sys.executable, script], check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1]
-    )
+    return _figures("speed_peers.py")
 
 
 def _beside(work: str, ours: float, floor: float | None, peer: str) -> list[str]:
@@ -103,9 +107,14 @@ def flights() -> Rows:
     yield _beside("`run`: `pid` on `hover`", flown("hover", "pid"), hover, "crazyflow compiled")
     yield _beside("`run`: `swing_adam` on `slung_load`", flown("slung_load", "swing_adam"), slung, "udaan")
     yield _beside("`run`: a Python controller", flown("hover", Trivial), hover, "crazyflow from Python")
+    hooked = {"hooks.force": speed_research.ceiling}
+    yield _beside(
+        "`run`: `pid` with a force hook", flown("hover", "pid", "mujoco", **hooked), hover, "crazyflow from Python"
+    )
     yield _beside("`run` on Kane: `pid` on `hover`", flown("hover", "pid", "kane"), None, "crazyflow compiled")
     yield _beside("`run` on Kane: `swing_adam`", flown("slung_load", "swing_adam", "kane"), None, "udaan")
     yield _beside("`run` on Kane: a Python controller", flown("hover", Trivial, "kane"), None, "crazyflow from Python")
+    yield _beside("`run` on Kane: a force hook", flown("hover", "pid", "kane", **hooked), None, "crazyflow from Python")
     yield _beside("`env.step` on `hover`", stepped("hover", "dm"), hover, "crazyflow environment")
     yield _beside("`env.step` on `slung_load`", stepped("slung_load", "dm"), slung, "udaan")
     yield _beside("Gymnasium `step` on `hover`", stepped("hover", "gymnasium"), hover, "rotorpy")
@@ -165,6 +174,26 @@ def batches() -> Rows:
         yield f"`{task}`", "MuJoCo", f"{count:,}", str(threads), "float64", f"{ours:,.0f}", beside
 
 
+def research() -> Rows:
+    yield "4,096 `hover` environments on Kane, with", "Steps a second", "Beside"
+    rates = dict(speed_research.batch_rates())
+    for name, rate in rates.items():
+        yield name, f"{rate:,.0f}", f"{rates['nothing'] / rate:.2f} × the time with nothing" * (name != "nothing")
+    yield "`geometric` as their policy", f"{speed_research.policy_rate('geometric'):,.0f}", ""
+    works = "`sb3_vec_env`, under random actions", "`sb3_vec_env`, under PPO's `collect_rollouts`"
+    for work, (ours, theirs) in zip(works, speed_research.collection_rates(4096), strict=True):
+        yield work, f"{ours:,.0f}", f"{ours / theirs:.0f} × `make_vec_env`'s {theirs:,.0f}"
+
+
+def gradients() -> Rows:
+    yield "4,096 JAX environments", "ns a step", "× crazyflow", "With the gradient of 100 steps", "× crazyflow"
+    figures = _figures("speed_jax.py", "hover", "slung_load", "figure_eight")
+    for name, times in figures.items():
+        pairs = zip(times, figures["crazyflow"], strict=True)
+        label = name if name == "crazyflow" else f"`{name}`"
+        yield label, *(text for ours, theirs in pairs for text in (f"{ours:,.0f}", f"{theirs / ours:.1f}"))
+
+
 _EXAMPLES = Path(__file__).parents[1] / "examples"
 _COMMAND = "from mjquad.cli import main\nsys.exit(main(sys.argv[1:]))"
 _BATCH = "import mjquad\ne = mjquad.load_batch('hover', {}, '{}')\ne.reset()\ne.step([[0.0] * 4] * e.num_envs)"
@@ -221,7 +250,7 @@ def learning() -> Rows:
 
 
 SECTIONS: dict[str, Callable[[], Rows]] = {
-    part.__name__: part for part in (flights, baselines, batches, commands, learning)
+    part.__name__: part for part in (flights, baselines, batches, research, gradients, commands, learning)
 }
 
 if __name__ == "__main__":

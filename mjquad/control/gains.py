@@ -42,6 +42,9 @@ class GainsFile(FileSpec):
         files.write_text(path, tomli_w.dumps({key: value for key, value in self.model_dump().items() if value}))
 
 
+_checked_presets: dict[tuple[str, bytes], GainsFile] = {}  # as checking one takes a tenth of a short flight
+
+
 @functools.cache
 def preset_names(controller: str) -> tuple[str, ...]:
     """Of a baseline's shipped gains."""
@@ -96,7 +99,9 @@ def resolve_gains(
         changes = GainsFile.model_construct(gains=(changes.gains if changes else {}) | own)
     base = GainsFile.model_construct(gains={})
     if preset != DEFAULT:
-        base = _read(PRESETS / controller / f"{preset}.toml", controller, declared)
+        path = PRESETS / controller / f"{preset}.toml"
+        key = controller, path.read_bytes()
+        base = _checked_presets[key] = _checked_presets.get(key) or _read(path, controller, declared)
     values = {name: gain.default for name, gain in declared.items()} | base.gains | (changes or base).gains
     return (changes or base).model_copy(update={"controller": controller, "gains": values})
 

@@ -20,6 +20,7 @@ from mjquad.compiled.records import assign
 from mjquad.compiled.vectors import STOPPED, Inertia, resized
 from mjquad.envs.jax_hooks import on_host, returned
 from mjquad.envs.jax_records import Columns, Leaves, Packing, box, in_any, stacked
+from mjquad.envs.jax_sharing import with_sharing
 from mjquad.kane.engine import INTEGRATORS, take_up
 from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, SYMMETRIC, Plant
 from mjquad.sim import step as stages
@@ -85,7 +86,9 @@ class JaxEnv:
         self._places, self._observed, self._loops = state_places(task), _hooked_shapes(task), dict[bool, set[int]]()
         self.packing = Packing([Episode, *[Delayed] * self.compiled.delay_rows])
         self._settle()
-        self._compiled_reset, self.step = jax.jit(self._reset), jax.jit(self._step)
+        self._compiled_reset = jax.jit(self._reset)
+        # A gradient is twice as quick if it computes the step again than if it stores all that the step went through.
+        self._compiled_step = jax.jit(jax.checkpoint(functools.partial(with_sharing, self._step)))
         self.observation_slices = slices_of(self.observation_shapes())
         self.observation_size = max(each.stop for each in self.observation_slices.values())
 
@@ -191,7 +194,9 @@ class JaxEnv:
         else:
             margin = self.dt * (abs(state.velocity.z) + 0.5 * _HARDEST_FALL * self.dt)
             near = where(flight.episode.status == FLYING, state.position.z - margin < model.ground.ceiling, False)
-            leaves = jax.lax.cond(in_any(unboxed(near)), jax.checkpoint(branch(True)), branch(False))
+            leaves = jax.lax.cond(
+                in_any(unboxed(near)), jax.checkpoint(branch(True)), functools.partial(with_sharing, branch(False))
+            )
         flight.buffer[:] = self.packing.unpack(leaves, flight.buffer)
 
     def _advance(self, flight: _Flight, action: jax.Array) -> None:
@@ -213,17 +218,21 @@ class JaxEnv:
             own = box(returned(hooks, "reward", self._truth(flight), ()))
             episode.reward = where(episode.status == DIVERGED, 0.0, own)
 
-    def _step(self, state: EnvState, action: Any) -> tuple[EnvState, jax.Array, jax.Array, jax.Array]:
+    def step(self, state: EnvState, action: Any) -> tuple[EnvState, jax.Array, jax.Array, jax.Array]:
         """The next state, its observation, the reward, and whether the episode has ended.
 
         The action is in [−1, 1], and is clipped. An episode that has ended stays as it is, and earns nothing.
         """
-        action, flying = jnp.asarray(action, float), state.episode[_STATUS] == FLYING
-        if action.shape != (self.action_size,) or flying.shape:
+        action = jnp.asarray(action, float)
+        if action.shape != (self.action_size,) or state.episode[_STATUS].shape:
             raise InputError(
                 f"step takes one state and an action of shape ({self.action_size},), not {action.shape}; jax.vmap makes"
                 " a batch"
             )
+        return self._compiled_step(state, action)
+
+    def _step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, jax.Array, jax.Array, jax.Array]:
+        flying = state.episode[_STATUS] == FLYING
         self._advance(flight := _Flight(self, state), action)
         reward = jnp.where(flying, stacked(flight.episode.reward), 0.0)
         leaves = jax.tree.map(functools.partial(_either, flying), self.packing.pack(flight.buffer), state.episode)

@@ -1,5 +1,6 @@
 """Records as JAX pytrees, with one array for each element that is not a constant."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from mjquad.compiled.boxed import Boxed, SignedWord, Word, unboxed
 from mjquad.compiled.records import Floats, Record
+from mjquad.envs.jax_sharing import with_sharing
 
 Leaves = dict[int, Any]  # by place in a buffer: an array, or the two halves of a `Word`
 
@@ -72,7 +74,9 @@ class Packing:
             change(changed := self.unpack(leaves, buffer))
             return self.pack(changed, places), None
 
-        buffer[:] = self.unpack(jax.lax.scan(body, self.pack(buffer, places), length=count)[0], buffer)
+        buffer[:] = self.unpack(
+            jax.lax.scan(functools.partial(with_sharing, body), self.pack(buffer, places), length=count)[0], buffer
+        )
 
 
 def _differ(before: Any, after: Any) -> bool:

@@ -118,7 +118,7 @@ class Policy:
             self._calls = -1
         return self.act(time_step.observation)
 
-    def act(self, observation: Mapping[str, Floats] | Floats) -> Floats:
+    def act(self, observation: Any) -> Any:
         """The action for an observation, named or flat."""
         compiled, seen = self._compiled, self._observation
         try:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mjquad.compiled.jit import kernel
 from mjquad.compiled.records import Floats, Record, elements, view
-from mjquad.compiled.vectors import MAX_ROTORS, STOPPED, resized
+from mjquad.compiled.vectors import STOPPED
 from mjquad.control.actions import to_action
 from mjquad.control.baseline import run_law
 from mjquad.control.controller import Controller, ControllerLike, Instance, default_controller, load_controller
@@ -18,7 +18,7 @@ from mjquad.sim.compiled_task import TaskParams
 from mjquad.sim.engines import make_engine
 from mjquad.sim.flight_log import FlightLog, drawn_by, onset_of, write_row
 from mjquad.sim.run import Run
-from mjquad.sim.simulation import Simulation, step_one
+from mjquad.sim.simulation import Simulation, set_action, step_one
 from mjquad.sim.step import Delayed, Episode
 from mjquad.tasks.action_modes import ACTION_MODES
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
@@ -53,16 +53,20 @@ _TARGET, _DELAYED = Target.size, Delayed.size
 
 @kernel
 def _fly(wires: Floats, given: Floats, steps: int) -> int:
-    """Flies up to `steps` control steps, and returns the status."""
+    """Flies up to `steps` control steps, and returns the status. With none, it writes the present row of the log."""
     wiring = view(wires, _Wiring)
     params, episode, engine = view(wiring.params, TaskParams), view(wiring.episode, Episode), wiring.engine
     targets = elements(wiring.targets, 0, wiring.target_rows * _TARGET).reshape((wiring.target_rows, _TARGET))
     delays = elements(wiring.delays, 0, wiring.delay_rows * _DELAYED).reshape((wiring.delay_rows, _DELAYED))
-    output, last = resized(given, STOPPED) if len(given) else STOPPED, episode.step + steps
+    if len(given):
+        episode.action = STOPPED
+        set_action(episode, given)
+    output, first = episode.action, episode.step
     while True:
-        row = elements(wiring.log, episode.step * wiring.width, wiring.width)
-        write_row(episode, wiring.measures, wiring.memory, wiring.logged_from, row)
-        if episode.status != FLYING or episode.step == last:
+        if episode.step > first or not steps:
+            row = elements(wiring.log, episode.step * wiring.width, wiring.width)
+            write_row(episode, wiring.measures, wiring.memory, wiring.logged_from, row)
+        if episode.status != FLYING or episode.step == first + steps:
             return episode.status
         if wiring.law:
             preview = targets[episode.step]
@@ -128,22 +132,25 @@ class Flight:
                 self.instance.close()
 
     def _advance(self, steps: int) -> None:
-        simulation, output, wires, given = self.simulation, self.instance.output, self._wires, np.zeros(MAX_ROTORS)
+        simulation, output, wires, observe = (
+            self.simulation,
+            self.instance.output,
+            self._wires,
+            self.simulation.observation,
+        )
         after = simulation.judges or (simulation.observes and (not self.flown.law or self.task.hooks.observe))
-        stride = 1 if after or simulation.load_hooks else max(min(self.instance.steps_at_once, steps), 1)
-        observe, size = simulation.observation, 0 if self.flown.law else self.task.action_size(self.instance.action)
-        for _ in range(0, steps, stride):
-            if self.done:
-                return
-            if size:
-                given[:size] = output(observe)
-            if simulation.load_hooks:
+        before = simulation.load_hooks
+        stride = 1 if after or before else max(min(self.instance.steps_at_once, steps), 1)
+        for _ in range(0, 0 if self.done else steps, stride):
+            if before:
                 simulation.add_loads()
-            status = _fly(wires, given, stride)
+            status = _fly(wires, output(observe), stride)
             if after:
                 simulation.after_step(status)
-                status = _fly(wires, given, 0)
-            self.done = status != FLYING
+                status = _fly(wires, _NOTHING, 0)
+            if status:
+                self.done = True
+                return
 
     def _fail(self, error: BaseException) -> None:
         when = f"at {self.simulation.episode.step / self.task.control_rate:g} s of simulated time"
