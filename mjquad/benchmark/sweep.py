@@ -1,28 +1,36 @@
 """Score against one field of a task, for several controllers, and where each fails."""
 
 import json
-import os
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 
 from mjquad import files
-from mjquad.benchmark.evaluation.cells import Entry, cells_of, entries_of, labelled
+from mjquad.benchmark.evaluation.cells import cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
 from mjquad.benchmark.evaluation.store import Store
-from mjquad.benchmark.leaderboard.notes import caption, crash_lines
+from mjquad.benchmark.leaderboard.notes import caption, crash_lines, reward_warning
 from mjquad.benchmark.leaderboard.standings import Document, about, summary
-from mjquad.benchmark.leaderboard.tables import score_of
+from mjquad.benchmark.leaderboard.tables import decimals_of, score_of
+from mjquad.benchmark.replay_command import replay_command
 from mjquad.benchmark.reports import check_folder, estimate_columns, write_csv, write_files, write_reports
 from mjquad.control.controller import ControllerLike, default_controller
 from mjquad.control.gains import GainsLike
 from mjquad.errors import InputError
-from mjquad.reporting.formats import MISSING, Number, Table, markdown, markdown_text, marked, percent, shown_overrides
+from mjquad.reporting.formats import (
+    MISSING,
+    Number,
+    Table,
+    markdown,
+    markdown_text,
+    marked,
+    percent,
+    plain,
+    shown_overrides,
+)
 from mjquad.reporting.latex import latex
 from mjquad.tasks.catalogue import Overrides, load_task
 
@@ -58,8 +66,8 @@ def sweep(
     check_size(len(values), seeds)
     if folder:
         check_folder(folder, FILES, overwrite)
-    values = json.loads(json.dumps(list(values), default=_plain))
-    tasks = [load_task(task, overrides | {field: value}) for value in values]
+    changes, values = [overrides | {field: value} for value in values], [plain(value) for value in values]
+    tasks = [load_task(task, each) for each in changes]
     entries = labelled(entries_of(controller or default_controller(tasks[0]), gains))
     with Pool(workers, cluster, timeout) as pool:
         cells = []
@@ -71,53 +79,41 @@ def sweep(
         results = evaluate(cells, seeds, pool, Store(folder), progress)
     curves = []
     for label, entry in entries.items():
-        curve = _curve(label, values, [each for each in results if each.cell.label == label])
-        worst = curve["worst"]
-        curves.append(curve | {"replay": _replay(task, entry, worst["seed"], overrides | {field: worst["value"]})})
+        flown = [each for each in results if each.cell.label == label]
+        index, seed = _worst(flown)
+        ending = {"status": str(flown[index].statuses[seed]), "score": float(flown[index].scores[seed])}
+        worst, replay = (
+            {"value": values[index], "seed": seed, **ending},
+            replay_command(task, entry, seed, changes[index]),
+        )
+        curves.append(_curve(label, values, flown) | {"worst": worst, "replay": replay})
     swept = {"task": tasks[0].name, "field": field, "values": values, "main_metric": tasks[0].metrics.main}
-    changes = shown_overrides(overrides)
-    document = {"kind": "sweep", **about(results), **swept, "overrides": changes, "curves": curves}
+    document = {"kind": "sweep", **about(results), **swept, "overrides": shown_overrides(overrides), "curves": curves}
     written = write_reports(folder, document, lambda draft: _write(draft, document)) if folder else []
     return document | {"files": [str(path) for path in written]}
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else os.fspath(value)
+def _first_crash(results: Sequence[Results]) -> int | None:
+    return next((index for index, each in enumerate(results) if not each.finished.all()), None)
+
+
+def _worst(results: Sequence[Results]) -> tuple[int, int]:
+    """The index of the value, and the seed, that crash first; with no crash, those of the lowest score of all."""
+    if (index := _first_crash(results)) is None:
+        index = int(np.argmin([each.scores.min() for each in results]))
+    return index, int(np.lexsort((results[index].scores, results[index].finished))[0])
 
 
 def _curve(label: str, values: Sequence[Any], results: Sequence[Results]) -> Document:
-    """The worst seed is the first that crashes where it first fails; with no crash, the lowest score of all."""
-    means = [each.scores.mean() for each in results]
-    failed = next((index for index, each in enumerate(results) if not each.finished.all()), None)
-    halved = next((index for index, mean in enumerate(means) if mean < means[0] / 2), None)
-    index = int(np.argmin([each.scores.min() for each in results])) if failed is None else failed
-    there = results[index]
-    seed = int(np.lexsort((there.scores, there.finished))[0])
-    ending = {"status": str(there.statuses[seed]), "score": float(there.scores[seed])}
+    """A score halves when it has fallen by half the size of the first, so one of −100 does at −150."""
+    means, failed = [each.scores.mean() for each in results], _first_crash(results)
+    halved = next((index for index, mean in enumerate(means) if mean < means[0] - abs(means[0]) / 2), None)
     return {
         "controller": label,
         "fails_at": None if failed is None else values[failed],
         "halves_at": None if halved is None else values[halved],
-        "worst": {"value": values[index], "seed": seed, **ending},
         "points": [{"value": value, **summary(each)} for value, each in zip(values, results, strict=True)],
     }
-
-
-def _replay(task: files.Source, entry: Entry, seed: int, overrides: Overrides) -> str | None:
-    """None if a class or a hook was given as an object."""
-    if not isinstance(entry.controller, str) or any(map(callable, overrides.values())):
-        return None
-    keys = {"task": os.fspath(task), "controller": entry.controller, "gains": entry.gains, "seed": seed}
-    keys = {key: value for key, value in keys.items() if value is not None}
-    return shlex.join(["mjquad", "run", *(word for item in (keys | dict(overrides)).items() for word in _words(*item))])
-
-
-def _words(key: str, value: Any) -> list[str]:
-    if isinstance(value, Mapping):
-        return [word for inner, each in value.items() for word in _words(f"{key}.{inner}", each)]
-    if isinstance(value, list | tuple):
-        value = "".join(map(str.strip, tomli_w.dumps({"value": value}).removeprefix("value =").splitlines()))
-    return [f"{key}={value}"]
 
 
 def points_table(document: Document) -> Table:
@@ -125,9 +121,9 @@ def points_table(document: Document) -> Table:
 
     def cell(point: Document) -> Number:
         crashes = f", {percent(point['crash_rate'])} crash" if point["crash_rate"] else ""
-        return Number(score_of(point).text + crashes)
+        return Number(score_of(point, decimals).text + crashes)
 
-    curves = document["curves"]
+    curves, decimals = document["curves"], decimals_of(document)
     rows: list[list[str | Number]] = [
         [str(value), *(cell(curve["points"][index]) for curve in curves)]
         for index, value in enumerate(document["values"])
@@ -145,14 +141,15 @@ def limits_table(document: Document) -> Table:
         ]
         for curve in document["curves"]
     ]
-    return Table(f"Where each fails, by {document['field']}", ["controller", "first crash at", "score halves at"], rows)
+    halves = "score is 50 % worse at" if document.get("reward_hook") else "score halves at"
+    return Table(f"Where each fails, by {document['field']}", ["controller", "first crash at", halves], rows)
 
 
 def crash_notes(document: Document) -> list[str]:
     """At which values each controller crashed or failed, and why."""
     curves, field = document["curves"], document["field"]
     cells = [point | {"task": f"{field}={point['value']}"} for curve in curves for point in curve["points"]]
-    return crash_lines(cells, [curve["controller"] for curve in curves])
+    return crash_lines(cells, [curve["controller"] for curve in curves]) + reward_warning(document)
 
 
 def _write(folder: Path, document: Document) -> None:

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from mjquad.benchmark.leaderboard.figures import score_axis
 from mjquad.benchmark.leaderboard.notes import caption
+from mjquad.benchmark.leaderboard.standings import cells_in
 from mjquad.reporting.formats import marked
 from mjquad.reporting.plotting import COLOURS, add_caption, add_legend, style, wrap
 
@@ -33,7 +35,9 @@ def sweep_figure(document: dict[str, Any]) -> Figure:
         names.append(marked(curve["controller"], rates.max()))
     if not numeric:
         crashes.set_xticks(places, [wrap(str(value), max(0.5, 4.5 / len(values))) for value in values])
-    scores.set(title=wrap(document["task"], 5.5, 10), ylabel="Mean score", ylim=(-30, 1000))
+    bottom, top = score_axis(document, cells_in(document))
+    margin = 0.03 * (top - bottom)  # so that a mark at zero is whole
+    scores.set(title=wrap(document["task"], 5.5, 10), ylabel="Mean score", ylim=(bottom - margin, top or margin))
     crashes.set(xlabel=document["field"], ylabel="Crashes (%)", ylim=(-8, 108))
     add_legend(figure, lines, names)
     add_caption(figure, f"{caption(document)} × marks the values at which that happened.")

@@ -46,7 +46,7 @@ def main(options: Options) -> Outcome:
         del keys["engine"]
         board = leaderboard(**keys, progress=report)
     document, check = board.document, board.document["recomputed"]
-    lines = [notes.LEGEND, *notes.conditions(document), origins(document)]
+    lines = [notes.legend(document), *notes.conditions(document), origins(document)]
     lines += notes.crash_lines(document["cells"], document["yours"])
     lines += notes.verdict(check) if check else []
     if options.out:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import tomllib
 from typing import Annotated, Any
 
 import numpy as np
@@ -32,6 +33,9 @@ def _number(text: str) -> Any:
 def _values(given: Any) -> Any:
     if not isinstance(given, str):
         return given
+    if "[" in given:  # some are ranges
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"values = [{given}]")["values"]
     if given.count(":") != 2 or "," in given:
         return [_number(part.strip()) for part in given.split(",")]
     first, last, count = map(_number, given.split(":"))
@@ -45,7 +49,7 @@ class Options(TaskOptions):
 
     field: str = Field(description="a task field's dotted name: wind.speed, sensors.delay, mismatch.mass, ...")
     values: Annotated[tuple[Any, ...], BeforeValidator(_values)] = Field(
-        description="from easy to hard, as 0,2,5 or FIRST:LAST:COUNT"
+        description="from easy to hard, as 0,2,5 or FIRST:LAST:COUNT; or ranges, as [[0,2],[0,5]]"
     )
     controller: Annotated[tuple[str, ...], LISTED] = Field(
         (), description="baselines, file.py:Class or NAME@GAINS, as a,b (default: one that suits)"

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mjquad.reporting.statistics import Estimate
 
 MISSING = "–"
@@ -40,7 +42,7 @@ def with_interval(estimate: Estimate, form: str = ".1f") -> Number:
     """An estimate as "value [low, high]", in the format `form`."""
     if estimate["value"] is None:
         return Number(MISSING)
-    value, low, high = (f"{estimate[key] or 0:{form}}".rstrip(".") for key in ("value", "low", "high"))
+    value, low, high = (f"{estimate[key] or 0:z{form}}".rstrip(".") for key in ("value", "low", "high"))
     return Number(value if estimate["low"] is None else f"{value} [{low}, {high}]", estimate["value"])
 
 
@@ -74,7 +76,20 @@ def overrides_text(overrides: Mapping[str, Any]) -> str:
 
 def shown_overrides(overrides: Mapping[str, Any] | None) -> dict[str, str]:
     """As text. A function is shown by its name."""
-    return {key: str(getattr(value, "__name__", value)) for key, value in (overrides or {}).items()}
+    return {key: str(plain(value)) for key, value in (overrides or {}).items()}
+
+
+def plain(value: Any) -> Any:
+    """A value of an override as JSON holds it, with a function's name in its place."""
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    if callable(value):
+        return getattr(value, "__name__", type(value).__name__)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value if isinstance(value, int | float | None) else str(value)
 
 
 def with_overrides(text: str, overrides: Mapping[str, Any] | None) -> str:

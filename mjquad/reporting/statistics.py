@@ -5,7 +5,7 @@ A seed is the unit of every statistic, so controllers are paired, and tasks that
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from mjquad.compiled.records import Floats
 
 MIN_SEEDS = 6  # with fewer, even winning on every seed has a chance over 5 %
 RESOLUTION = 0.01  # of a score; a smaller difference may be rounding
-SCORE_RANGE = (0.0, 1000.0)
+SCORE_RANGE, UNBOUNDED = (0.0, 1000.0), (-math.inf, math.inf)  # with a task's own reward, and with hooks.reward
 Estimate = dict[str, Any]  # value, low, high, episodes; None where there is too little to say
 
 
@@ -52,13 +52,21 @@ def ratio_estimate(top: Floats, bottom: Floats) -> Estimate:
     return mean_estimate(ratio + (top - ratio * bottom) / bottom.mean())
 
 
-def rank(scores: Mapping[str, Floats]) -> tuple[dict[str, Estimate], list[dict[str, Any]]]:
+def span_of(estimates: Iterable[Estimate]) -> tuple[float, float]:
+    """The ends of an axis that holds zero, and the estimates with their intervals."""
+    ends = [0.0, *(each[part] or 0.0 for each in estimates for part in ("value", "low", "high"))]
+    return (1.04 * min(ends), 1.04 * max(ends)) if any(ends) else (0.0, 1.0)
+
+
+def rank(
+    scores: Mapping[str, Floats], bounds: tuple[float, float] = SCORE_RANGE
+) -> tuple[dict[str, Estimate], list[dict[str, Any]]]:
     """From each controller's scores, (seeds, tasks): its mean, best first, and the difference of every pair."""
     by_seed = {name: values.mean(axis=1) for name, values in scores.items()}
     order = sorted(by_seed, key=lambda name: -by_seed[name].mean())
-    pairs = []
+    pairs, widest = [], bounds[1] - bounds[0]
     for better, worse in itertools.combinations(order, 2):
-        difference = mean_estimate(by_seed[better] - by_seed[worse], -SCORE_RANGE[1], SCORE_RANGE[1])
+        difference = mean_estimate(by_seed[better] - by_seed[worse], -widest, widest)
         distinct = difference["episodes"] >= MIN_SEEDS and difference["low"] > RESOLUTION
         pairs.append({"better": better, "worse": worse, "difference": difference, "distinct": distinct})
-    return {name: mean_estimate(by_seed[name], *SCORE_RANGE) for name in order}, pairs
+    return {name: mean_estimate(by_seed[name], *bounds) for name in order}, pairs

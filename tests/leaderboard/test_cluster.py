@@ -96,3 +96,16 @@ def test_an_episode_whose_dask_workers_die_is_flown_again_and_an_empty_cluster_i
         keys = {"tasks": ["hover"], "controllers": [], "seeds": 2, "overrides": short}
         [results] = mjquad.leaderboard(mine, cluster=cluster.scheduler_address, **keys).results
     assert Path("ended").exists() and results.statuses.tolist() == ["ok", "ok"]
+
+
+def test_hooks_and_ranges_fly_as_they_do_here_and_need_no_file(cluster, controller):
+    Path("own").mkdir()
+    Path("own/helper.py").write_text("LIFT = 0.5")
+    Path("own/hooks.py").write_text("from helper import LIFT\ndef lift(state): return [0, 0, LIFT]")
+    hooks = {"hooks.force": "own/hooks.py:lift", "hooks.reward": lambda state: -state["position"][..., 2]}
+    ranges = {"vehicle.mass": [1.0, 1.2], "wind.speed": [0, 4], "reference.kind": "random_smooth"}
+    task, names = mjquad.load_task("hover", {"duration": 0.5} | hooks | ranges), [controller(), "pid"]
+    here = [[mjquad.run(task, name, seed).score for seed in range(3)] for name in names]
+    shutil.rmtree("own")
+    board = mjquad.leaderboard(tasks=[task], controllers=names, seeds=3, cluster=cluster.scheduler_address)
+    assert [each.scores.tolist() for each in board.results] == here and max(here[0]) < -1000

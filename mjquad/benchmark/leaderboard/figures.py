@@ -15,10 +15,11 @@ from mjquad.benchmark.evaluation.episodes import SHOWN_SEED
 from mjquad.benchmark.leaderboard.notes import caption
 from mjquad.benchmark.leaderboard.overlays import Overlays, shown_first
 from mjquad.benchmark.leaderboard.standings import Document
-from mjquad.benchmark.leaderboard.tables import bare_score, title_of
+from mjquad.benchmark.leaderboard.tables import bare_score, decimals_of, title_of
 from mjquad.compiled.records import Floats
 from mjquad.reporting.formats import marked, with_overrides
 from mjquad.reporting.plotting import COLOURS, LINE_HEIGHT, add_caption, add_legend, line_count, style, text_width, wrap
+from mjquad.reporting.statistics import SCORE_RANGE, span_of
 
 _OTHERS, _YOURS = COLOURS[0], COLOURS[4]
 _LOOKS: list[dict[str, Any]] = [
@@ -31,6 +32,11 @@ def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figu
     rows = math.ceil(count / columns)
     figure = Figure((max(5.0, width * columns), height * rows + 0.4), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def score_axis(document: Document, rows: Iterable[Document]) -> tuple[float, float]:
+    """The ends of an axis for the scores of these rows or cells."""
+    return span_of(row["score"] for row in rows) if document.get("reward_hook") else SCORE_RANGE
 
 
 def _labels(names: Iterable[str]) -> list[str]:
@@ -64,8 +70,9 @@ def standings_figure(document: Document) -> Figure:
             if score["low"] is not None:
                 axes.plot([score["low"], score["high"]], [place, place], "k|-", markersize=4, linewidth=0.9)
         axes.set_yticks(places, names)
-        axes.set(title=title, xlim=(0, 1000), ylim=(tallest + 0.02, -0.02))
+        axes.set(title=title, xlim=score_axis(document, ranking["rows"]), ylim=(tallest + 0.02, -0.02))
         axes.grid(False, axis="y")
+        axes.locator_params("x", nbins=5)
     add_caption(figure, f"Score over each group of tasks. {caption(document)} Those bars are hatched.")
     return figure
 
@@ -76,17 +83,20 @@ def scores_figure(document: Document) -> Figure:
     names = list(dict.fromkeys(row["controller"] for ranking in document["rankings"] for row in ranking["rows"]))
     tasks = [task["name"] for task in document["tasks"]]
     left, below = _labels(names), _labels(tasks)
-    across, down = _edges(below, 0.48, 0.5), _edges(left, 0.27)
+    means = ({"score": cell["score"] | {"low": None, "high": None}} for cell in document["cells"])
+    decimals, (low, high) = decimals_of(document), score_axis(document, means)
+    texts = [bare_score(cell, decimals) for cell in document["cells"]]
+    across, down = _edges(below, max(0.48, 0.08 + text_width(max(texts, key=len), 8)), 0.5), _edges(left, 0.27)
     xs, ys = _middles(across), _middles(down)
     width = 1.0 + max(map(text_width, left + below)) + across[-1]
     height = 0.65 * max(map(text_width, below)) + LINE_HEIGHT * max(map(line_count, below)) + down[-1]
     figure, [axes] = _panels(1, 1, width, height)
     scores = np.full((len(names), len(tasks)), np.nan)
-    for cell in document["cells"]:
+    for cell, text in zip(document["cells"], texts, strict=True):
         row, column, score = names.index(cell["controller"]), tasks.index(cell["task"]), cell["score"]["value"]
-        scores[row, column], colour = score, "white" if score > 600 else "black"
-        axes.text(xs[column], ys[row], bare_score(cell), ha="center", va="center", size=8, color=colour)
-    axes.pcolormesh(across, down, scores, cmap="Blues", vmin=-60, vmax=1000, edgecolors="white")
+        scores[row, column], colour = score, "white" if score > low + 0.6 * (high - low) else "black"
+        axes.text(xs[column], ys[row], text, ha="center", va="center", size=8, color=colour)
+    axes.pcolormesh(across, down, scores, cmap="Blues", vmin=low - 0.06 * (high - low), vmax=high, edgecolors="white")
     axes.set_xticks(xs, below, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(ys, left)
     axes.set(title="Score (blank if not flown)", ylim=(down[-1], 0), frame_on=False)

@@ -3,21 +3,52 @@
 import collections
 from collections.abc import Iterable, Iterator, Sequence
 
-from mjquad.benchmark.leaderboard.standings import Document
+from mjquad.benchmark.leaderboard.standings import Document, cells_in
 from mjquad.reporting.formats import CRASHED, counted, with_overrides
 from mjquad.reporting.statistics import MIN_SEEDS
 
-CRASH_LEGEND = f"{CRASHED} At least one episode crashed or failed; each that did scores 0."
 _INTERVAL = "Student's t over seeds, corrected for skew"
-LEGEND = (
-    f"Score: mean over tasks and seeds, of 1000, with its 95 % interval ({_INTERVAL}). Ties: the ranks that it cannot"
-    f" be told apart from. Tuning: episodes for each gain set. Samples: of training. {CRASH_LEGEND}"
-)
-TASK_LEGEND = (
-    f"Means with 95 % intervals ({_INTERVAL}). Scores are of 1000 and count every episode. Metrics are of the episodes"
-    " that finished and in which they happened; a number in parentheses counts those, if they are not all."
-    f" {CRASH_LEGEND}"
-)
+
+
+def crash_legend(document: Document) -> str:
+    """What the mark on a score means."""
+    if document.get("reward_hook"):
+        cost = "a crash scores 0, or 1000 × its lowest reward if that is negative, and a failure scores 0"
+        return f"{CRASHED} At least one episode crashed or failed; {cost}."
+    return f"{CRASHED} At least one episode crashed or failed; each that did scores 0."
+
+
+def _scale(document: Document) -> str:
+    return "1000 × the mean of hooks.reward" if document.get("reward_hook") else "of 1000"
+
+
+def legend(document: Document) -> str:
+    """Of a ranking's columns."""
+    return (
+        f"Score: mean over tasks and seeds, {_scale(document)}, with its 95 % interval ({_INTERVAL}). Ties: the ranks"
+        " that it cannot be told apart from. Tuning: episodes for each gain set. Samples: of training."
+        f" {crash_legend(document)}"
+    )
+
+
+def task_legend(document: Document) -> str:
+    """Of a task's table."""
+    return (
+        f"Means with 95 % intervals ({_INTERVAL}). Scores are {_scale(document)} and count every episode. Metrics are"
+        " of the episodes that finished and in which they happened; a number in parentheses counts those, if they are"
+        f" not all. {crash_legend(document)}"
+    )
+
+
+LEGEND = legend({})  # of the published results
+
+
+def reward_warning(document: Document) -> list[str]:
+    """A sentence if a negative reward may have ranked an episode that ended early over one that finished."""
+    cells = cells_in(document) if document.get("reward_hook") else []
+    if any(cell["crash_rate"] for cell in cells) and any(cell["score"]["value"] < 0 for cell in cells):
+        return ["With negative rewards, ending early can score more than finishing. Compare the crash rates too."]
+    return []
 
 
 def flown(document: Document) -> str:
@@ -28,7 +59,7 @@ def flown(document: Document) -> str:
 def caption(document: Document, intervals: bool = True) -> str:
     """The caption of a table or figure of scores."""
     shown = ", with skew-corrected 95 % Student's t intervals," if intervals and document["seeds"] > 1 else ""
-    return f"Means{shown} over {flown(document)} {CRASH_LEGEND}"
+    return f"Means{shown} over {flown(document)} {crash_legend(document)}"
 
 
 def conditions(document: Document) -> list[str]:
@@ -38,6 +69,7 @@ def conditions(document: Document) -> list[str]:
         lines.append("One seed gives no intervals.")
     if document["seeds"] < MIN_SEEDS:
         lines.append(f"With fewer than {MIN_SEEDS} seeds, no two controllers are told apart.")
+    lines += reward_warning(document)
     return lines + [f"Left out {task}: {cause}" for task, cause in document.get("left_out", {}).items()]
 
 

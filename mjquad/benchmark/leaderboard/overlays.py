@@ -9,7 +9,9 @@ from mjquad.benchmark.evaluation.episodes import FAILURES, SHOWN_SEED, stride_of
 from mjquad.benchmark.evaluation.results import Results
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.benchmark.leaderboard.tables import cells_on
+from mjquad.generators import GlobalGenerators
 from mjquad.sim.draws import episode_task
+from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.spec import Task
 
 Overlays = dict[str, dict[str, Any]]  # by task
@@ -22,12 +24,23 @@ def overlays_of(results: Sequence[Results]) -> Overlays:
     for each in results:
         task = each.cell.task
         if task.name not in overlays:
-            overlays[task.name] = _frame(episode_task(task, SHOWN_SEED))
+            overlays[task.name] = _shown_frame(task)
         status = str(each.statuses[SHOWN_SEED])
         ending = f"failed: {status}" if status in FAILURES else "" if status == "ok" else status
         flight = {"controller": each.cell.label, "ending": ending, **(each.path or {})}
         overlays[task.name]["flights"].append(flight)
     return overlays
+
+
+def _shown_frame(task: Task) -> dict[str, Any]:
+    """With the reference that SHOWN_SEED draws, or with none if its hook fails, which the episodes then report."""
+    try:
+        with GlobalGenerators(SHOWN_SEED):  # as in a flight, for a hook that ignores its `rng`
+            return _frame(episode_task(task, SHOWN_SEED))
+    except (Exception, SystemExit):
+        if not task.hooks.reference:
+            raise
+        return _frame(load_task("hover")) | {"reference": {}}
 
 
 def _frame(task: Task) -> dict[str, Any]:

@@ -23,8 +23,8 @@ def page(document: Document, overlays: Overlays) -> str:
     return string.Template(template).substitute(
         notes=_paragraphs(conditions),
         yours="\n".join(_yours(document, name) for name in document["yours"]),
-        legend=html.escape(notes.LEGEND),
-        task_legend=html.escape(notes.TASK_LEGEND),
+        legend=html.escape(notes.legend(document)),
+        task_legend=html.escape(notes.task_legend(document)),
         ranking_options=_options(map(tables.title_of, document["rankings"])),
         rankings="\n".join(_ranking(document, ranking) for ranking in document["rankings"]),
         task_options=_options(task["name"] for task in tasks),
@@ -54,13 +54,15 @@ def _yours(document: Document, name: str) -> str:
         parts.append(f"<ul>{''.join(f'<li>{html.escape(reason)}</li>' for reason in reasons)}</ul>")
     if any(cell["failures"] for cell in document["cells"] if cell["controller"] == name):
         parts.append('<p><a href="#failures">Tracebacks</a></p>')
-    parts += ["<h3>Rank on each task</h3>", html_table(ranks), f'<p class="note">{html.escape(notes.CRASH_LEGEND)}</p>']
+    legend = html.escape(notes.crash_legend(document))
+    parts += ["<h3>Rank on each task</h3>", html_table(ranks), f'<p class="note">{legend}</p>']
     return f'<section class="own">{"".join(parts)}</section>'
 
 
 def _ranking(document: Document, ranking: Document) -> str:
     table = html_table(tables.ranking_table(document, ranking, everyone=True))
-    pairs = f"<details><summary>Paired differences</summary>{html_table(tables.pairs_table(ranking))}</details>"
+    differences = html_table(tables.pairs_table(ranking, tables.decimals_of(document)))
+    pairs = f"<details><summary>Paired differences</summary>{differences}</details>"
     members = _paragraphs([f"On {', '.join(ranking['tasks'])}."])
     return f'<section class="ranking">{members}{table}{pairs if ranking["pairs"] else ""}</section>'
 

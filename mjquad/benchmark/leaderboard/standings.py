@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mjquad.benchmark.evaluation.results import Results
-from mjquad.reporting.statistics import SCORE_RANGE, mean_estimate, rank
+from mjquad.reporting.statistics import SCORE_RANGE, UNBOUNDED, mean_estimate, rank
 from mjquad.sim.run import library_versions
 from mjquad.tasks.metrics import METRICS
 from mjquad.tasks.spec import Task
@@ -36,7 +36,18 @@ def about(results: Sequence[Results]) -> Document:
     """The header of a leaderboard's or a sweep's document."""
     episodes = {origin: sum(each.origins[origin] for each in results) for origin in ("published", "stored", "flown")}
     seeds = len(results[0].scores)
-    return {"format": FORMAT, "engine": "mujoco", "seeds": seeds, "versions": library_versions(), "episodes": episodes}
+    header = {"format": FORMAT, "engine": "mujoco", "seeds": seeds, "versions": library_versions()}
+    return header | {"episodes": episodes, "reward_hook": _bounds(results) == UNBOUNDED}
+
+
+def _bounds(results: Iterable[Results]) -> tuple[float, float]:
+    """Of any mean of these cells' scores."""
+    return UNBOUNDED if any(each.cell.task.hooks.reward for each in results) else SCORE_RANGE
+
+
+def cells_in(document: Document) -> list[Document]:
+    """The summaries in a leaderboard's or a sweep's document."""
+    return document.get("cells") or [point for curve in document["curves"] for point in curve["points"]]
 
 
 def summary(results: Results) -> Document:
@@ -51,7 +62,7 @@ def summary(results: Results) -> Document:
         "controller": results.cell.label,
         "task": results.cell.task.name,
         "published": bool(results.origins["published"]),
-        "score": mean_estimate(results.scores, *SCORE_RANGE),
+        "score": mean_estimate(results.scores, *_bounds([results])),
         "crash_rate": float(np.mean(~finished)),
         "step_time": results.step_time,
         "metrics": {name: mean_estimate(column, low=0.0) for name, column in metrics.items()},
@@ -114,7 +125,7 @@ def _entrants(members: Sequence[str], grid: _Grid) -> list[str]:
 def _ranking(group: str, members: Sequence[str], grid: _Grid) -> Document:
     cells = {name: [grid[name][task] for task in members] for name in _entrants(members, grid)}
     scores = {name: np.stack([each.scores for each in row], axis=1) for name, row in cells.items()}
-    overall, pairs = rank(scores)
+    overall, pairs = rank(scores, _bounds(each for row in cells.values() for each in row))
     ties = [(pair["better"], pair["worse"]) for pair in pairs if not pair["distinct"]]
     rows = [
         {

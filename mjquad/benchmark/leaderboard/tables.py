@@ -1,6 +1,8 @@
 """The leaderboard's document as tables, in no particular format."""
 
-from mjquad.benchmark.leaderboard.standings import Document
+import math
+
+from mjquad.benchmark.leaderboard.standings import Document, cells_in
 from mjquad.reporting.formats import MISSING, Number, Table, marked, percent, spans, with_interval
 from mjquad.tasks.metrics import METRICS
 
@@ -24,15 +26,22 @@ def _declared(document: Document, name: str) -> list[str | Number]:
     return [about["action"], *budgets, _microseconds(about["step_time"])]
 
 
-def score_of(row: Document, form: str = ".0f") -> Number:
+def decimals_of(document: Document) -> int:
+    """The decimal places of scores. If a hook's rewards are small, the middle score keeps three figures."""
+    sizes = sorted(abs(cell["score"]["value"]) for cell in cells_in(document)) if document.get("reward_hook") else []
+    sizes = [size for size in sizes if size]
+    return min(max(2 - math.floor(math.log10(sizes[(len(sizes) - 1) // 2])), 0), 9) if sizes else 0
+
+
+def score_of(row: Document, decimals: int = 0) -> Number:
     """The score of a cell or of a ranking's row, with its interval, and marked if any episode crashed or failed."""
-    text, value = with_interval(row["score"], form)
+    text, value = with_interval(row["score"], f".{decimals}f")
     return Number(marked(text, row["crash_rate"]), value)
 
 
-def bare_score(row: Document) -> str:
+def bare_score(row: Document, decimals: int = 0) -> str:
     """The score without its interval, marked if any episode crashed or failed."""
-    return marked(f"{row['score']['value']:.0f}", row["crash_rate"])
+    return marked(f"{row['score']['value']:z.{decimals}f}", row["crash_rate"])
 
 
 def title_of(ranking: Document) -> str:
@@ -43,12 +52,12 @@ def title_of(ranking: Document) -> str:
 
 def ranking_table(document: Document, ranking: Document, everyone: bool = False) -> Table:
     """One ranking. With `everyone`, controllers that do not fly all of its tasks follow, unranked."""
-    ranks = {row["controller"]: row["rank"] for row in ranking["rows"]}
+    ranks, decimals = {row["controller"]: row["rank"] for row in ranking["rows"]}, decimals_of(document)
     rows: list[list[str | Number]] = [
         [
             Number(str(row["rank"]), row["rank"]),
             row["controller"],
-            score_of(row),
+            score_of(row, decimals),
             spans(ranks[name] for name in row["tied_with"]),
             percent(row["crash_rate"]),
             *_declared(document, row["controller"]),
@@ -64,11 +73,11 @@ def ranking_table(document: Document, ranking: Document, everyone: bool = False)
 
 def groups_table(document: Document) -> Table:
     """Every ranking but the first, side by side."""
-    rankings = document["rankings"]
+    rankings, decimals = document["rankings"], decimals_of(document)
     columns = [{row["controller"]: row for row in ranking["rows"]} for ranking in rankings]
 
     def cell(row: Document | None) -> Number:
-        return Number(f"{bare_score(row)} #{row['rank']}", row["score"]["value"]) if row else Number(MISSING)
+        return Number(f"{bare_score(row, decimals)} #{row['rank']}", row["score"]["value"]) if row else Number(MISSING)
 
     names = dict.fromkeys(name for column in columns for name in column)
     rows: list[list[str | Number]] = [[name, *(cell(column.get(name)) for column in columns[1:])] for name in names]
@@ -76,10 +85,11 @@ def groups_table(document: Document) -> Table:
     return Table("Score and rank in each group of tasks, among those that fly all of it", headings, rows)
 
 
-def pairs_table(ranking: Document) -> Table:
+def pairs_table(ranking: Document, decimals: int = 0) -> Table:
     """The paired difference in score between every two controllers of a ranking."""
+    form = f".{decimals + 1}f"
     rows: list[list[str | Number]] = [
-        [pair["better"], pair["worse"], with_interval(pair["difference"]), "yes" if pair["distinct"] else "no"]
+        [pair["better"], pair["worse"], with_interval(pair["difference"], form), "yes" if pair["distinct"] else "no"]
         for pair in ranking["pairs"]
     ]
     return Table(f"Paired differences: {ranking['name']}", ["better", "worse", "difference", "told apart"], rows)
@@ -102,14 +112,14 @@ _SECONDARY = ("touchdown_time", "touchdown_speed", "command_rate")  # shown besi
 
 def task_table(document: Document, task: Document, every_metric: bool = False) -> Table:
     """Every controller's score and metrics on one task."""
-    cells = cells_on(document, task["name"])
+    cells, decimals = cells_on(document, task["name"]), decimals_of(document)
     measured = cells[0]["metrics"] if cells else {}
     others = measured if every_metric else [name for name in _SECONDARY if name in measured]
     names = list(dict.fromkeys([task["main_metric"], *others]))
     rows = [
         [
             cell["controller"],
-            score_of(cell, ".1f"),
+            score_of(cell, decimals + 1),
             percent(cell["crash_rate"]),
             _microseconds(cell["step_time"]),
             *(_metric(cell, name) for name in names),
@@ -122,13 +132,13 @@ def task_table(document: Document, task: Document, every_metric: bool = False) -
 
 def own_table(document: Document, name: str) -> Table:
     """One controller on each of its tasks, beside the best of the others."""
-    rows: list[list[str | Number]] = []
+    rows, decimals = list[list[str | Number]](), decimals_of(document)
     for task in document["tasks"]:
         cells = cells_on(document, task["name"])
         best = next((cell for cell in cells if cell["controller"] != name), None)
         for cell in (cell for cell in cells if cell["controller"] == name):
             place = 1 + sum(other["score"]["value"] > cell["score"]["value"] for other in cells)
-            rival = f"{bare_score(best)} {best['controller']}" if best else MISSING
-            standing = Number(f"{place} of {len(cells)}", place), score_of(cell)
+            rival = f"{bare_score(best, decimals)} {best['controller']}" if best else MISSING
+            standing = Number(f"{place} of {len(cells)}", place), score_of(cell, decimals)
             rows.append([task["name"], *standing, percent(cell["crash_rate"]), rival])
     return Table(f"{name} on each task", ["task", "rank", "score", "crashes", "best other"], rows)

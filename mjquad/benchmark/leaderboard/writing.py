@@ -44,7 +44,8 @@ def write_all(folder: Path, document: Document, results: Sequence[Results]) -> N
 def rankings_markdown(document: Document, depth: int = 2) -> str:
     """The notes and every ranking, under headings of this `depth`."""
     crashes = notes.crash_lines(document["cells"], document.get("yours", ()))
-    parts = [markdown_text(line.strip()) + "\n" for line in (*notes.conditions(document), notes.LEGEND, *crashes)]
+    lines = *notes.conditions(document), notes.legend(document), *crashes
+    parts = [markdown_text(line.strip()) + "\n" for line in lines]
     for ranking in document["rankings"]:
         table = tables.ranking_table(document, ranking)
         members = markdown_text(", ".join(ranking["tasks"]))
@@ -54,7 +55,7 @@ def rankings_markdown(document: Document, depth: int = 2) -> str:
 
 def tasks_markdown(document: Document) -> str:
     """A legend, and a table for each task."""
-    parts = [notes.TASK_LEGEND + "\n"]
+    parts = [notes.task_legend(document) + "\n"]
     for task in document["tasks"]:
         parts.append(f"### {markdown_text(task['name'])}\n\n{markdown(tables.task_table(document, task))}")
     return "\n".join(parts)
