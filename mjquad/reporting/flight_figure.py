@@ -2,100 +2,89 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from mjquad.compiled.records import Floats
-from mjquad.reporting.formats import with_overrides
-from mjquad.reporting.plotting import COLOURS, style, wrap
+from mjquad.reporting.flight_panels import Panel, panels_of
+from mjquad.reporting.formats import shown_overrides, with_overrides
+from mjquad.reporting.plotting import COLOURS, add_caption, style, wrap
 from mjquad.sim.run import Run
 
-_DISTURBANCES = {
-    "wind": "Wind (m/s)",
-    "force": "Force on the vehicle (N)",
-    "payload_force": "Force on the payload (N)",
-    "torque": "Torque on the vehicle (N·m)",
-    "rotor_loss": "Rotor thrust lost",
-}
+_WIDTH = 5.5  # of a column, inches
+_COMPACT: Any = {"handlelength": 1, "handletextpad": 0.4, "columnspacing": 1}  # a legend, beside a title
+_MOST_DRAWN = 16  # values in the caption
 
 
-class _Panel(NamedTuple):
-    title: str
-    values: Floats
-    labels: tuple[str, ...] = ()
-    targets: Floats | None = None
-    band: tuple[float, float] | None = None
-
-
-def _panels(run: Run) -> list[_Panel]:
-    signals, bands = run.signals, run.task.metrics
-    position, target, axes = signals["position"], signals["target_position"], ("x", "y", "z")
-    if run.task.reference.tracks == "attitude":
-        place = _Panel("Height (m)", position[:, 2:], (), target[:, 2:])
-    elif run.task.reference.tracks == "payload":
-        place = _Panel("Position of the load (m)", signals["payload_position"], axes, target - run.task.hang)
+def _draw(axes: Axes, run: Run, panel: Panel) -> None:
+    time, values = run.time[panel.start :], panel.values[panel.start :]
+    if values.ndim > 1 and values.shape[1] > len(COLOURS):
+        _draw_image(axes, run, values)
     else:
-        place = _Panel("Position (m)", position, axes, target)
-    angles = signals["target_attitude"] + run.trace.attitude_error  # unwrapped as the target is
-    panels = [
-        place,
-        _Panel("Distance from the target (m)", run.trace.distance, band=(0.0, bands.position_band)),
-        _Panel("Attitude (rad)", angles, ("roll", "pitch", "yaw"), signals["target_attitude"]),
-        _Panel(
-            "Command",
-            signals["command"],
-            ("thrust", *axes) if run.task.plant == "ideal" else tuple("12345678"[: run.task.controls]),
-        ),
-    ]
-    if run.task.payload:
-        panels.append(_Panel("Swing (rad)", signals["swing"], ("α", "β"), band=(-bands.swing_band, bands.swing_band)))
-        panels.append(_Panel("Cable tension (N)", signals["tension"]))
-    for name, values in signals.items():
-        labels = (
-            ()
-            if values.ndim == 1
-            else {2: axes[:2], 3: axes, 4: tuple("12345678"[: run.task.controls])}.get(values.shape[1], ())
-        )
-        if name.startswith("controller."):
-            panels.append(_Panel(f"Controller: {name.partition('.')[2].replace('_', ' ')}", values, labels))
-        elif name in _DISTURBANCES and values.any():
-            panels.append(_Panel(_DISTURBANCES[name], values, labels))
-    return [*panels, _Panel("Reward", signals["reward"])]
-
-
-def _draw(axes: Axes, run: Run, panel: _Panel) -> None:
-    start = int(panel.title == "Reward" or panel.title.startswith("Controller"))  # these have no value at time 0
-    lines = axes.plot(run.time[start:], panel.values[start:])
-    if panel.targets is not None:
-        for target, colour in zip(panel.targets.T, COLOURS, strict=False):
-            axes.plot(run.time, target, color=colour, linestyle="--", linewidth=0.8)
+        lines = axes.plot(time, values, marker="." if len(time) == 1 else "")
+        if panel.labels:
+            axes.legend(lines, panel.labels, ncols=4, loc="lower right", bbox_to_anchor=(1, 0.97), **_COMPACT)
+    for others, look in ((panel.targets, {"ls": "--"}), (panel.measured, {"alpha": 0.3, "zorder": 1.5})):
+        for line, colour in zip(() if others is None else others.T, COLOURS, strict=False):
+            axes.plot(run.time, line, color=colour, linewidth=0.8, **look)
     if panel.band:
         axes.axhspan(*panel.band, color="0.85", linewidth=0)
     if run.onset:
         axes.axvline(run.onset, color="0.4", linestyle=":", linewidth=1)
-    if panel.labels:
-        axes.legend(lines, panel.labels, ncols=4, loc="lower right", bbox_to_anchor=(1, 0.97), handlelength=1)
-    axes.set_title(panel.title)
+    if math.isclose(*axes.get_ylim(), rel_tol=1e-8):  # a constant, but for rounding
+        axes.set_ylim(*sorted(np.multiply(axes.get_ylim(), (0.95, 1.05))))
+    axes.set_title(wrap(panel.title, _WIDTH - 0.9 - 0.55 * min(len(panel.labels), 4), 10))
     axes.set_xlim(0, max(run.time[-1], run.task.dt))
+
+
+def _draw_image(axes: Axes, run: Run, values: Floats) -> None:
+    """Too many elements for lines: a row of colour for each."""
+    if np.isfinite(values).any():
+        extent = 0.0, run.time[-1], values.shape[1] - 0.5, -0.5
+        thinned = values[:: math.ceil(len(values) / 2000)]
+        image = axes.imshow(thinned.T, aspect="auto", extent=extent, interpolation="nearest")
+        axes.figure.colorbar(image, cax=axes.inset_axes((1.01, 0.0, 0.02, 1.0)))
+    axes.set_ylabel("Element")
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.grid(False)
+
+
+def _drawn(run: Run) -> str:
+    """A sentence on what the seed chose."""
+    path = {"reference.times", "reference.points"} if "reference.times" in run.drawn else set()
+    words = [
+        f"{name}={','.join(f'{number:.3g}' for number in np.ravel(value))}" if np.size(value) <= 4 else name
+        for name, value in run.drawn.items()
+        if name not in path
+    ]
+    if len(words) > _MOST_DRAWN:
+        words[_MOST_DRAWN - 1 :] = [f"{len(words) - _MOST_DRAWN + 1} more in run.drawn"]
+    words = ["the reference", *words] if path else words
+    return f"Drawn: {'; '.join(words)}." if words else ""
 
 
 @style()
 def flight_figure(run: Run, overrides: Mapping[str, Any] | None = None) -> Figure:
     """A run's signals against time. Dashes are targets, grey is the settling band, and dots the disturbance's onset."""
-    panels = _panels(run)
-    rows = math.ceil(len(panels) / 2)
-    figure = Figure(figsize=(11, 0.6 + 1.9 * rows), layout="constrained")
-    grid = np.ravel(figure.subplots(rows, 2))
+    panels = panels_of(run)
+    columns = 2 if len(panels) <= 16 else 3 if len(panels) <= 36 else 4
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(_WIDTH * columns, 0.6 + 1.9 * rows), layout="constrained")
+    grid = np.ravel(figure.subplots(rows, columns))
     for axes, panel in zip(grid, panels, strict=False):
         _draw(axes, run, panel)
-    for axes in grid[len(panels) - 2 : len(panels)]:
+    for axes in grid[len(panels) - columns : len(panels)]:
         axes.set_xlabel("Time (s)")
     for axes in grid[len(panels) :]:
         axes.remove()
-    title = f"{run.controller} on {run.task.name}, seed {run.seed}: {run.status}, score {run.score:.1f}"
-    lines = filter(None, [with_overrides(title, overrides), run.reason])
-    figure.suptitle("\n".join(wrap(line, 10, 11) for line in lines), fontsize=11)
+    title = f"{run.controller} on {run.task.name}, seed {run.seed}: {run.status}, score {run.score:z.1f}"
+    lines = filter(None, [with_overrides(title, shown_overrides(overrides)), run.reason[:600]])
+    figure.suptitle("\n".join(wrap(line, figure.get_figwidth() - 1, 11) for line in lines), fontsize=11)
+    faint = "Faint lines are what the sensors measured. " * any(panel.measured is not None for panel in panels)
+    if caption := (faint + _drawn(run)).strip():
+        add_caption(figure, caption)
     return figure

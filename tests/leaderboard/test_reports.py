@@ -203,7 +203,7 @@ def test_a_figure_spells_out_what_its_font_lacks():
 def test_a_runs_figure_holds_a_long_name_and_the_overrides():
     figure = flight_figure(mjquad.run("hover", "pid", overrides=OVERRIDES | {"name": LONG}), OVERRIDES)
     figure.draw_without_rendering()
-    [title] = figure.texts
+    title, _ = figure.texts  # and what was drawn
     assert re.fullmatch(f"pidon{LONG},.*withwind.speed=8duration=1", squeezed(title.get_text()))
     assert all(figure.bbox.contains(*corner) for corner in title.get_window_extent().corners())
 
