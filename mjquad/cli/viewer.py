@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+from collections.abc import Iterator
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -10,8 +11,8 @@ from mjquad import files
 from mjquad.cli.options import EngineName, GainsName, Location, Seed, TaskOptions
 from mjquad.cli.output import Outcome, progress
 from mjquad.errors import InputError
-from mjquad.model.spec import LISTED, TWO
-from mjquad.viewer.player import Player
+from mjquad.model.spec import LISTED, TWO, means_none
+from mjquad.viewer.player import MAX_CHARTED, Player
 from mjquad.viewer.replay import replay
 from mjquad.viewer.session import Choice, Session
 
@@ -32,6 +33,11 @@ class Options(TaskOptions):
     seed: Seed = 0
     engine: EngineName = "mujoco"
     run: Annotated[tuple[Location, ...], LISTED] = Field((), description="replay what mjquad run out= saved, or a,b")
+    signals: Annotated[tuple[str, ...], LISTED] = Field(
+        (),
+        max_length=MAX_CHARTED,
+        description="the logged signals to chart, as a,b, or none (default: the first three)",
+    )
     speed: float = Field(1.0, ge=0.01, le=100, description="simulated seconds for each real one")
     seek: float = Field(0.0, ge=0, description="the time to start from, s")
     port: int = Field(0, ge=0, le=65535, description="on 127.0.0.1; 0 takes the first free one from 8080")
@@ -69,19 +75,26 @@ def main(options: Options) -> Outcome:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _open(options: Options) -> tuple[Player, Session | None]:
+@contextlib.contextmanager
+def _opened(options: Options) -> Iterator[tuple[Player, Session | None]]:
+    """The player at its start. Live controllers are closed on exit."""
     if options.run:
-        player, session = replay(options.run), None
-    else:
-        choice = Choice(options.task, options.controller, options.seed)
-        session = Session(choice, options.engine, options.gains, options.overrides)
-        player = session.start()
+        yield _cued(replay(options.run), options), None
+        return
+    choice = Choice(options.task, options.controller, options.seed)
+    with contextlib.closing(Session(choice, options.engine, options.gains, options.overrides)) as session:
+        yield _cued(session.start(), options), session
+
+
+def _cued(player: Player, options: Options) -> Player:
     end = (player.last_step if options.run else player.task.steps) * player.task.dt
     if options.seek > end + 1e-9:
         raise InputError(f"seek = {options.seek:g} is after the end, at {end:g} s")
+    if options.signals:
+        player.signals = [name.removeprefix("controller.") for name in options.signals if not means_none(name)]
     player.speed = options.speed
     player.seek(options.seek, wait=True)
-    return player, session
+    return player
 
 
 def _film(options: Options) -> Outcome:
@@ -90,20 +103,25 @@ def _film(options: Options) -> Outcome:
     assert options.video
     check_format(options.video)
     files.check_free(options.video, overwrite=options.overwrite, key="video")
-    player, _ = _open(options)
-    with progress("Filming") as report:
+    with _opened(options) as (player, _), progress("Filming") as report:
         frames = write_video(player, options.video, options.size, options.until, report)
     return _outcome(player, f"Wrote {options.video}", frames=frames, files=[str(options.video)])
 
 
 def _watch(options: Options) -> Outcome:
-    player, session = _open(options)
-    if options.window:
-        from mjquad.viewer.window import show_window
+    with _opened(options) as (player, session):
+        if options.window:
+            from mjquad.viewer.window import show_window
 
-        with contextlib.suppress(KeyboardInterrupt):
-            show_window(player)
-        return _outcome(player)
+            with contextlib.suppress(KeyboardInterrupt):
+                show_window(player)
+        else:
+            player = _serve(player, session, options)
+    return _outcome(player)
+
+
+def _serve(player: Player, session: Session | None, options: Options) -> Player:
+    """Until Ctrl-C. Returns the player that was then on show."""
     from mjquad.viewer.studio import Page
 
     page = Page(player, session, options.port, options.browser)
@@ -111,7 +129,7 @@ def _watch(options: Options) -> Outcome:
         print(f"Open {page.address} to watch {player.title}. Ctrl-C stops the viewer.", flush=True)
         while True:
             page.frame()
-    return _outcome(page.player)
+    return page.player
 
 
 def _outcome(player: Player, *lines: str, **more: object) -> Outcome:

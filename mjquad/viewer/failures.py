@@ -1,4 +1,4 @@
-"""One line of text for a controller's error."""
+"""One line of text for a controller's or a hook's error."""
 
 import inspect
 import os
@@ -14,7 +14,7 @@ _LONGEST = 600  # characters
 def describe(error: BaseException, source: object = None) -> str:
     """The file, the line and the error. A bad output has no line of its own, so that of `source`'s call is given."""
     text = one_line(error)
-    if isinstance(error, BadOutput) and not blame(error):
+    if isinstance(error, BadOutput) and not blame(error) and not text.startswith("hooks."):  # which names its own place
         text = _place_of_call(source) + text
     text = text.removeprefix(f"{Path.cwd()}{os.sep}")
     return printable(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}...")

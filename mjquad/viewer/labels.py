@@ -2,11 +2,26 @@
 
 import functools
 import textwrap
+import unicodedata
 from collections.abc import Callable
 
 from PIL import Image, ImageDraw, ImageFont
 
+from mjquad.reporting.formats import spelled
+
 PAPER, INK, ALERT = (24, 27, 33), (232, 234, 238), (255, 128, 115)
+
+
+def in_ascii(text: str) -> str:
+    """For fonts that have little else. A Greek letter becomes its name, and any other its code point."""
+    return spelled("".join(map(_romanised, text)), str.isascii)
+
+
+def _romanised(letter: str) -> str:
+    if not ("α" <= letter <= "ω" or "Α" <= letter <= "Ω"):
+        return letter
+    name = unicodedata.name(letter, letter).split()[-1].replace("LAMDA", "LAMBDA")
+    return name.lower() if letter.islower() else name.capitalize()
 
 
 @functools.lru_cache(maxsize=64)
@@ -17,6 +32,13 @@ def wrap(text: str, width: float, measure: Callable[[str], float], rows: int | N
         if all(measure(line) <= width for line in lines):
             break
     return lines
+
+
+@functools.lru_cache(maxsize=64)
+def shortened(text: str, width: float, measure: Callable[[str], float]) -> str:
+    """One line that `measure`s no more than `width`. The middle is left out, as names often differ at their ends."""
+    cuts = (f"{text[:kept]}..{text[-kept:]}" for kept in range(len(text) // 2, 0, -1))
+    return text if measure(text) <= width else next((cut for cut in cuts if measure(cut) <= width), "")
 
 
 @functools.lru_cache(maxsize=64)

@@ -89,14 +89,21 @@ class Marks:
     """A player's marks, sized for a scene that spans `extent` metres."""
 
     def __init__(self, player: Player, extent: float) -> None:
-        self._player, self._extent, task = player, extent, player.task
-        path = Target.columns(compile_task(task).targets[: task.steps + 1])["position"] - judged_offset(task)
-        corners = path[:0] if task.reference.tracks == "attitude" else _corners(path, _REFERENCE_PIECES)
-        self._reference = list(_line(corners, 0.003 * extent, REFERENCE))
+        self._player, self._extent = player, extent
+        self._drawn: tuple[Task | None, list[Mark]] = None, []
+
+    def _reference(self, task: Task) -> list[Mark]:
+        """Of the task as it is flown, which changes if `hooks.reference` is edited."""
+        if task is not self._drawn[0]:
+            path = Target.columns(compile_task(task).targets[: task.steps + 1])["position"] - judged_offset(task)
+            corners = path[:0] if task.reference.tracks == "attitude" else _corners(path, _REFERENCE_PIECES)
+            self._drawn = task, list(_line(corners, 0.003 * self._extent, REFERENCE))
+        return self._drawn[1]
 
     def at(self, shown: Sequence[int], followed: int) -> list[Mark]:
         """The marks at the current step: trails and cables of the tracks `shown`, and arrows on the one `followed`."""
-        player, marks = self._player, list(self._reference)
+        player = self._player
+        marks = list(self._reference(player.tracks[followed].run.task))
         for index in shown:
             track = player.tracks[index]
             marks += self._trails(track.run, player.row(track), COLOURS[index], len(shown))

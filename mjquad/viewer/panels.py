@@ -7,7 +7,8 @@ from mjquad.errors import InputError
 from mjquad.tasks.seeds import check_seed
 from mjquad.viewer import marks
 from mjquad.viewer.charts import charts
-from mjquad.viewer.player import COLOURS, SPEEDS, Player
+from mjquad.viewer.labels import in_ascii
+from mjquad.viewer.player import COLOURS, MAX_CHARTED, SPEEDS, Player
 from mjquad.viewer.session import Choice, Session
 from mjquad.viewer.stage import Stage
 from mjquad.viewer.widgets import button, card, coloured, plot, wrapped
@@ -92,10 +93,28 @@ def flight_card(stage: Stage, chooser: Chooser | None, bottom: float) -> None:
             imgui.TextUnformatted(wrapped(f"Replay of {player.title}"))
         imgui.Separator()
         _legend(stage)
-        shown = charts(player)
-        each = min(105.0, (height - imgui.GetCursorPosY() - 8.0) / len(shown) - 28.0)
-        for chart in shown if each > 40.0 else ():
-            plot(chart, each)
+        _signals(player)
+        shown, room = charts(player), height - imgui.GetCursorPosY() - 8.0
+        for chart in shown if room > 140.0 else ():  # the card scrolls if they do not all fit
+            plot(chart, min(max(room / len(shown) - 28.0, 60.0), 105.0))
+
+
+def _signals(player: Player) -> None:
+    """The list of logged signals, to tick those to chart. One tick too many takes the place of the oldest."""
+    charted = player.charted
+    if not (names := list(dict.fromkeys([*player.logged, *charted]))):
+        return
+    imgui.SetNextItemWidth(-1.0)
+    if imgui.BeginCombo(
+        "##signals", f"Logged signals: {len(charted)} of {len(names)}", int(imgui.ComboFlags.HeightLarge)
+    ):
+        for index, name in enumerate(names):
+            ticked, wanted = imgui.Checkbox(f"##signal{index}", name in charted)
+            imgui.SameLine()
+            imgui.TextUnformatted(in_ascii(name))  # as a label, it would end at any ##
+            if ticked:
+                player.signals = [*charted, name][-MAX_CHARTED:] if wanted else [n for n in charted if n != name]
+        imgui.EndCombo()
 
 
 def _legend(stage: Stage) -> None:

@@ -24,6 +24,7 @@ COLOURS = (
     (0.8, 0.8, 0.8),
 )
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+MAX_CHARTED, _CHARTED = 4, 3  # logged signals on show: at most, and unless they are chosen
 _LONGEST_FRAME = 0.5  # s; a longer stall, as when compiling, must not skip part of the flight
 _FLYING_BUDGET = 0.05  # s a frame; with a slow controller the flight slows, and the page still answers
 _STRONGEST_PUSH = 1.0  # in weights of the pushed body
@@ -48,6 +49,7 @@ class Player:
         title: the tasks, and the seed if the tracks share one.
         step: the control step on show.
         followed: the index of the track that the camera follows.
+        signals: the names of the logged signals that the user chose to chart, if any were chosen.
     """
 
     def __init__(self, tracks: Sequence[Track], speed: float = 1.0) -> None:
@@ -60,6 +62,7 @@ class Player:
             self.title += f", seed {runs[0].seed}"
         self.step, self.followed, self.paused = 0, 0, False
         self.push: Push | None = None
+        self.signals: Sequence[str] | None = None
         self._due = 0.0  # the step that the clock has reached
         self._sought = 0  # a step that a seek is still flying to
 
@@ -82,6 +85,23 @@ class Player:
     def pushable(self) -> bool:
         """Whether the mouse can push every track."""
         return all(track.pushable for track in self.tracks)
+
+    @property
+    def logged(self) -> list[str]:
+        """The names of the signals that any track's controller has logged so far."""
+        names = (name.partition(".") for track in self.tracks for name in track.run.signals)
+        return list(dict.fromkeys(name for kind, _, name in names if kind == "controller"))
+
+    @property
+    def charted(self) -> Sequence[str]:
+        """The names of the logged signals on show."""
+        return self.logged[:_CHARTED] if self.signals is None else self.signals
+
+    def chart_next(self) -> None:
+        """Shows the next few logged signals; after the last, none; and then the first again."""
+        logged = self.logged
+        start = 1 + max((logged.index(name) for name in self.charted if name in logged), default=-1)
+        self.signals = logged[start : start + _CHARTED] if start else None
 
     def row(self, track: Track) -> int:
         """The row of a track's signals that is on show. One that has ended stays as it ended."""
@@ -146,6 +166,7 @@ KEYS: dict[str, Callable[[Player], None]] = {
     "Backspace": Player.reset,
     "Minus": lambda player: player.change_speed(-1),
     "Equal": lambda player: player.change_speed(1),
+    "PageDown": Player.chart_next,
     "LeftArrow": lambda player: player.seek(player.time - 1.0),
     "RightArrow": lambda player: player.seek(player.time + 1.0),
 }

@@ -16,7 +16,12 @@ def replay(paths: Sequence[Path]) -> Player:
     for path, run in runs.items():
         for field in ("vehicle", "payload", "reference", "start_position", "control_rate"):
             if getattr(run.task, field) != getattr(runs[paths[0]].task, field):
-                raise InputError(f"{path} and {paths[0]} differ in their {field}, so they cannot be shown together")
+                hint = "; if the task draws it, fly both with one seed" * (
+                    run.seed != runs[paths[0]].seed and bool(run.drawn)
+                )
+                raise InputError(
+                    f"{path} and {paths[0]} differ in their {field}, so they cannot be shown together{hint}"
+                )
     shown = list(runs.values())
     return Player([Track(run, _name(run, path, shown)) for path, run in runs.items()])
 

@@ -95,6 +95,8 @@ class Page:
             chooser.notice = str(error)
             return
         player.speed, previous = self.player.speed, self._stage
+        if player.names == self.player.names:
+            player.signals = self.player.signals
         self.player, self._stage = player, Stage(player)
         self._viewer.show(self._stage.model)
         if self._stage.extent != previous.extent:

@@ -1,6 +1,7 @@
 """What a player plays: a saved run, or a flight that is flown as it is watched. Both show as a `Run`."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from mjquad.control.controller import Controller, load_controller
 from mjquad.physics.mujoco.engine import MujocoEngine
 from mjquad.sim.flight import Flight
 from mjquad.sim.run import Run
+from mjquad.tasks.hooks import Hooks
 from mjquad.tasks.spec import Task
 from mjquad.viewer.failures import describe
 
@@ -25,7 +27,7 @@ class Track:
 
     pushable = False
     pushed = False
-    error = ""  # the file, line and exception that stopped its controller, if any
+    error = ""  # the file, line and exception that stopped its controller or a hook, if any
 
     def __init__(self, run: Run, name: str) -> None:
         self.name = name
@@ -51,19 +53,23 @@ class Track:
         """Makes the steps up to `stop` ready, with `push` acting from `start`."""
 
     def reset(self) -> None:
-        """Starts again without the pushes, and with the controller's files as they are now."""
+        """Starts again without the pushes, and with the files of the controller and the hooks as they are now."""
+
+    def close(self) -> None:
+        """Lets the controller of an unfinished flight clean up."""
 
     @property
     def status(self) -> str:
-        """The run's status, or "failed" if its controller raised an exception."""
-        return "failed" if self.error else self.run.status
+        """The run's status, or "failed" if its controller or a hook raised an exception."""
+        return "failed" if self.error or self.run.status == "error" else self.run.status
 
     def outcome(self, step: int) -> str:
         """How it ended, once `step` has reached that."""
         if not self.done or step < self.head:
             return ""
         ending = "stopped" if self.status == "flying" else self.status
-        return f"{ending}, score {0 if self.error else self.run.score:.0f}" + (" (pushed)" if self.pushed else "")
+        score = min(0.0, self.run.score) if self.error else self.run.score
+        return f"{ending}, score {score:z.0f}" + (" (pushed)" if self.pushed else "")
 
     def reason(self, step: int) -> str:
         """Why it ended early, once `step` has reached that."""
@@ -71,7 +77,7 @@ class Track:
 
 
 class _Placeholder:
-    """Stands in for a controller that cannot be loaded or built, so that there is a first frame to show."""
+    """Stands in for a flight that cannot be loaded or started, so that there is a first frame to show."""
 
     action = "rotors"
 
@@ -81,20 +87,19 @@ class _Placeholder:
 
 
 class LiveTrack(Track):
-    """A flight that is simulated as it is watched. An exception in its controller stops only this track."""
+    """A flight that is simulated as it is watched. An exception in its controller or a hook stops only this track."""
 
     loaded = False  # whether `load`, which is called at each reset, last gave a controller
 
     def __init__(
         self, name: str, load: Callable[[], Controller], task: Task, seed: int = 0, engine: str = "mujoco"
     ) -> None:
-        self._load, self._placeholder = load, load_controller(_Placeholder, task)
-        self.flight = Flight(self._placeholder, seed, engine)
+        unhooked = load_controller(_Placeholder, task.with_values({"hooks": Hooks()}))
+        self._load, self._start = load, functools.partial(Flight, seed=seed, engine=engine)
+        self.flight = self._placeholder = self._start(unhooked)
         super().__init__(self.flight.result(), name)
-        physics = self.flight.simulation.engine
-        self._data = physics.data if isinstance(physics, MujocoEngine) else None
         self._pushes: list[tuple[int, int, Push]] = []
-        self.pushable = self._data is not None
+        self.pushable = isinstance(self.flight.simulation.engine, MujocoEngine)
         self.reset()
 
     @property
@@ -125,19 +130,28 @@ class LiveTrack(Track):
             self._fly(stop)
 
     def reset(self) -> None:
-        """Loads the controller again, and restarts without the pushes."""
-        self.flight.reset(controller=self._placeholder)
+        """Loads the controller and the hooks again, and restarts without the pushes."""
+        self._clear()
         self.loaded = self.pushed = False
         with self._catching():
             self._controller, self.loaded = self._load(), True
             self._rewind(0)
 
+    def close(self) -> None:
+        """Calls the controller's `close`, unless the end of its flight has."""
+        with self._catching():
+            self.flight.close()
+
+    def _clear(self) -> None:
+        self.close()
+        self.flight, self.error = self._placeholder, ""
+
     def _rewind(self, step: int) -> None:
         """A controller cannot be stepped backwards, so the flight is flown again, with the pushes that it had."""
         self._pushes = [(start, min(stop, step), push) for start, stop, push in self._pushes if start < step]
-        self.error = ""
+        self._clear()
         with self._catching():
-            self.flight.reset(controller=self._controller)
+            self.flight = self._start(self._controller)
         for start, stop, push in self._pushes:
             self._fly(start)
             self._fly(stop, push)
@@ -146,16 +160,16 @@ class LiveTrack(Track):
     def _fly(self, stop: int, push: Push | None = None) -> None:
         if self.error:
             return
-        if self._data is not None:
-            self._data.xfrc_applied[:] = 0.0
+        if isinstance(engine := self.flight.simulation.engine, MujocoEngine):
+            engine.data.xfrc_applied[:] = 0.0
             if push:
-                self._data.body(push.body).xfrc_applied[:3] = push.force
+                engine.data.body(push.body).xfrc_applied[:3] = push.force
         with self._catching():
             self.flight.advance(stop - self.flight.simulation.episode.step)
 
     @contextlib.contextmanager
     def _catching(self) -> Iterator[None]:
-        """Around anything that runs the controller's code, and so changes the flight."""
+        """Around anything that runs the user's code, and so changes the flight."""
         try:
             yield
         except KeyboardInterrupt:

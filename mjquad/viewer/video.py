@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import mujoco
-import numpy as np
 from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
 
 from mjquad import files
@@ -16,7 +15,7 @@ from mjquad.envs.gl import dm_mujoco, wrapper
 from mjquad.errors import InputError, missing_extra
 from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
-from mjquad.viewer.labels import ALERT, INK, PAPER, label
+from mjquad.viewer.labels import ALERT, INK, PAPER, label, shortened
 from mjquad.viewer.player import COLOURS, Player
 from mjquad.viewer.stage import Stage
 
@@ -157,14 +156,17 @@ class _Camera:
 
     def _plot(self, draw: ImageDraw.ImageDraw, chart: Chart, left: float, right: float) -> None:
         unit, end = self._unit, chart.end
-        draw.text((left, self._strip + 0.4 * unit), chart.title, INK)
+        draw.text(
+            (left, self._strip + 0.4 * unit), shortened(chart.title, right - left + unit, self._font.getlength), INK
+        )
         left, top, bottom = left + 2.8 * unit, self._strip + 2.3 * unit, self._size[1] - 1.5 * unit
-        draw.line([(left, top), (left, bottom), (right, bottom)], _FAINT)
-        draw.text((left - 0.3 * unit, top), f"{chart.top:.2g}", _FAINT, anchor="rm")
-        draw.text((left - 0.3 * unit, bottom), "0", _FAINT, anchor="rm")
+        zero = bottom + (bottom - top) * chart.bottom / (chart.top - chart.bottom)
+        draw.line([(left, top), (left, bottom), (left, zero), (right, zero)], _FAINT)
+        for y, value in ((top, chart.top), (bottom, chart.bottom)):
+            draw.text((left - 0.3 * unit, y), f"{value:.2g}", _FAINT, anchor="rm")
         draw.text((right, bottom + 0.1 * unit), f"{end:.4g} s", _FAINT, anchor="ra")
-        for colour, line in zip(COLOURS, chart.lines, strict=False):
-            pixels = np.array([left, bottom]) + line * ((right - left) / end, (top - bottom) / chart.top)
+        for colour, points in chart.strokes():
+            pixels = chart.pixels(points, (left, bottom), right - left, bottom - top)
             draw.line(pixels.ravel().tolist(), _rgb(colour), max(1, unit // 9))
 
 

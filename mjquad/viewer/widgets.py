@@ -7,8 +7,7 @@ from mujoco.studio.dear_imgui import dear_imgui as imgui
 from mujoco.studio.implot import implot
 
 from mjquad.viewer.charts import Chart
-from mjquad.viewer.labels import wrap
-from mjquad.viewer.player import COLOURS
+from mjquad.viewer.labels import shortened, wrap
 
 _CARD = (
     int(imgui.WindowFlags.NoTitleBar)
@@ -65,18 +64,21 @@ def _width(text: str) -> float:
 def plot(chart: Chart, height: float) -> None:
     """Draws a chart `height` pixels high. These bindings cannot colour ImPlot's lines, so they are drawn over it."""
     imgui.Spacing()
-    imgui.TextUnformatted(chart.title)
-    for colour, line in zip(COLOURS, chart.lines if len(chart.lines) <= 3 else (), strict=False):
-        imgui.SameLine()
-        coloured(f"{line[-1, 1]:.3f}", colour)
+    room = imgui.GetContentRegionAvail().x
+    imgui.TextUnformatted(title := shortened(chart.title, room, _width))
+    gap = _width("  ")
+    if _width(title) + len(chart.lines) * (_width("-0.000") + gap) <= room:  # or else they would come and go
+        for colour, line in zip(chart.colours, chart.lines, strict=True):
+            imgui.SameLine(0.0, gap)
+            coloured(f"{line[-1, 1]:z.3f}" if 1e-3 < chart.top - chart.bottom < 20 else f"{line[-1, 1]:.4g}", colour)
     flags = int(implot.Flags.CanvasOnly) | int(implot.Flags.NoInputs) | int(implot.Flags.NoFrame)
     implot.PushStyleVar(int(implot.StyleVar.PlotPadding), imgui.Vec2(2.0, 4.0))
-    if implot.BeginPlot(f"##{chart.title}", imgui.Vec2(-1.0, height), flags):
-        implot.SetupAxesLimits(0.0, chart.end, 0.0, chart.top, int(implot.Cond.Always))
+    if implot.BeginPlot(f"##{hash(chart.title)}", imgui.Vec2(-1.0, height), flags):
+        implot.SetupAxesLimits(0.0, chart.end, chart.bottom, chart.top, int(implot.Cond.Always))
         corner, size = implot.GetPlotPos(), implot.GetPlotSize()
         implot.PushPlotClipRect()
-        for colour, line in zip(COLOURS, chart.lines, strict=False):
-            pixels = (corner.x, corner.y + size.y) + line * (size.x / chart.end, -size.y / chart.top)
+        for colour, points in chart.strokes():
+            pixels = chart.pixels(points, (corner.x, corner.y + size.y), size.x, size.y)
             ink = imgui.ColorConvertFloat4ToU32(imgui.Vec4(*colour, 1.0))
             imgui.GetWindowDrawList().AddPolyline([imgui.Vec2(x, y) for x, y in pixels.tolist()], ink, 1.5)
         implot.PopPlotClipRect()

@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 import warnings
+from collections.abc import Sequence
 
 import glfw
 import mujoco
@@ -13,12 +14,16 @@ import numpy as np
 from mjquad.errors import InputError
 from mjquad.viewer import marks
 from mjquad.viewer.charts import Chart, charts
-from mjquad.viewer.labels import ALERT, label
-from mjquad.viewer.player import COLOURS, KEYS, Player
+from mjquad.viewer.labels import ALERT, label, shortened
+from mjquad.viewer.player import KEYS, Player
 from mjquad.viewer.stage import Stage
 
 _FRAME = 1 / 60
-_KEYS = {getattr(glfw, f"KEY_{name.removesuffix('Arrow').upper()}"): action for name, action in KEYS.items()}
+_HINT_HEIGHT = 32  # pixels
+_KEYS = {
+    getattr(glfw, f"KEY_{name.removesuffix('Arrow').replace('Page', 'Page_').upper()}"): action
+    for name, action in KEYS.items()
+}
 _HINT = "Space: pause   Backspace: restart   - =: speed   Arrows: seek   Double-click, Ctrl+right-drag: push"
 
 
@@ -82,28 +87,34 @@ def _draw(window: mujoco.viewer.Handle, stage: Stage) -> None:
         stage.pose(stage.data)
         window.user_scn.ngeom = 0
         marks.add_to_scene(stage.marks(), window.user_scn)
-    width, height = viewport.width // 4, viewport.height // 4
-    window.set_figures(
-        [
-            (mujoco.MjrRect(viewport.width - width, viewport.height - number * height, width, height), figure)
-            for number, figure in enumerate((_figure(chart, player) for chart in charts(player)), start=1)
-        ]
-    )
+    shown, logged = charts(player), len(player.charted)
+    places = enumerate(zip(_places(viewport, len(shown) - logged, logged), shown, strict=True))
+    window.set_figures([(at, _figure(chart, at.width, () if n else player.names)) for n, (at, chart) in places])
     followed = player.tracks[stage.followed]
     lines = [f"{player.title}   {player.time:.1f} s   {'paused' if player.paused else f'{player.speed:g}x'}"]
     lines += [f"{name}   {track.outcome(player.step)}" for name, track in zip(player.names, player.tracks, strict=True)]
     lines += [load.caption.replace("·", " ") for load in marks.loads(followed.run, player.row(followed))]
+    lines += [f"Page Down: logged signals ({len(names)})"] if (names := player.logged) else []
     corners = {mujoco.mjtGridPos.mjGRID_TOPLEFT: "\n".join(lines), mujoco.mjtGridPos.mjGRID_BOTTOMLEFT: _HINT}
     window.set_texts([(mujoco.mjtFont.mjFONT_NORMAL, corner, text, "") for corner, text in corners.items()])
     window.set_images(_reasons(player, viewport))
     window.sync(state_only=True)
 
 
+def _places(viewport: mujoco.MjrRect, own: int, logged: int) -> list[mujoco.MjrRect]:
+    """The task's `own` charts go down the right edge, and the `logged` ones along the bottom."""
+    width, room = viewport.width // 4, viewport.height - _HINT_HEIGHT
+    height = min(viewport.height // 4, (room - room // 4 * bool(logged)) // own)
+    column = [(3 * width, viewport.height - (1 + index) * height, width, height) for index in range(own)]
+    row = [(index * width, _HINT_HEIGHT, width, room // 4) for index in range(4 - logged, 4)]
+    return [mujoco.MjrRect(*place) for place in column + row]
+
+
 def _reasons(player: Player, viewport: mujoco.MjrRect) -> list[tuple[mujoco.MjrRect, np.ndarray]]:
-    """Why flights ended early, above the hint. They are pictures, as MuJoCo's own text is short and does not wrap."""
+    """Why flights ended early, at the lower left. As pictures, since MuJoCo's own text is short and does not wrap."""
     texts = [f"{track.name}: {reason}" for track in player.tracks if (reason := track.reason(player.step))]
     size = max(12, viewport.height // 45)
-    images, bottom = [], viewport.height // 8
+    images, bottom = [], viewport.height // 3 if player.charted else viewport.height // 8
     for text in reversed(texts):
         picture = label(text, ALERT, size, (viewport.width * 3 // 4 - 2 * size, viewport.height // (2 * len(texts))))
         images.append((mujoco.MjrRect(size, bottom, *picture.size), np.asarray(picture)))
@@ -111,14 +122,15 @@ def _reasons(player: Player, viewport: mujoco.MjrRect) -> list[tuple[mujoco.MjrR
     return images
 
 
-def _figure(chart: Chart, player: Player) -> mujoco.MjvFigure:
-    figure = mujoco.MjvFigure()
-    figure.title, figure.flg_extend, figure.xformat, figure.yformat = chart.title, False, "%.0f", "%.2g"
+def _figure(chart: Chart, width: int, names: Sequence[str]) -> mujoco.MjvFigure:
+    """`width` is in pixels. `names` make a legend, for a chart with one stroke for each track."""
+    figure, title = mujoco.MjvFigure(), shortened(chart.title, max(20, width // 8), len)
+    figure.title, figure.flg_extend, figure.xformat, figure.yformat = title, False, "%.0f", "%.2g"
     figure.figurergba, figure.gridsize, figure.linewidth = (0.08, 0.09, 0.11, 0.8), (3, 3), 1.5
-    figure.range = ((0.0, chart.end), (0.0, chart.top))
-    for index, line in enumerate(chart.lines):
-        figure.linergb[index], figure.linepnt[index] = COLOURS[index], len(line)
-        figure.linedata[index, : line.size] = line.ravel()
-        if len(chart.lines) > 1:
-            figure.linename[index] = player.names[index].encode()[:99]
+    figure.range = ((0.0, chart.end), (chart.bottom, chart.top))
+    for index, (colour, points) in enumerate(chart.strokes()[: mujoco.mjMAXLINE]):
+        figure.linergb[index], figure.linepnt[index] = colour, len(points)
+        figure.linedata[index, : points.size] = points.ravel()
+    for index, name in enumerate(names if len(names) > 1 else ()):
+        figure.linename[index] = name.encode()[:99]
     return figure
