@@ -12,6 +12,7 @@ from mjquad import files
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.replay import COLUMNS, TAUT, WINDOW, replay
 from mjquad.benchmark.validation.suite import default_task, validate
+from mjquad.cli.fixed_task import fixed
 from mjquad.cli.options import Location, Overwrite, Seed, WithOverrides
 from mjquad.cli.output import Outcome, table
 from mjquad.errors import InputError
@@ -55,11 +56,13 @@ def main(options: Options) -> Outcome:
         path = path / "validation.png"
     if path:
         files.check_free(path, overwrite=options.overwrite)
-    task = load_task(options.task, options.overrides) if options.task else default_task(options.overrides)
+    given = load_task(options.task, options.overrides) if options.task else default_task(options.overrides)
+    task, changes, remarks = fixed(given)
     document, checks, shown = _replay(options, task, path) if options.flight else _compare(options, task, path)
     counts = collections.Counter(check.result for check in checks)
     result = next(name for name in ("failed", "inconclusive", "passed") if counts[name])
-    shown.insert(1, _table(checks))
+    shown[1:1] = [*remarks, _table(checks)]
+    document |= changes
     shown.append(_VERDICTS[result].format(count=counts[result], total=len(checks)))
     if path:
         shown.append(f"Wrote {path}")
