@@ -12,7 +12,7 @@ from mjquad.benchmark.evaluation.cells import cells_of, entries_of, labelled
 from mjquad.benchmark.evaluation.pool import TIMEOUT, Pool
 from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_size, evaluate, quietly
 from mjquad.benchmark.evaluation.store import Store
-from mjquad.benchmark.leaderboard.notes import caption, crash_lines, reward_warning
+from mjquad.benchmark.leaderboard.notes import caption, crash_lines
 from mjquad.benchmark.leaderboard.standings import Document, about, summary
 from mjquad.benchmark.leaderboard.tables import decimals_of, score_of
 from mjquad.benchmark.replay_command import replay_command
@@ -149,7 +149,7 @@ def crash_notes(document: Document) -> list[str]:
     """At which values each controller crashed or failed, and why."""
     curves, field = document["curves"], document["field"]
     cells = [point | {"task": f"{field}={point['value']}"} for curve in curves for point in curve["points"]]
-    return crash_lines(cells, [curve["controller"] for curve in curves]) + reward_warning(document)
+    return crash_lines(cells, [curve["controller"] for curve in curves])
 
 
 def _write(folder: Path, document: Document) -> None:

@@ -11,7 +11,7 @@ from mjquad.benchmark.leaderboard import notes, tables
 from mjquad.benchmark.leaderboard.board import leaderboard
 from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers, origins, titled_tables
-from mjquad.cli.options import WithOverrides
+from mjquad.cli.options import ControllerNames, WithOverrides
 from mjquad.cli.output import Outcome, progress
 from mjquad.model.spec import LISTED, LOWER, means_none
 from mjquad.reporting.formats import printable
@@ -24,10 +24,10 @@ Names = Annotated[tuple[str, ...], LISTED]
 class Options(WithOverrides):
     """The keys of `mjquad leaderboard`."""
 
-    controller: Names = Field((), description="yours, as file.py:Class or NAME@GAINS; several as a,b")
+    controller: ControllerNames = Field((), description="yours, as file.py:Class or NAME@GAINS; several as a,b")
     gains: OneGains = None
     tasks: Names = Field((), description="names or TOML files (default: the whole benchmark)")
-    controllers: Names = Field((), description="those to rank against, or none (default: every baseline)")
+    controllers: ControllerNames = Field((), description="those to rank against, or none (default: every baseline)")
     seeds: Seeds = SEEDS
     recompute: bool = Field(False, description="fly the published results again, and say whether they match")
     engine: Annotated[Literal["mujoco"], LOWER] = Field("mujoco", description="every ranked score comes from it")

@@ -1,5 +1,6 @@
 """From `key=value` words to a command's checked options, and the help that those options give."""
 
+import re
 import shlex
 import sys
 import textwrap
@@ -8,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from mjquad import files
 from mjquad.cli.program import FLAGS_HELP, HELP, run_program
@@ -25,6 +26,13 @@ Seed = Annotated[int, Field(ge=0, lt=TUNING.stop, description="decides the start
 EngineName = Annotated[str, LOWER, Field(description="mujoco, or kane for the generated equations")]
 ControllerName = Annotated[str | None, Field(description="a baseline, or file.py:Class (default: one that suits)")]
 GainsName = Annotated[str | None, Field(description="a preset or a gains file (default: tuned for the task's family)")]
+# A comma that a number follows is inside a gain, as in pid_bsm@kp=8,8,12.
+ControllerNames = Annotated[
+    tuple[str, ...],
+    BeforeValidator(
+        lambda it: re.split(r"\s*,\s*(?![-+.\de\s]+(?:[,@]|$))", it.strip()) if isinstance(it, str) else it
+    ),
+]
 Overwrite = Annotated[bool, Field(description="replace what out= holds already")]
 
 

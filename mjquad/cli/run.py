@@ -53,7 +53,8 @@ def main(options: Options) -> Outcome:
             error.add_note(f"the flight so far is in {paths[0]}")
         raise
     shown: list[Any] = [
-        f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f} of 1000",
+        f"{flown.controller} on {task.name}, seed {flown.seed}: {flown.status}, score {flown.score:.1f}"
+        + " of 1000" * (not task.hooks.reward),
         table(
             ["metric", "value", ""],
             [(n, number(v), "" if v is None else METRICS[n].unit) for n, v in flown.metrics.items()],

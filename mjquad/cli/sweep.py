@@ -13,9 +13,8 @@ from mjquad.benchmark.evaluation.results import SEEDS
 from mjquad.benchmark.leaderboard import notes
 from mjquad.benchmark.sweep import MAX_VALUES, crash_notes, limits_table, points_table, sweep
 from mjquad.cli.evaluating import Cluster, Folder, OneGains, Replace, Seeds, Timeout, Workers, origins, titled_tables
-from mjquad.cli.options import TaskOptions
+from mjquad.cli.options import ControllerNames, TaskOptions
 from mjquad.cli.output import Outcome, progress
-from mjquad.model.spec import LISTED
 from mjquad.reporting.formats import printable
 
 EXAMPLE = "mjquad sweep task=hover controller=pid,adrc field=sensors.delay values=0:0.1:6 out=results"
@@ -51,7 +50,7 @@ class Options(TaskOptions):
     values: Annotated[tuple[Any, ...], BeforeValidator(_values)] = Field(
         description="from easy to hard, as 0,2,5 or FIRST:LAST:COUNT; or ranges, as [[0,2],[0,5]]"
     )
-    controller: Annotated[tuple[str, ...], LISTED] = Field(
+    controller: ControllerNames = Field(
         (), description="baselines, file.py:Class or NAME@GAINS, as a,b (default: one that suits)"
     )
     gains: OneGains = None

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from mjquad import files
-from mjquad.cli.options import EngineName, GainsName, Location, Seed, TaskOptions
+from mjquad.cli.options import ControllerNames, EngineName, GainsName, Location, Seed, TaskOptions
 from mjquad.cli.output import Outcome, progress
 from mjquad.errors import InputError
 from mjquad.model.spec import LISTED, TWO, means_none
@@ -26,7 +26,7 @@ _OF_A_VIDEO = ("until", "size", "overwrite")
 class Options(TaskOptions):
     """The keys of `mjquad viewer`."""
 
-    controller: Annotated[tuple[str, ...], LISTED] = Field(
+    controller: ControllerNames = Field(
         (), description="a baseline or file.py:Class, with any @GAINS, or several as a,b (default: one that suits)"
     )
     gains: GainsName = None

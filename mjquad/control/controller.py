@@ -198,6 +198,10 @@ def load_controller(controller: ControllerLike | Controller, task: Task, gains: 
     if isinstance(controller, os.PathLike):
         controller = os.fspath(controller)
     if isinstance(controller, str) and ":" not in controller and not controller.endswith(".py"):
+        if "@" in controller:
+            raise InputError(
+                f"controller = {controller!r}: here, give its gains as gains={controller.partition('@')[2]}"
+            )
         return baseline_controller(controller.lower(), task, gains)
     source, imports = load_definition(controller) if isinstance(controller, str) else (controller, None)
     if not callable(source) or not hasattr(source, "__name__"):

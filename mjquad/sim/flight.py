@@ -125,7 +125,7 @@ class Flight:
         with self.controller.scope(self._generators):
             try:
                 self._advance(steps)
-            except (Exception, SystemExit) as error:
+            except BaseException as error:
                 self._fail(error)
                 raise
             if self.done:

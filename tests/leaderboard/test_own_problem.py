@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mjquad
-from mjquad.benchmark.leaderboard import notes, tables
+from mjquad.benchmark.leaderboard import tables
 from mjquad.benchmark.leaderboard.figures import flights_figure, scores_figure, standings_figure
 from mjquad.benchmark.leaderboard.overlays import overlays_of
 from mjquad.benchmark.leaderboard.page import page
@@ -53,12 +53,25 @@ def test_scores_of_any_size_have_whole_intervals_and_bars(scale):
     low, high = scores_figure(document).axes[0].collections[0].get_clim()
     assert low < best < high < 5 * abs(best)
     text = page(document, overlays_of(board.results))
-    assert "of 1000" not in text and "lowest reward" in text
+    assert "of 1000" not in text and "lowest score" in text
 
 
-def test_it_warns_where_ending_early_may_pay():
-    changes = {"hooks.reward": "hooks.py:cost", "hooks.terminate": lambda state: state["time"] > 0.1}
-    assert "ending early can score more" in notes.conditions(board_of(changes).document)[-1]
+def test_under_a_cost_neither_a_crash_nor_an_exception_outranks_a_finished_flight():
+    def quitter(info):
+        return lambda observation: [1, -1, -1, 1]
+
+    def broken(info):
+        return lambda observation: 1 / 0
+
+    changes = {"hooks.reward": lambda state: -state["time"], "termination.tilt": 1.0}
+    scores = {each.cell.label: each.scores for each in board_of(changes, ["pid", quitter, broken]).results}
+    assert scores["pid"] == pytest.approx([-505, -505])
+    assert max(*scores["quitter"], *scores["broken"]) <= scores["pid"].min()
+
+
+def test_a_vector_gain_keeps_its_commas_in_a_list_of_controllers(command):
+    document = command("leaderboard tasks=hover duration=1 seeds=1 controllers=pid_bsm@kp=8,8,12,pid")
+    assert {cell["controller"] for cell in document["cells"]} == {"pid_bsm@kp=8,8,12", "pid"}
 
 
 def test_a_task_with_hooks_takes_no_published_or_stored_result():

@@ -18,6 +18,7 @@ from mjquad.control.controller import Controller
 from mjquad.errors import InputError
 from mjquad.notices import detail, notice
 from mjquad.tasks.metrics import metrics_of
+from mjquad.tasks.spec import Task
 
 SEEDS = 20
 MAX_SEEDS = 10_000
@@ -101,7 +102,17 @@ def evaluate(
         progress(done := done + 1, total)
     if store:
         store.finish()
+    _floor_early_ends([each for each in results.values() if each.cell.task.hooks.reward])
     return list(results.values())
+
+
+def _floor_early_ends(results: Sequence[Results]) -> None:
+    """Where a hook's reward is a cost, no episode that ended early may score above any other on its task."""
+    lowest = collections.defaultdict[Task, float](float)
+    for each in results:
+        lowest[each.cell.task] = min(lowest[each.cell.task], each.scores.min())
+    for each in results:
+        each.scores[~each.finished] = lowest[each.cell.task]
 
 
 def _resume(results: Mapping[Cell, Results], seeds: int, pool: Pool, store: Store) -> None:

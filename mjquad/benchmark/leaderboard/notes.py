@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterable, Iterator, Sequence
 
-from mjquad.benchmark.leaderboard.standings import Document, cells_in
+from mjquad.benchmark.leaderboard.standings import Document
 from mjquad.reporting.formats import CRASHED, counted, with_overrides
 from mjquad.reporting.statistics import MIN_SEEDS
 
@@ -13,7 +13,7 @@ _INTERVAL = "Student's t over seeds, corrected for skew"
 def crash_legend(document: Document) -> str:
     """What the mark on a score means."""
     if document.get("reward_hook"):
-        cost = "a crash scores 0, or 1000 × its lowest reward if that is negative, and a failure scores 0"
+        cost = "each that did scores 0, or the lowest score on its task if that is negative"
         return f"{CRASHED} At least one episode crashed or failed; {cost}."
     return f"{CRASHED} At least one episode crashed or failed; each that did scores 0."
 
@@ -43,14 +43,6 @@ def task_legend(document: Document) -> str:
 LEGEND = legend({})  # of the published results
 
 
-def reward_warning(document: Document) -> list[str]:
-    """A sentence if a negative reward may have ranked an episode that ended early over one that finished."""
-    cells = cells_in(document) if document.get("reward_hook") else []
-    if any(cell["crash_rate"] for cell in cells) and any(cell["score"]["value"] < 0 for cell in cells):
-        return ["With negative rewards, ending early can score more than finishing. Compare the crash rates too."]
-    return []
-
-
 def flown(document: Document) -> str:
     """A sentence with the number of seeds, the engine and the overrides."""
     return with_overrides(f"{counted(document['seeds'], 'paired seed')} on MuJoCo", document["overrides"]) + "."
@@ -69,7 +61,6 @@ def conditions(document: Document) -> list[str]:
         lines.append("One seed gives no intervals.")
     if document["seeds"] < MIN_SEEDS:
         lines.append(f"With fewer than {MIN_SEEDS} seeds, no two controllers are told apart.")
-    lines += reward_warning(document)
     return lines + [f"Left out {task}: {cause}" for task, cause in document.get("left_out", {}).items()]
 
 

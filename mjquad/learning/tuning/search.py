@@ -79,11 +79,7 @@ class _Search:
     @functools.cached_property
     def _delayed(self) -> list[tuple[Task, str]]:
         """The tasks with at least `margin` control steps of delay in the loop."""
-        delays = (max(task.command_delay, self.margin * task.dt - task.sensors.delay) for task, _ in self.tasks)
-        return [
-            (load_task(task, {"command_delay": delay}), engine)
-            for (task, engine), delay in zip(self.tasks, delays, strict=True)
-        ]
+        return [(_with_margin(task, self.margin), engine) for task, engine in self.tasks]
 
     def trial(self, gains: Mapping[str, Any], chosen: Iterable[int]) -> Trial:
         episodes = [
@@ -96,6 +92,11 @@ class _Search:
         self.flown += len(candidates) * len(chosen) * len(self.tasks)
         self.report(self.flown)
         return losses
+
+
+def _with_margin(task: Task, steps: int) -> Task:
+    least = steps * task.dt - task.ranges.get("sensors.delay", [task.sensors.delay])[0]
+    return load_task(task, {"command_delay": np.maximum(task.ranges.get("command_delay", task.command_delay), least)})
 
 
 def tune(
