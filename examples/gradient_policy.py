@@ -81,10 +81,8 @@ def main(updates: int = 250, seeds: int = 20, workers: int | None = None) -> dic
     trained = train(updates)
     print(f"Compiled in {trained.compile_time:.1f} s, and trained in {trained.training_time:.1f} s")
     board = mjquad.leaderboard(trained.controller, tasks=["hover"], controllers=["pid"], seeds=seeds, workers=workers)
-    scores = {cell["controller"]: cell["score"]["value"] for cell in board.document["cells"]}
-    for name, score in sorted(scores.items(), key=lambda item: -item[1]):
-        print(f"{name:10}{score:5.0f}")
-    return scores
+    print(board)
+    return {name: scores["hover"] for name, scores in board.scores.items()}
 
 
 if __name__ == "__main__":

@@ -64,10 +64,8 @@ class L1:
 def main(seeds: int = 20, duration: float = 10.0, workers: int | None = None) -> dict[str, list[float]]:
     """Prints and returns each condition's mean `hover` score with adaptation and without."""
     tasks = [mjquad.load_task("hover", own | {"name": name, "duration": duration}) for name, own in CONDITIONS.items()]
-    entries: list[Any] = [L1, (L1, {"adapt": False})]
-    board = mjquad.leaderboard(entries, tasks=tasks, controllers=[], seeds=seeds, workers=workers)
-    cells = board.document["cells"]
-    table = {name: [cell["score"]["value"] for cell in cells if cell["task"] == name] for name in CONDITIONS}
+    board = mjquad.leaderboard([L1, (L1, {"adapt": False})], tasks=tasks, controllers=[], seeds=seeds, workers=workers)
+    table = {name: [board.scores[entry][name] for entry in ("L1", "L1@adapt=false")] for name in CONDITIONS}
     print(f"{'condition':12}{'adapt=true':>12}{'adapt=false':>13}")
     for name, (adaptive, fixed) in table.items():
         print(f"{name:12}{adaptive:12.0f}{fixed:13.0f}")

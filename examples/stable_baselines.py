@@ -68,10 +68,8 @@ def main(samples: int = 600_000, seeds: int = 20, workers: int | None = None) ->
     """Prints and returns the mean scores on the unchanged `hover` task, on MuJoCo."""
     policies = [train(0, "untrained"), train(samples, "sb3_ppo")]
     board = mjquad.leaderboard(policies, tasks=["hover"], controllers=["pid"], seeds=seeds, workers=workers)
-    scores = {cell["controller"]: cell["score"]["value"] for cell in board.document["cells"]}
-    for name, score in sorted(scores.items(), key=lambda item: -item[1]):
-        print(f"{name:10}{score:5.0f}")
-    return scores
+    print(board)
+    return {name: scores["hover"] for name, scores in board.scores.items()}
 
 
 if __name__ == "__main__":

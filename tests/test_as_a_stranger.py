@@ -18,7 +18,7 @@ EXAMPLES = {
     "new_airframe.sh": ["out", "40", "2"],
     "paper_assets.sh": ["out", "1", "1"],
     "train_policy.sh": ["out", "20000", "2"],
-    "stable_baselines.py": ["2048"],
+    "stable_baselines.py": ["2048", "1"],
 }
 PRODUCTS = {
     "new_airframe.sh": ["lqr.toml", "leaderboard.html"],
@@ -88,7 +88,8 @@ def test_each_example_runs(name, tmp_path, launcher):
 
 def test_no_example_is_left_out():
     scripts = "".join((ROOT / "examples" / name).read_text(encoding="utf-8") for name in EXAMPLES)
-    assert all(path.name in scripts for path in (ROOT / "examples").glob("*.*"))
+    run_small = re.findall(r'example\("(\w+)"', (ROOT / "tests/test_examples.py").read_text(encoding="utf-8"))
+    assert all(path.name in scripts or path.stem in run_small for path in (ROOT / "examples").glob("*.*"))
 
 
 def test_the_manuals_links_lead_somewhere():

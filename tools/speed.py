@@ -1,7 +1,8 @@
 """Times mjquad beside bare MuJoCo and beside its peers, in one run, and prints Markdown tables.
 
     pip install ".[peers]"
-    python tools/speed.py [flights] [baselines] [batches] [research] [gradients] [commands] [learning] [publish]
+    python tools/speed.py [flights] [baselines] [batches] [research] [gradients] [gradient_training] [commands]
+        [learning] [publish]
 
 `publish` also writes them into docs/speed.md. Use an idle Linux machine.
 "Bare" is what MuJoCo itself takes for the same control steps: mj_step n times and one mj_forward.
@@ -241,6 +242,13 @@ def commands() -> Rows:
         )
 
 
+def gradient_training() -> Rows:
+    yield "`examples/gradient_policy.py`", "Compiling, s", "Training, s", "`hover` score", "`pid`'s"
+    for seed in range(3):
+        compiling, training, ours, pid = _figures("speed_gradient_policy.py", str(seed))
+        yield f"training seed {seed}", f"{compiling:.1f}", f"{training:.1f}", f"{ours:.0f}", f"{pid:.0f}"
+
+
 def learning() -> Rows:
     import speed_learning
 
@@ -250,7 +258,8 @@ def learning() -> Rows:
 
 
 SECTIONS: dict[str, Callable[[], Rows]] = {
-    part.__name__: part for part in (flights, baselines, batches, research, gradients, commands, learning)
+    part.__name__: part
+    for part in (flights, baselines, batches, research, gradients, gradient_training, commands, learning)
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A policy that was trained in an environment, as a controller class for `run`, the leaderboard and the viewer."""
 
-import copy
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -104,7 +103,7 @@ def as_controller(policy: Any, like: Any, name: str = "policy") -> type[TrainedC
     wrapper = like
     while wrapper is not None:
         if hasattr(type(wrapper), "normalize_obs"):
-            policy = _after(copy.deepcopy(wrapper).normalize_obs, policy)
+            policy = _normalising(wrapper, policy) if wrapper.norm_obs else policy
         elif isinstance(wrapper, _CHANGING) or hasattr(wrapper, "stacked_obs"):
             raise InputError(
                 f"{type(wrapper).__name__} changes observations or actions; do that in the policy, and pass the"
@@ -119,5 +118,11 @@ def as_controller(policy: Any, like: Any, name: str = "policy") -> type[TrainedC
     return type(name, (TrainedController,), fields | {"policy": staticmethod(policy)})
 
 
-def _after(first: Callable[[Any], Any], second: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda observation: second(first(observation))
+def _normalising(wrapper: Any, policy: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The policy behind a `VecNormalize`, with its statistics as they are now."""
+    mean, deviation, most = (
+        wrapper.obs_rms.mean.copy(),
+        np.sqrt(wrapper.obs_rms.var + wrapper.epsilon),
+        wrapper.clip_obs,
+    )
+    return lambda observation: policy(((observation - mean) / deviation).clip(-most, most).astype(np.float32))

@@ -18,7 +18,8 @@ from mjquad.errors import BadOutput
 from mjquad.model.vehicle import Vehicle
 
 _PROJECTIONS, _SLACK = 40, 1e-3
-_TINY = 1e-18  # whose square, which a gradient divides by, float32 can hold
+# A gradient divides by the square of _TINY, which float32 can still hold. A slack well over it keeps 0 / 0 from binding.
+_TINY, _NO_SLACK = 1e-18, 1e-13
 
 
 class RotorWrenches(Record):
@@ -92,7 +93,7 @@ def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
     tilt = tilt / excess
     level = lift * clip(thrust, least / excess, smallest((1.0 - tilt) / lift)) + tilt
     twist = allocation.yaw * yaw
-    level += twist * _room(level, twist, _TINY)
+    level += twist * _room(level, twist, _NO_SLACK)
     if allocation.count > 4:
         level = _with_spare_rotors(allocation, wrench, level)
     # A stopped rotor is made exactly so, as its speed is a square root, which would magnify the rounding.

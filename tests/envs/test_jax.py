@@ -88,6 +88,7 @@ def test_gradients_match_finite_differences(case, float64):
     truth, total = env.read(env.reset(1)[0]), returns(env)
     names = ["position", "velocity", "orientation", "angular_velocity", "rotor_speed", "mass", "inertia"]
     names += ["thrust_coefficient", "time_constant", "rotor_drag", *["swing", "cable_length"] * (case == "payload")]
+    truth["rotor_speed"] *= jnp.array([1.0, 1.01, 0.98, 1.02])  # ground effect sorts them, so a tie is a kink
     point = jnp.asarray(random.uniform(-0.05, 0.05, (20, 4))), {name: truth[name] for name in names}
     (leaves, tree), slopes = jax.tree.flatten(point), jax.tree.leaves(jax.grad(total, (0, 1))(*point))
     for index, (leaf, slope) in enumerate(zip(leaves, slopes, strict=True)):
@@ -103,6 +104,13 @@ def test_gradients_are_finite_at_an_exact_hover_in_float32(mode):
     total = returns(mjquad.load_jax("hover", still))
     value, slopes = jax.value_and_grad(total, (0, 1))(jnp.tile(trim, (20, 1)), {"velocity": jnp.zeros(3), "mass": 1.5})
     assert float(value) == pytest.approx(20) and all(np.isfinite(slope).all() for slope in jax.tree.leaves(slopes))
+
+
+def test_gradients_stay_moderate_where_the_mixer_saturates():
+    env = mjquad.load_jax("hover", {"action": "body_rates", "ground_effect": "none", "timestep": 0.01})
+    state, actions = env.reset(0)[0], np.random.default_rng(0).uniform(-1, 1, (20_000, 4))
+    slopes = jax.jit(jax.vmap(jax.grad(lambda action: env.step(state, action)[1][10:13].sum())))(actions)
+    assert 0 < np.abs(slopes).max() < 1e4
 
 
 def test_a_key_is_a_seed_and_mistakes_are_named():

@@ -154,3 +154,7 @@ def test_a_normalised_stable_baselines_model_flies_as_it_does_in_its_environment
         observation = envs.step(model.predict(normalised.normalize_obs(observation), deterministic=True)[0])[0]
     run = mjquad.run("hover", mjquad.as_controller(model, normalised), 1, "kane", overrides={"duration": 0.5})
     np.testing.assert_allclose(run.signals["position"][-1], observation[1, :3], atol=1e-6)
+    keys = {"tasks": ["hover"], "controllers": [], "seeds": 2, "overrides": {"duration": 0.5}, "workers": 1}
+    board = mjquad.leaderboard(mjquad.as_controller(model, normalised), **keys)
+    assert board.results[0].scores[1] == pytest.approx(run.score, rel=0.01)
+    assert board.scores == {"policy": {"hover": board.results[0].scores.mean()}} and "policy" in str(board)

@@ -11,6 +11,7 @@ from mjquad.benchmark.evaluation.results import SEEDS, Progress, Results, check_
 from mjquad.benchmark.evaluation.store import Store
 from mjquad.benchmark.leaderboard.published import Published, compare
 from mjquad.benchmark.leaderboard.standings import Document, standings
+from mjquad.benchmark.leaderboard.tables import ranking_table
 from mjquad.benchmark.leaderboard.writing import FILES, write_all
 from mjquad.benchmark.reports import check_folder, write_reports
 from mjquad.control.controller import ControllerLike
@@ -18,7 +19,7 @@ from mjquad.control.gains import GainsLike
 from mjquad.control.registry import baseline_names
 from mjquad.errors import InputError
 from mjquad.notices import detail
-from mjquad.reporting.formats import shown_overrides
+from mjquad.reporting.formats import markdown, shown_overrides
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task, task_names
 from mjquad.tasks.spec import Task
 
@@ -31,9 +32,21 @@ class Leaderboard:
     results: Sequence[Results]
     files: Sequence[Path] = ()
 
+    @property
+    def scores(self) -> dict[str, dict[str, float]]:
+        """Each mean score, by controller and then by task."""
+        scores: dict[str, dict[str, float]] = {}
+        for each in self.results:
+            scores.setdefault(each.cell.label, {})[each.cell.task.name] = float(each.scores.mean())
+        return scores
+
+    def __str__(self) -> str:
+        """The first ranking, as Markdown."""
+        return markdown(ranking_table(self.document, self.document["rankings"][0], everyone=True))
+
 
 def leaderboard(
-    controller: ControllerLike | Sequence[ControllerLike] = (),
+    controller: ControllerLike | Sequence[ControllerLike | tuple[ControllerLike, GainsLike]] = (),
     *,
     gains: GainsLike = None,
     tasks: Sequence[TaskLike] | None = None,
