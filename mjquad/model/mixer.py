@@ -18,7 +18,7 @@ from mjquad.errors import BadOutput
 from mjquad.model.vehicle import Vehicle
 
 _PROJECTIONS, _SLACK = 40, 1e-3
-# A gradient divides by the square of _TINY, which float32 can still hold. A slack well over it keeps 0 / 0 from binding.
+# A gradient divides by the square of _TINY, which float32 can hold. A slack well over it keeps 0 / 0 from binding.
 _TINY, _NO_SLACK = 1e-18, 1e-13
 
 
