@@ -16,7 +16,10 @@ from mjquad.learning.rl.learner import Plan
 from mjquad.learning.rl.settings import RECIPES
 from mjquad.learning.rl.training import VALIDATION_SEEDS, Point, Trained, train, write_table
 from mjquad.model.spec import LISTED, LOWER
+from mjquad.notices import notice
 from mjquad.tasks.catalogue import load_task
+from mjquad.tasks.observation import ObservationOptions
+from mjquad.tasks.spec import Task
 
 EXAMPLE = "mjquad train controller=ppo task=hover vehicle=my_drone.toml out=my_ppo"
 MAX_SEEDS = 32
@@ -78,13 +81,20 @@ def plan_of(options: Options) -> Plan:
     recipe = RECIPES[options.controller]
     return Plan(
         options.controller,
-        tuple(load_task(name, options.overrides) for name in options.task or [recipe.task]),
+        tuple(_as_learned(load_task(name, options.overrides), options) for name in options.task or [recipe.task]),
         tuple(range(options.seed, options.seed + (options.seeds or recipe.seeds))),
         options.samples or recipe.samples,
         recipe.settings.parse(recipe.settings.model_dump() | options.settings, "settings"),
         options.engine,
         options.gains,
     )
+
+
+def _as_learned(task: Task, options: Options) -> Task:
+    if not task.observation and not task.hooks.observe:
+        return task
+    notice(f"{options.controller} has fixed inputs, so it is not given observation.* or hooks.observe")
+    return task.with_values({"observation": ObservationOptions(), "hooks.observe": None})
 
 
 def _write(trained: Trained, plan: Plan, out: Path) -> None:

@@ -9,7 +9,7 @@ from mjquad.compiled.records import Floats
 from mjquad.errors import BadOutput
 
 MAX_SIGNALS, MAX_VALUES = 64, 256  # and the numbers in one of them
-_NAME = re.compile(r"[^\x00-\x1f/\\]{1,80}")
+_NAME = re.compile(r"[^\x00-\x1f/]{1,80}")
 
 
 class Logbook:

@@ -68,6 +68,8 @@ class BatchEnv(Timed, VectorEnv):
     @property
     def state(self) -> TrueState:
         """The true state and plant by name, each (num_envs, ...). It stays as it is when the batch moves on."""
+        if self._first_seeds is not None:
+            raise ResetNeeded("reset the environments before reading their state")
         return self.simulation.true_state()
 
     @property
@@ -75,7 +77,9 @@ class BatchEnv(Timed, VectorEnv):
         """The value of each field with a range or a mismatch in each environment's episode, by dotted name."""
         drawn = {name: values[: self.num_envs].copy() for name, values in self.simulation.draws.drawn.items()}
         deviations = zip(Deviations._fields, self.simulation.fetch(place_of("deviations")).T, strict=True)
-        return drawn | {f"mismatch.{name}": values for name, values in deviations if getattr(self.task.mismatch, name)}
+        return drawn | {
+            f"mismatch.{name}": it for name, it in deviations if getattr(self.task.mismatch, name) or it.any()
+        }
 
     def configure(self, changes: Overrides) -> None:
         """Gives numbers of the task new values or ranges, by dotted name, from each environment's next episode on."""

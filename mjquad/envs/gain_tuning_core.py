@@ -21,6 +21,7 @@ from mjquad.envs.gain_tuning_presets import PRESETS, Preset, Verdict
 from mjquad.errors import BadOutput, InputError, unknown
 from mjquad.physics.state import CRASHED, OK, Engine
 from mjquad.sim.compiled_task import TaskParams
+from mjquad.sim.extensions import end_to_end
 from mjquad.sim.simulation import Simulation
 from mjquad.sim.step import Episode
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
@@ -56,14 +57,13 @@ def _command(
 
 
 @kernel
-def _assess(constants: Floats, state: Floats, assess: int, memory: Floats, result: Floats) -> int:
+def _assess(constants: Floats, state: Floats, assess: int, memory: Floats, result: Floats) -> None:
     episode, verdict = view(state, Episode), view(result, Verdict)
     verdict.reward, verdict.failed = episode.reward, episode.status > OK
     call(assess, (memory, view(constants, TaskParams).nominal, episode, verdict), None)
     episode.reward = verdict.reward
     if verdict.failed and episode.status <= OK and episode.step:
         episode.status, episode.cause = CRASHED, _PRESET_LIMIT
-    return episode.status
 
 
 @functools.cache
@@ -111,6 +111,7 @@ class TunedSimulation(Simulation):
         super().__init__(tuner.task, engine)
         self.tuner, self._command, self._verdict = tuner, np.zeros(self.action_size), Verdict().buffer
         self.action_size, self.action_name = len(tuner.dials), "gains"
+        self.judges |= tuner.preset is not None
         self._schedule = schedule_of(tuner.controller.source.gains, tuner.dials).buffer
         self.gains, self.memory = (buffer.copy() for buffer in tuner.controller.buffers)
 
@@ -122,7 +123,7 @@ class TunedSimulation(Simulation):
     def reset(self, seed: int, number: int = 0) -> None:
         super().reset(seed, number)
         self.gains, self.memory = (buffer.copy() for buffer in self.tuner.controller.for_task(self.flown).buffers)
-        self._review(self.episode.status)
+        self.review()
 
     def task_action(self, action: Any) -> Floats:
         """Sets the gains from `action`, and returns what the baseline then asks for."""
@@ -136,16 +137,15 @@ class TunedSimulation(Simulation):
             raise BadOutput(f"an action should be finite, with shape ({self.action_size},); got {action!r:.80}")
         return self._command
 
-    def after_step(self, status: int) -> int:
-        return self._review(super().after_step(status))
-
-    def _review(self, status: int) -> int:
+    def review(self) -> None:
         (params, _, state, _), assess = self.arrays, self._addresses[1]
-        return _assess(params, state, assess, self.memory, self._verdict) if assess else status
+        if assess:
+            _assess(params, state, assess, self.memory, self._verdict)
 
     def flat_observation(self) -> Floats:
-        preset = self.tuner.preset
-        return self._verdict[: preset.observations].copy() if preset else super().flat_observation()
+        if preset := self.tuner.preset:
+            return end_to_end(self._verdict[: preset.observations].copy(), self.extras)
+        return super().flat_observation()
 
     def observation(self) -> dict[str, Floats]:
         return {"observations": self.flat_observation()}

@@ -18,7 +18,7 @@ from mjquad.compiled.boxed import SignedWord, unboxed
 from mjquad.compiled.maths import where
 from mjquad.compiled.records import assign
 from mjquad.compiled.vectors import STOPPED, Inertia, resized
-from mjquad.envs.jax_hooks import on_host, returned
+from mjquad.envs.jax_hooks import JaxHooks, on_host
 from mjquad.envs.jax_records import Columns, Leaves, Packing, box, in_any, stacked
 from mjquad.envs.jax_sharing import with_sharing
 from mjquad.kane.engine import INTEGRATORS, take_up
@@ -26,9 +26,8 @@ from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, SYMMETRIC, Plant
 from mjquad.sim import step as stages
 from mjquad.sim.compiled_task import FlightParams, compile_task
 from mjquad.sim.draws import draw_keys
-from mjquad.sim.engines import check_engine, make_engine
+from mjquad.sim.engines import check_engine
 from mjquad.sim.extensions import ADDED, Shapes, end_to_end, further, remembered, slices_of
-from mjquad.sim.simulation import Simulation
 from mjquad.sim.step import Delayed, Episode
 from mjquad.sim.true_state import TrueState, place_of, state_places
 from mjquad.tasks.action_modes import ACTION_MODES
@@ -83,7 +82,7 @@ class JaxEnv:
         check_engine("kane", task)
         self.task, self.compiled, self.dt, self.max_episode_steps = task, compile_task(task), task.dt, task.steps
         self._mode, self.action_size = ACTION_MODES.index(task.action_mode), task.action_size(task.action_mode)
-        self._places, self._observed, self._loops = state_places(task), _hooked_shapes(task), dict[bool, set[int]]()
+        self._places, self._hooks, self._loops = state_places(task), JaxHooks(task), dict[bool, set[int]]()
         self.packing = Packing([Episode, *[Delayed] * self.compiled.delay_rows])
         self._settle()
         self._compiled_reset = jax.jit(self._reset)
@@ -119,7 +118,7 @@ class JaxEnv:
         action = np.zeros(self.action_size)
         past = remembered(options, None, np.zeros(len(self.compiled.flat_index)), action)
         extras = further(options, np.zeros((options.preview, 3)), action, past)
-        return {name: values.shape for name, values in (sensed | extras).items()} | self._observed
+        return {name: values.shape for name, values in (sensed | extras).items()} | self._hooks.observed
 
     def reset(self, seed: Any) -> tuple[EnvState, jax.Array]:
         """The state and the observation that `mjquad.run` starts from with this seed.
@@ -202,7 +201,7 @@ class JaxEnv:
     def _advance(self, flight: _Flight, action: jax.Array) -> None:
         hooks, episode, params, target = self.task.hooks, flight.episode, flight.params, flight.target(1)
         for name in (name for name in LOADS if getattr(hooks, name)):
-            flight.buffer[ADDED[name]] = list(map(box, returned(hooks, name, self._truth(flight), (3,))))
+            flight.buffer[ADDED[name]] = list(map(box, self._hooks.returned(name, self._truth(flight), (3,))))
         episode.action = resized(map(box, action), STOPPED)
         with np.errstate(over="ignore"):
             stages.before_physics(params, target, episode, flight.delays, 0, self._mode)
@@ -211,11 +210,11 @@ class JaxEnv:
         flight.delays[:] = np.roll(flight.delays, -1, axis=0)  # so that the next tick is 0 again
         if hooks.terminate:
             ended = where(
-                episode.status <= OK, box(returned(hooks, "terminate", self._truth(flight), ())) != 0.0, False
+                episode.status <= OK, box(self._hooks.returned("terminate", self._truth(flight), ())) != 0.0, False
             )
             episode.status, episode.reward = where(ended, CRASHED, episode.status), where(ended, 0.0, episode.reward)
         if hooks.reward:
-            own = box(returned(hooks, "reward", self._truth(flight), ()))
+            own = box(self._hooks.returned("reward", self._truth(flight), ()))
             episode.reward = where(episode.status == DIVERGED, 0.0, own)
 
     def step(self, state: EnvState, action: Any) -> tuple[EnvState, jax.Array, jax.Array, jax.Array]:
@@ -236,26 +235,31 @@ class JaxEnv:
         self._advance(flight := _Flight(self, state), action)
         reward = jnp.where(flying, stacked(flight.episode.reward), 0.0)
         leaves = jax.tree.map(functools.partial(_either, flying), self.packing.pack(flight.buffer), state.episode)
-        state, observation = self._finish(_Flight(self, state._replace(episode=leaves)), state.past)
+        state, observation = self._finish(_Flight(self, state._replace(episode=leaves)), state.past, flying)
         return state, observation, reward, state.episode[_STATUS] != FLYING
 
-    def _finish(self, flight: _Flight, past: jax.Array | None) -> tuple[EnvState, jax.Array]:
+    def _finish(self, flight: _Flight, past: Any, moved: Any = None) -> tuple[EnvState, jax.Array]:
         options, truth = self.task.observation, self._truth(flight)
         flat, preview = stacked(flight.episode.observation.buffer[self.compiled.flat_index]), None
-        past = remembered(options, past, flat, truth["action"], jnp) if options.history else None
+        if options.history:
+            latest = remembered(options, past, flat, truth["action"], jnp)
+            past = latest if past is None else jnp.where(moved, latest, past)
         if options.preview:
             ahead = flight.target(box(jnp.asarray(options.preview_offsets(self.dt), jnp.int32))).position
             preview = jnp.stack([jnp.broadcast_to(unboxed(axis), options.preview) for axis in ahead], -1)
         extras = further(options, preview, truth["action"], past)
-        if self._observed:
-            own = returned(self.task.hooks, "observe", truth, self._observed)
-            extras |= {name: own[name] for name in self._observed}
+        if self._hooks.observed:
+            own = self._hooks.returned("observe", truth, self._hooks.observed)
+            extras |= {name: own[name] for name in self._hooks.observed}
         return flight.state._replace(episode=self.packing.pack(flight.buffer), past=past), end_to_end(flat, extras, jnp)
 
     def _truth(self, flight: _Flight) -> TrueState:
         buffer = flight.buffer.copy()
         floats, integers = lambda at: stacked(buffer[at]), lambda name: jnp.asarray(unboxed(buffer[place_of(name)]))
         return TrueState(self._places, self.task.control_rate, floats, integers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JaxEnv, (self.task,)
 
     def read(self, state: EnvState) -> dict[str, jax.Array]:
         """The true state and plant by name, as hooks are given them. `state` may be a batch."""
@@ -299,16 +303,6 @@ def _changing(task: Task) -> list[int]:
     own = ["angular_acceleration", *["fault", "cable", "cable_rate", "cable_acceleration"] * bool(task.payload)]
     places += [state_places(task)["rotor_speed"], *(place_of("world", name) for name in own)]
     return [place for each in places for place in np.arange(Episode.size)[each].ravel().tolist()]
-
-
-def _hooked_shapes(task: Task) -> Shapes:
-    """Of what `hooks.observe` returns. A step on the Kane engine checks every hook, with errors that are plain."""
-    if not task.hooks:
-        return {}
-    simulation = Simulation(task, make_engine("kane", task))
-    simulation.reset(0)
-    simulation.step(np.zeros(simulation.action_size))
-    return simulation.observed
 
 
 def load_jax(task: TaskLike, overrides: Overrides | None = None) -> JaxEnv:

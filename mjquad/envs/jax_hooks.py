@@ -7,7 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mjquad.tasks.hooks import Hooks
+from mjquad.envs.jax_records import in_any
+from mjquad.notices import notice
+from mjquad.sim.engines import make_engine
+from mjquad.sim.extensions import Shapes
+from mjquad.sim.simulation import Simulation
+from mjquad.tasks.spec import Task
 
 
 def on_host(function: Callable[..., Any], shapes: Any, *arguments: Any) -> Any:
@@ -42,17 +47,51 @@ def _is_shape(node: Any) -> bool:
     return isinstance(node, tuple)
 
 
-def returned(hooks: Hooks, key: str, state: Mapping[str, Any], shapes: Any) -> Any:
-    """What a hook gives for one environment: an array of shape `shapes`, or a dict of them."""
-    try:
-        result = hooks.call(key, state)
-        return jax.tree.map(lambda _, value: jnp.asarray(value, float), shapes, result, is_leaf=_is_shape)
-    except (TypeError, ValueError):  # it needs concrete arrays. `load_jax` has seen it work on those
+class JaxHooks:
+    """A task's hooks. A step on the Kane engine checks them first, where an error is plain to read.
+
+    Attributes:
+        observed: the shapes of what `hooks.observe` returns.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self._hooks, self.observed, self._untraced = task.hooks, Shapes(), set[str]()
+        if task.hooks:
+            simulation = Simulation(task, make_engine("kane", task))
+            simulation.reset(0)
+            simulation.step(np.zeros(simulation.action_size))
+            self.observed = simulation.observed
+            for key in (key for key, hook in task.hooks if hook and key != "reference"):
+                first, second = (jax.tree.leaves(task.hooks.call(key, simulation.true_state())) for _ in range(2))
+                if not all(map(np.array_equal, first, second)):
+                    self._give_up(key, "it is random, or keeps a state")
+
+    def _give_up(self, key: str, cause: str) -> None:
+        self._untraced.add(key)
+        notice(f"hooks.{key} is called back on the host, which is slow and has no gradient, because {cause}")
+
+    def returned(self, key: str, state: Mapping[str, Any], shapes: Any) -> Any:
+        """What a hook gives for one environment: an array of shape `shapes`, or a dict of them."""
+        hooks = self._hooks
 
         def call(batch: tuple[int, ...], values: dict[str, Any]) -> Any:
-            result, live = hooks.call(key, values), ~values["crashed"]
-            return jax.tree.map(
-                lambda shape, it: hooks.checked(key, it, batch, shape, live), shapes, result, is_leaf=_is_shape
-            )
+            def checked(shape: tuple[int, ...], value: Any) -> Any:
+                return hooks.checked(key, value, batch, shape, ~values["crashed"])
 
+            return jax.tree.map(checked, shapes, hooks.call(key, values), is_leaf=_is_shape)
+
+        if key not in self._untraced:
+            try:
+                result = hooks.call(key, state)
+                return jax.tree.map(lambda _, it: self._finite(key, it, state), shapes, result, is_leaf=_is_shape)
+            except (TypeError, ValueError) as error:  # it has worked on NumPy's arrays
+                self._give_up(key, f"JAX cannot trace it: {str(error).splitlines()[0]}")
         return on_host(call, shapes, dict(state))
+
+    def _finite(self, key: str, value: Any, state: Mapping[str, Any]) -> jax.Array:
+        def refuse(batch: tuple[int, ...]) -> None:
+            raise self._hooks.refusal(key, "NaN or infinity")
+
+        value = jnp.asarray(value, float)
+        faulty = in_any(~jnp.isfinite(value) & ~state["crashed"])
+        return value + jax.lax.cond(faulty, lambda: on_host(refuse, ()), lambda: jnp.zeros(()))

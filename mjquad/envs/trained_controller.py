@@ -15,7 +15,7 @@ from mjquad.envs.carrying import simulation_of
 from mjquad.errors import InputError
 from mjquad.model.mixer import finite_numbers
 from mjquad.sim.extensions import Shapes, end_to_end, further, remembered
-from mjquad.tasks.action_modes import ACTION_MODES
+from mjquad.tasks.action_modes import ACTION_MODES, InnerLoop
 from mjquad.tasks.hooks import Hooks
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -33,7 +33,6 @@ class TrainedController:
     """
 
     action: str
-    inner_loop: dict[str, Any]
     policy: Callable[[Any], Any]
     trained_on: Task
     shapes: Shapes
@@ -49,12 +48,15 @@ class TrainedController:
                 f"the policy was trained at {trained_on.control_rate:g} Hz, and {task.name} runs at"
                 f" {task.control_rate:g}; set control_rate={trained_on.control_rate:g} in overrides"
             )
-        self._size = trained_on.action_size(self.action)
+        self._size, self.inner_loop = trained_on.action_size(self.action), dict(trained_on.inner_loop)
+        for name, own in task.inner_loop:  # where training drew a setting, one that this task gives may stand
+            low, high = trained_on.ranges.get(f"inner_loop.{name}", (np.inf, np.inf))
+            self.inner_loop[name] = own if own is not None and low <= own <= high else self.inner_loop[name]
         self._middle, self._span = np.zeros(self._size), np.ones(self._size)
         if self.action != "rotors":
-            nominal = nominal_of(task.with_values({"inner_loop": trained_on.inner_loop}))
-            low, high = (to_output(nominal, ACTION_MODES.index(self.action), [end] * 4) for end in (0.0, 1.0))  # type: ignore[arg-type]
-            self._middle, self._span = np.array(low), np.array(high - low)
+            nominal = nominal_of(task.with_values({"inner_loop": InnerLoop(**self.inner_loop)}))
+            middle, most = (to_output(nominal, ACTION_MODES.index(self.action), [end] * 4) for end in (0.0, 1.0))  # type: ignore[arg-type]
+            self._middle, self._span = np.array(middle), np.array(most - middle)
         self._ahead = trained_on.dt * trained_on.observation.preview_offsets(trained_on.dt)
         self._calls, self._last, self._past = 0, np.zeros(self._size), None
 
@@ -96,6 +98,7 @@ def as_controller(policy: Any, like: Any, name: str = "policy") -> type[TrainedC
         like: the environment that it was trained in: single, a batch, `sb3_vec_env` with any `VecNormalize`, or JAX.
         name: for runs and tables.
     """
+    normaliser = policy.get_vec_normalize_env() if hasattr(policy, "get_vec_normalize_env") else None
     if hasattr(policy, "predict"):
         policy = functools.partial(getattr(policy, "policy", policy).predict, deterministic=True)
     if not callable(policy):
@@ -103,17 +106,21 @@ def as_controller(policy: Any, like: Any, name: str = "policy") -> type[TrainedC
     wrapper = like
     while wrapper is not None:
         if hasattr(type(wrapper), "normalize_obs"):
-            policy = _normalising(wrapper, policy) if wrapper.norm_obs else policy
+            normaliser = wrapper
         elif isinstance(wrapper, _CHANGING) or hasattr(wrapper, "stacked_obs"):
             raise InputError(
                 f"{type(wrapper).__name__} changes observations or actions; do that in the policy, and pass the"
                 " environment without it"
             )
-        wrapper = vars(wrapper).get("venv") or vars(wrapper).get("env")
+        like, inner = wrapper, getattr(wrapper, "__dict__", {})
+        wrapper = inner.get("venv") or inner.get("env") or inner.get("envs", [None])[0]
+    policy = _normalising(normaliser, policy) if normaliser and normaliser.norm_obs else policy
     source = like if hasattr(like, "observation_shapes") else simulation_of(like)
+    if getattr(source, "action_name", None) == "gains":
+        raise InputError("the actions of a gain-tuning environment are gains, and as_controller flies only commands")
     task, shapes = source.task, source.observation_shapes()
     flat = not hasattr(like, "observation_spec") or "observations" in like.observation_spec()
-    fields = {"action": task.action_mode, "inner_loop": dict(task.inner_loop), "shapes": shapes, "flat": flat}
+    fields = {"action": task.action_mode, "shapes": shapes, "flat": flat}
     fields |= {"trained_on": task.with_values({"hooks": Hooks()}), "dtype": getattr(source, "dtype", "float64")}
     return type(name, (TrainedController,), fields | {"policy": staticmethod(policy)})
 

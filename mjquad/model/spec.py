@@ -12,9 +12,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from mjquad.errors import InputError, unknown
 
 
-def _not_boolean(value: Any) -> Any:
+def _plain_number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
+    if isinstance(value, str) and value.count(",") == 1:
+        raise ValueError(f"should be a number, with a decimal point; in a task, a range is written [{value}]")
     return value
 
 
@@ -56,7 +58,7 @@ def milliseconds_over(limit: float) -> AfterValidator:
 
 LISTED, TWO, THREE, FOUR = BeforeValidator(_listed), _sized(2), _sized(3), _sized(4)
 LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Number = Annotated[float, Field(ge=-1e9, le=1e9), BeforeValidator(_not_boolean)]
+Number = Annotated[float, Field(ge=-1e9, le=1e9), BeforeValidator(_plain_number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Length = Annotated[Positive, Field(le=1e3), Field(ge=1e-4)]

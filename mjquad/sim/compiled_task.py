@@ -196,6 +196,7 @@ class CompiledTask:
 def _starting_as(many: Task, tasks: Sequence[Task]) -> Task:
     starts = {"start.position": [each.start_position for each in tasks]}
     starts["start.velocity"] = [each.start_velocity for each in tasks]  # type: ignore[misc]
+    starts["start.attitude"] = [each.start.attitude for each in tasks]
     return many.with_values({name: np.array(values) for name, values in starts.items()})
 
 

@@ -50,12 +50,16 @@ def slices_of(shapes: Shapes) -> dict[str, slice]:
     return dict(zip(shapes, map(slice, ends, ends[1:]), strict=False))
 
 
-def observed_shapes(hooks: Hooks, returned: Any, batch: tuple[int, ...]) -> Shapes:
-    """Of what `hooks.observe` first returned."""
+def observed_shapes(hooks: Hooks, state: TrueState, batch: tuple[int, ...]) -> Shapes:
+    """Of what `hooks.observe` returns. A batch is tried at another size, so that no other axis passes for its own."""
+    rows = np.zeros([7 if count != 7 else 11 for count in batch], int)
+    returned = hooks.call("observe", {name: values[rows] for name, values in state.items()} if batch else state)
     if not isinstance(returned, Mapping) or not all(isinstance(name, str) for name in returned):
         raise hooks.refusal("observe", f"{returned!r:.80}; it should return a dict of arrays, by name")
     for name in returned.keys() & {*Observation.fields, *_NAMES, "observations"}:
         raise hooks.refusal("observe", f"{name!r}, which is the name of another observation")
+    for name in (name for name, value in returned.items() if np.shape(value)[: len(batch)] != rows.shape):
+        raise hooks.refusal("observe", f"{name!r} without the batch's axis; give it a row for each environment")
     return {name: np.shape(value)[len(batch) :] for name, value in returned.items()}
 
 
@@ -103,8 +107,11 @@ class Extensible(abc.ABC):
         """Starts episodes that nobody sees, so that the further observations show their shapes."""
 
     def _returned(self, name: str, state: TrueState, shape: tuple[int, ...], live: Any) -> Floats:
-        hooks = self.task.hooks
-        return hooks.checked(name, hooks.call(name, state), self.shape, shape, live)
+        """Only a hook that does not read the state may leave the batch's axis out. Another would mix environments."""
+        hooks, reads = self.task.hooks, state.reads
+        value = hooks.call(name, state)
+        constant = state.reads == reads and np.ndim(value) == len(shape)
+        return hooks.checked(name, value, () if constant else self.shape, shape, live)
 
     def add_loads(self) -> None:
         """Sets the loads that hooks add over the next step."""
@@ -112,11 +119,15 @@ class Extensible(abc.ABC):
         for name in self.load_hooks:
             self.store(ADDED[name], self._returned(name, state, (3,), live))
 
+    def review(self) -> None:  # noqa: B027
+        """Where a subclass that `judges` may change the task's own reward and ending."""
+
     def judge(self, stepped: Any) -> None:
         """Lets hooks end and reward the episodes that have `stepped`. A diverged one is past judging."""
         if self.task.hooks.terminate:
             live = stepped & (self.current_statuses() <= OK)
             self.crash(live & (self._returned("terminate", self.true_state(), (), live) != 0))
+        self.review()
         if self.task.hooks.reward:
             live = stepped & (self.current_statuses() != DIVERGED)
             self.store(REWARD, np.where(live, self._returned("reward", self.true_state(), (), live), 0.0))
@@ -133,12 +144,11 @@ class Extensible(abc.ABC):
         self.extras = further(options, self.preview() if options.preview else None, action, self.past)
         if hooks.observe:
             returned, live = hooks.call("observe", state), self.current_statuses() != DIVERGED
-            self.observed = self.observed or observed_shapes(hooks, returned, self.shape)
+            self.observed = self.observed or observed_shapes(hooks, state, self.shape)
             if not isinstance(returned, Mapping) or returned.keys() != self.observed.keys():
                 raise hooks.refusal("observe", f"{returned!r:.60}, after a dict of {', '.join(self.observed)}")
             for name, shape in self.observed.items():
-                values = hooks.checked(f"observe[{name!r}]", returned[name], self.shape, shape, live)
-                self.extras[name] = np.broadcast_to(values, self.shape + shape)
+                self.extras[name] = hooks.checked(f"observe[{name!r}]", returned[name], self.shape, shape, live)
 
     def observation_shapes(self) -> Shapes:
         """Of one episode's observations, in the order of the flat one."""

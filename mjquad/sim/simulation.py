@@ -138,7 +138,7 @@ class Simulation(Extensible):
         """Runs what Python adds after the compiled step that ended with `status`, and gives the status that holds."""
         if self.judges:
             self.judge(True)
-            status = self.episode.status
+            status = self.current_statuses()
         if self.observes:
             self.observe(self._sensed(), False, True)
         return status
@@ -163,7 +163,7 @@ class Simulation(Extensible):
 
     def preview(self) -> Floats:
         rows = self.episode.step + self.task.observation.preview_offsets(self.task.dt)
-        return self.targets[rows, Target.fields["position"].span]
+        return self.targets[rows.clip(max=len(self.targets) - 1), Target.fields["position"].span]
 
     def probe(self) -> None:
         self.reset(0)

@@ -46,17 +46,19 @@ def state_places(task: Task) -> dict[str, Place]:
 class TrueState(Mapping[str, Any]):
     """Each value has the batch's axis in front, if there is one. It is read when asked for, and is a copy."""
 
-    __slots__ = ("__weakref__", "_floats", "_integers", "_kept", "_places", "_rate")
+    __slots__ = ("__weakref__", "_floats", "_integers", "_kept", "_places", "_rate", "reads")
 
     def __init__(
         self, places: Mapping[str, Place], rate: float, floats: Callable[[Any], Any], integers: Callable[[str], Any]
     ) -> None:
         self._places, self._rate, self._floats, self._integers = places, rate, floats, integers
         self._kept: dict[str, Any] | None = None
+        self.reads = 0
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._places and name not in ("time", "crashed"):
             raise KeyError(str(unknown("state", name, self)))
+        self.reads += 1
         if self._kept:
             return self._kept[name]
         if name in self._places:

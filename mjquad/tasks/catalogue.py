@@ -20,7 +20,7 @@ from mjquad.model.vehicle import VEHICLES, Vehicle
 from mjquad.tasks.hooks import Hooks, load_hooks
 from mjquad.tasks.metrics import metrics_of
 from mjquad.tasks.path_file import FILE_KEYS, path_file_changes
-from mjquad.tasks.ranges import DELAYS, Ranges, corners, split_ranges, whole_delays, written
+from mjquad.tasks.ranges import DELAYS, corners, split_ranges, weakest, whole_delays, written
 from mjquad.tasks.references import PATH_FIELDS
 from mjquad.tasks.spec import Task, dividing_timestep
 from mjquad.tasks.termination import Termination
@@ -190,21 +190,10 @@ def _resolve(declared: str, source: Path | None, distance_given: bool) -> Task:
     task = _checked(middles, source, distance_given)
     if not ranges:
         return task
-    _checked(_changed(middles, _weakest(task, ranges)), source, distance_given)
+    _checked(_changed(middles, weakest(task, ranges)), source, distance_given)
     if task.termination.distance and not distance_given:
         task = task.with_values({"termination.distance": max(end.termination.distance or 0.0 for end in ends)})
     return task.with_values({"ranges": ranges})
-
-
-def _weakest(task: Task, ranges: Ranges) -> dict[str, Any]:
-    """The end of each range at which the vehicle has the least thrust to spare."""
-
-    def margin(name: str, end: Any) -> float:
-        changed = task.with_values({name: end})
-        return changed.vehicle.max_lift / changed.mass
-
-    own = [name for name in ranges if name.startswith(("vehicle.", "payload."))]
-    return {name: min(ranges[name], key=functools.partial(margin, name)) for name in own}
 
 
 def _checked(declared: Mapping[str, Any], source: Path | None, distance_given: bool) -> Task:

@@ -1,5 +1,6 @@
 """The reference of each episode of a task: one table for all, or quintic pieces or a table for each."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,13 @@ _MOST_WAYPOINTS = 64
 
 
 def table_rows(task: Task) -> int:
-    """One for each control step, and those that a law or an observation looks ahead to from the last."""
-    return task.steps + max(preview_steps(task.dt), int(task.observation.preview_offsets(task.dt).max(initial=0)) + 1)
+    """One for each control step, and those that a law or an observation looks ahead to from the last.
+
+    A drawn path must not depend on what is observed of it, so it ends with the laws' preview, and then stands still.
+    """
+    drawn = task.hooks.reference or task.reference.kind in _RANDOM
+    observed = 0 if drawn else int(task.observation.preview_offsets(task.dt).max(initial=0)) + 1
+    return task.steps + max(preview_steps(task.dt), observed)
 
 
 def course_form(task: Task, many: Task) -> str:
@@ -58,7 +64,7 @@ def with_drawn_path(task: Task, pieces: Floats) -> Task:
     """One episode's task, with a random path replaced by the polynomial that it drew."""
     if task.reference.kind not in _RANDOM:
         return task
-    coefficients, horizon = pieces[:, 1:].reshape(-1, 6, 4).copy(), table_rows(task) * task.dt
+    coefficients, horizon = pieces[:, 1:].reshape(-1, 6, 4).copy(), (table_rows(task) - 1) * task.dt + 1e-12
     coefficients[:, 0, :3] -= task.path_shift
     durations = np.diff(np.minimum(pieces[:, 0], horizon), append=horizon).tolist()
     flown = [
@@ -76,9 +82,11 @@ def with_hooked_path(task: Task, key: int) -> Task:
     hooks, times = task.hooks, task.dt * np.arange(table_rows(task))
     given = hooks.call("reference", times.copy(), np.random.default_rng(key % 2**64))
     width = 4 if np.shape(given)[-1:] == (4,) else 3
-    poses = np.broadcast_to(hooks.checked("reference", given, (), (len(times), width)), (len(times), width))
+    poses = hooks.checked("reference", given, (), (len(times), width))
     points, yaws = tuple(map(tuple, poses[:, :3].astype(float).tolist())), np.unwrap(poses[:, 3:].ravel()).tolist()
     task = _with_reference(task, "tabulated", times=tuple(times.tolist()), points=points, yaws=tuple(yaws))
+    if yaws and task.start.position is None:
+        task = task.with_values({"start.attitude": (*task.start.attitude[:2], math.remainder(yaws[0], math.tau))})
     if task.start_position[2] < task.vehicle.standing_height:
         raise hooks.refusal("reference", f"a path that starts in the ground, at {list(points[0])}; z is up, in metres")
     return task.with_values({"hooks.reference": None})

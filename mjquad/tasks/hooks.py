@@ -106,12 +106,12 @@ class Hooks(Spec):
             raise
 
     def checked(self, key: str, value: Any, batch: tuple[int, ...], shape: tuple[int, ...], live: Any = True) -> Any:
-        """`value` as an array of shape `batch + shape`, or `shape` if it holds for all. It is finite where `live`."""
+        """`value` as an array of shape `batch + shape`, which is finite where `live`."""
         array = np.asarray(value) if not isinstance(value, list | tuple) else _array_of(value)
         if array.dtype.kind not in "biuf":
             raise self.refusal(key, f"{value!r:.80}; it should return numbers")
-        if array.shape not in (shape, batch + shape):
-            cure = "; index the state as state['position'][..., 2], so that one function serves a batch too"
+        if array.shape != batch + shape:
+            cure = "; in a batch, keep the state's first axis, as position[..., 2] and norm(error, axis=-1) do"
             raise self.refusal(key, f"shape {array.shape}, and should return {batch + shape}" + cure * bool(batch))
         if math.isfinite(sum(array.tolist())) if array.shape == (3,) else np.isfinite(array).all():  # three are quicker
             return array

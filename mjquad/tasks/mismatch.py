@@ -3,7 +3,7 @@
 import collections
 from typing import Annotated
 
-from pydantic import AfterValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
@@ -13,9 +13,13 @@ from mjquad.model.spec import TWO, Fraction, Number, Spec, mistaken_for
 from mjquad.physics.state import Plant
 
 
-def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
+def _rising(bounds: tuple[float, float], info: ValidationInfo) -> tuple[float, float]:
     if bounds[0] > bounds[1]:
         raise ValueError("should be [low, high], with low at most high")
+    if info.context and 0.5 <= bounds[0] <= 1.0 < bounds[1]:
+        raise ValueError(
+            f"looks like factors; give the fractions that they add: [{bounds[0] - 1:.6g}, {bounds[1] - 1:.6g}]"
+        )
     return bounds
 
 

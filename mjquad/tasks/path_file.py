@@ -10,7 +10,7 @@ from mjquad.errors import InputError, unknown
 from mjquad.logs.paths import FLOOR_MARGIN, PathOptions, Pieces, Samples, read_path
 from mjquad.model.spec import Spec
 from mjquad.model.vehicle import GRAVITY, Vehicle
-from mjquad.tasks.ranges import split_ranges
+from mjquad.tasks.ranges import split_ranges, weakest
 from mjquad.tasks.references import MAX_POINTS, PATH_FIELDS, Reference
 from mjquad.tasks.start import Start
 from mjquad.tasks.timing import timed
@@ -51,7 +51,9 @@ def path_file_changes(
         raise InputError("reference has both a file and points of its own; keep one")
     parts = {key: declared[key] for key in _Context.model_fields if key in declared}
     parts["reference"] = {key: value for key, value in table.items() if key in PathOptions.model_fields}
-    context = _Context.parse(split_ranges(parts, _Context)[0], source, check_units=True)
+    parts, ranges = split_ranges(parts, _Context)
+    context = _Context.parse(parts, source, check_units=True)
+    context = context.with_values(weakest(context, ranges))  # so that every vehicle that is drawn can follow
     file = folder / Path(str(table["file"])).expanduser()
     path = read_path(file, context.reference)
     if (rows := len(path.points if isinstance(path, Samples) else path.durations)) > MAX_POINTS:

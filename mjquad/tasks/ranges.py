@@ -3,6 +3,7 @@
 A task keeps the middle of a range in its field, and the two ends in `ranges`, by the field's dotted name.
 """
 
+import functools
 import math
 import types
 import typing
@@ -36,7 +37,7 @@ def split_ranges(table: Mapping[str, Any], spec: type[Spec], prefix: str = "") -
             if name.partition(".")[0] in SHARED:
                 raise InputError(f"{name} = {value}: all episodes of a task share it, so it takes no range")
             low, high = np.array(ends, float)
-            if not (low <= high).all():
+            if name != _SCALED_TOGETHER and not (low <= high).all():
                 raise InputError(f"{name} = {value}: a range should be [low, high], with low at most high")
             middles[key], ranges[name] = (0.5 * (low + high)).tolist(), (frozen(low), frozen(high))
     return middles, ranges
@@ -117,6 +118,17 @@ def corners(ranges: Ranges) -> Iterator[dict[str, Any]]:
             }
 
 
+def weakest(spec: Any, ranges: Ranges) -> dict[str, Any]:
+    """The end of each range of the vehicle and the payload of a spec that leaves it the least thrust to spare."""
+
+    def margin(name: str, end: Any) -> float:
+        changed = spec.with_values({name: end})
+        return changed.vehicle.max_lift / getattr(changed, "mass", changed.vehicle.mass)
+
+    own = [name for name in ranges if name.startswith(("vehicle.", "payload."))]
+    return {name: min(ranges[name], key=functools.partial(margin, name)) for name in own}
+
+
 def fractions(keys: Integers, name: str, count: int) -> Floats:
     """`count` draws in [0, 1] for each episode's key, (episodes, count). Each name has a stream of its own."""
     streams: Any = fold_in(keys[:, np.newaxis], np.array([zlib.crc32(name.encode())]))  # type: ignore[arg-type]
@@ -134,7 +146,7 @@ def draw_ranges(ranges: Ranges, keys: Integers, dt: float) -> dict[str, Floats]:
             first, last = np.round([low / dt, high / dt])
             drawn[name] = np.minimum(first + np.floor(share * (last - first + 1)), last) * dt
         else:
-            drawn[name] = np.minimum(low + share * (high - low), high)
+            drawn[name] = low + share * (high - low)
     return drawn
 
 

@@ -109,8 +109,19 @@ def test_gradients_are_finite_at_an_exact_hover_in_float32(mode):
 def test_gradients_stay_moderate_where_the_mixer_saturates():
     env = mjquad.load_jax("hover", {"action": "body_rates", "ground_effect": "none", "timestep": 0.01})
     state, actions = env.reset(0)[0], np.random.default_rng(0).uniform(-1, 1, (20_000, 4))
-    slopes = jax.jit(jax.vmap(jax.grad(lambda action: env.step(state, action)[1][10:13].sum())))(actions)
+    slopes = jax.jit(jax.vmap(jax.grad(lambda action: env.step(state, action)[1][13:17].mean() / 419)))(actions)
     assert 0 < np.abs(slopes).max() < 1e4
+
+
+def test_a_random_hook_stays_random_and_nan_names_its_hook():
+    hooks = {"hooks.force": lambda state: np.random.default_rng().normal(size=state["position"].shape)}
+    hooks["hooks.wind"] = lambda state: (0.015 - state["time"])[..., None] ** 0.5 * np.ones(3)
+    env = mjquad.load_jax("hover", hooks | {"ground_effect": "none"})
+    first = env.step(env.reset(0)[0], np.zeros(4))[0]
+    second = env.step(first, np.zeros(4))[0]
+    assert (env.read(first)["force"] != env.read(second)["force"]).all()
+    with pytest.raises(Exception, match=r"hooks\.wind.*NaN"):
+        jax.block_until_ready(env.step(second, np.zeros(4)))
 
 
 def test_a_key_is_a_seed_and_mistakes_are_named():

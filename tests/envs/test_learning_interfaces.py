@@ -88,7 +88,12 @@ def test_a_policy_follows_what_each_episode_of_one_environment_draws():
 
 @pytest.mark.parametrize("mode", ["rotors", "wrench", "body_rates", "attitude", "acceleration", "velocity"])
 def test_a_policy_flies_the_same_as_a_controller_on_a_task_without_its_options(mode):
-    own = FURTHER | {"action": mode, "inner_loop.max_speed": 3, "inner_loop.tilt": 4}
+    own = FURTHER | {
+        "observation.preview_interval": 0.8,
+        "action": mode,
+        "inner_loop.max_speed": 3,
+        "inner_loop.tilt": 4,
+    }
     plain = {"duration": 0.5, "reference.kind": "random_smooth"}
     env = gymnasium.make("mjquad/hover-v0", overrides=own | plain)
     weights = np.random.default_rng(0).normal(0, 2e-4, (4, *env.observation_space.shape))
@@ -152,7 +157,7 @@ def test_a_normalised_stable_baselines_model_flies_as_it_does_in_its_environment
     observation = envs.reset(seed=0)[0]
     for _ in range(50):
         observation = envs.step(model.predict(normalised.normalize_obs(observation), deterministic=True)[0])[0]
-    run = mjquad.run("hover", mjquad.as_controller(model, normalised), 1, "kane", overrides={"duration": 0.5})
+    run = mjquad.run("hover", mjquad.as_controller(model, envs), 1, "kane", overrides={"duration": 0.5})
     np.testing.assert_allclose(run.signals["position"][-1], observation[1, :3], atol=1e-6)
     keys = {"tasks": ["hover"], "controllers": [], "seeds": 2, "overrides": {"duration": 0.5}, "workers": 1}
     board = mjquad.leaderboard(mjquad.as_controller(model, normalised), **keys)

@@ -70,7 +70,7 @@ def test_under_a_cost_neither_a_crash_nor_an_exception_outranks_a_finished_fligh
 
 
 def test_a_vector_gain_keeps_its_commas_in_a_list_of_controllers(command):
-    document = command("leaderboard tasks=hover duration=1 seeds=1 controllers=pid_bsm@kp=8,8,12,pid")
+    _, document = command("leaderboard", "tasks=hover", "duration=1", "seeds=1", "controllers=pid_bsm@kp=8,8,12,pid")
     assert {cell["controller"] for cell in document["cells"]} == {"pid_bsm@kp=8,8,12", "pid"}
 
 

@@ -135,6 +135,34 @@ def test_a_bad_result_names_its_hook(hook, function, words, batched):
         mjquad.run("hover", overrides={f"hooks.{hook}": function} if not batched else {})
 
 
+@pytest.mark.parametrize("count", [3, 8])
+@pytest.mark.parametrize(
+    ("hook", "function"),
+    [
+        ("reward", lambda state: -np.linalg.norm(state["position"])),
+        ("force", lambda state: state["position"][2] * np.array([0, 0, 1.0])),
+        ("observe", lambda state: {"z": state["position"][2]}),
+    ],
+)
+def test_a_hook_that_would_mix_the_environments_of_a_batch_is_refused(hook, function, count):
+    assert mjquad.run("hover", overrides={f"hooks.{hook}": function, "duration": 0.1}).status == "ok"
+    with pytest.raises(mjquad.InputError, match=f"hooks.{hook}.*axis"):
+        envs = mjquad.load_batch("hover", count, "kane", overrides={f"hooks.{hook}": function})
+        envs.reset()
+        envs.step(np.zeros((count, 4)))
+
+
+def test_hooks_act_on_a_gain_tuning_preset():
+    own = {"hooks.reward": lambda state: 2 * state["reward"], "hooks.observe": lambda state: {"t": state["time"]}}
+    plain, hooked = (mjquad.GainTuningEnv("hover", "pid_bsm", "paper", overrides=it, engine="kane") for it in ({}, own))
+    (first, reward, *_), (second, doubled, *_) = (
+        env.reset(seed=0) and env.step(np.zeros(env.action_space.shape)) for env in (plain, hooked)
+    )
+    assert doubled == 2 * reward < 0 and second.tolist() == [*first, 0.01] and second in hooked.observation_space
+    with pytest.raises(mjquad.InputError, match="are gains"):
+        mjquad.as_controller(lambda observation: observation, like=plain)
+
+
 HOOKS = """
 import numpy as np
 from beside import SIZE

@@ -1,6 +1,7 @@
 """Domain randomisation. The oracle for an episode with ranges is the plain task with the numbers that it drew."""
 
 import pickle
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -213,6 +214,8 @@ def test_configure_refuses_what_needs_a_new_batch(changes, words):
 @pytest.mark.parametrize(
     ("overrides", "words"),
     [
+        ({"wind.speed": "0,5"}, r"a range is written \[0,5\]"),
+        ({"mismatch.mass": [0.8, 1.2]}, r"looks like factors.*\[-0.2, 0.2\]"),
         ({"wind.speed": [5, 0]}, "low at most high"),
         ({"wind.speed": [-1, 3]}, "wind.speed = -1"),
         ({"wind.speed": [0, 1, 2]}, "wind.speed"),
@@ -229,6 +232,15 @@ def test_configure_refuses_what_needs_a_new_batch(changes, words):
 def test_a_range_that_cannot_be_flown_is_refused_at_once(overrides, words):
     with pytest.raises(mjquad.InputError, match=words):
         mjquad.load_task("hover", overrides)
+
+
+def test_a_full_inertia_scales_together_and_bare_waypoints_suit_the_weakest_vehicle():
+    matrix = np.array([[0.03, -0.002, 0.0], [-0.002, 0.03, 0.001], [0.0, 0.001, 0.05]])
+    drawn = np.array(mjquad.run("hover", overrides={"vehicle.inertia": [matrix, 2 * matrix]}).drawn["vehicle.inertia"])
+    np.testing.assert_allclose(drawn, matrix * drawn[0, 0] / 0.03)
+    path = {"reference.file": str(Path(__file__).parents[1] / "cases/bare_waypoints.csv")}
+    ranged, heavy, light = (mjquad.load_task("hover", path | {"vehicle.mass": it}) for it in ([1, 3.6], 3.6, 1))
+    assert ranged.reference == heavy.reference != light.reference
 
 
 def test_a_number_replaces_a_range_and_a_vehicle_file_may_have_ranges(tmp_path):
