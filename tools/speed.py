@@ -181,7 +181,11 @@ def research() -> Rows:
     for name, rate in rates.items():
         yield name, f"{rate:,.0f}", f"{rates['nothing'] / rate:.2f} × the time with nothing" * (name != "nothing")
     yield "`geometric` as their policy", f"{speed_research.policy_rate('geometric'):,.0f}", ""
-    works = "`sb3_vec_env`, under random actions", "`sb3_vec_env`, under PPO's `collect_rollouts`"
+    works = (
+        "`sb3_vec_env` under random actions, beside Kane",
+        "`sb3_vec_env` under PPO's `collect_rollouts`, beside Kane",
+        "the same, beside the default engine, MuJoCo",
+    )
     for work, (ours, theirs) in zip(works, speed_research.collection_rates(4096), strict=True):
         yield work, f"{ours:,.0f}", f"{ours / theirs:.0f} × `make_vec_env`'s {theirs:,.0f}"
 

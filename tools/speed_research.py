@@ -68,7 +68,7 @@ def policy_rate(name: str) -> float:
 
 
 def collection_rates(count: int) -> Iterator[tuple[float, float]]:
-    """Samples a second from `sb3_vec_env` and from `make_vec_env`, both on Kane: stepped alone, and under PPO."""
+    """Samples a second from `sb3_vec_env` and from `make_vec_env`: stepped alone, then under PPO on each engine."""
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
 
@@ -86,4 +86,6 @@ def collection_rates(count: int) -> Iterator[tuple[float, float]]:
 
     ours = mjquad.sb3_vec_env(mjquad.load_batch("hover", count, "kane", dtype="float32"))
     theirs = make_vec_env("mjquad/hover-v0", count, env_kwargs={"engine": "kane"})
-    return ((measure(ours), measure(theirs)) for measure in (stepped, rate))
+    yield stepped(ours), stepped(theirs)
+    yield (own := rate(ours)), rate(theirs)
+    yield own, rate(make_vec_env("mjquad/hover-v0", count))

@@ -20,8 +20,10 @@ from mjquad.compiled.lanes import Emit, Lanes, constant, llvm_function, teach
 
 def _apply(name: str, *values: Any) -> Any:
     """The function of this name in the numbers' library."""
-    box = next((value for value in values if isinstance(value, Boxed)), None)
-    return getattr(np, name)(*values) if box is None else box.apply(name, *values)
+    for value in values:
+        if type(value) is Boxed:
+            return value.apply(name, *values)
+    return getattr(np, name)(*values)
 
 
 def _elementwise(emit: Emit, **typing: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -60,8 +62,9 @@ def where(condition: Any, chosen: Any, other: Any) -> Any:
     """`chosen if condition else other`, with both evaluated."""
     if isinstance(condition, int | np.bool_):
         return chosen if condition else other
-    same = chosen is other or (isinstance(chosen, float) and isinstance(other, float) and chosen == other)
-    return chosen if same and isinstance(condition, Boxed) else _apply("where", condition, chosen, other)
+    if type(condition) is Boxed and (chosen is other or (type(chosen) is type(other) is float and chosen == other)):
+        return chosen
+    return _apply("where", condition, chosen, other)
 
 
 @_elementwise(lesser)

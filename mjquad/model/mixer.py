@@ -5,6 +5,7 @@ thrust over its full thrust.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from mjquad.compiled.maths import any_of, clip, maximum, minimum
 from mjquad.compiled.records import Floats, Record, view
 from mjquad.compiled.vectors import MAX_ROTORS, NO_WRENCH, PerRotor, Wrench, resized, smallest, total
 from mjquad.errors import BadOutput
+from mjquad.model.episodes import cached
 from mjquad.model.vehicle import Vehicle
 
 _PROJECTIONS, _SLACK = 40, 1e-3
@@ -147,6 +149,11 @@ def finite_numbers(values: ArrayLike, count: int, what: str) -> Floats:
     return array
 
 
+@cached
+def _mixing(vehicle: Vehicle) -> tuple[Any, Any]:
+    return vehicle.allocation, allocation_of(vehicle.allocation, vehicle.rotors.max_thrust)
+
+
 class Mixer:
     """`mixer(wrench)` gives a command for each rotor.
 
@@ -155,8 +162,7 @@ class Mixer:
     """
 
     def __init__(self, vehicle: Vehicle) -> None:
-        self.matrix = vehicle.allocation
-        self.allocation = allocation_of(self.matrix, vehicle.rotors.max_thrust)
+        self.matrix, self.allocation = (part.copy() for part in _mixing(vehicle))
 
     def __call__(self, wrench: ArrayLike) -> Floats:
         commands = np.empty(self.matrix.shape[1])

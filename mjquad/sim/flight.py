@@ -1,12 +1,15 @@
 """A controller flying a task, in one compiled loop that calls the control law and the engine by address."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from mjquad.compiled.jit import kernel
+from mjquad.compiled.layouts import Layout, laid_out
 from mjquad.compiled.records import Floats, Record, elements, view
-from mjquad.compiled.vectors import STOPPED
+from mjquad.compiled.vectors import STOPPED, resized
 from mjquad.control.actions import to_action
 from mjquad.control.baseline import run_law
 from mjquad.control.controller import Controller, ControllerLike, Instance, default_controller, load_controller
@@ -51,28 +54,35 @@ _NOTHING = np.zeros(0)
 _TARGET, _DELAYED = Target.size, Delayed.size
 
 
-@kernel
-def _fly(wires: Floats, given: Floats, steps: int) -> int:
-    """Flies up to `steps` control steps, and returns the status. With none, it writes the present row of the log."""
-    wiring = view(wires, _Wiring)
-    params, episode, engine = view(wiring.params, TaskParams), view(wiring.episode, Episode), wiring.engine
-    targets = elements(wiring.targets, 0, wiring.target_rows * _TARGET).reshape((wiring.target_rows, _TARGET))
-    delays = elements(wiring.delays, 0, wiring.delay_rows * _DELAYED).reshape((wiring.delay_rows, _DELAYED))
-    if len(given):
-        episode.action = STOPPED
-        set_action(episode, given)
-    output, first = episode.action, episode.step
-    while True:
-        if episode.step > first or not steps:
-            row = elements(wiring.log, episode.step * wiring.width, wiring.width)
-            write_row(episode, wiring.measures, wiring.memory, wiring.logged_from, row)
-        if episode.status != FLYING or episode.step == first + steps:
-            return episode.status
-        if wiring.law:
-            preview = targets[episode.step]
-            output = run_law(wiring.law, wiring.gains, wiring.memory, params.nominal, episode.observation, preview)
-        episode.action = to_action(params.nominal, wiring.mode, output)
-        step_one(params, targets, episode, delays, wiring.mode, view(engine, EngineHandle))
+@functools.cache
+def _flight_loop(quad: bool) -> Callable[[Floats, Floats, int], int]:
+    """Four rotors have one of their own, which is a fifth quicker on the Kane engine."""
+    params_kind, kind = laid_out(TaskParams, Layout(quad=quad)), laid_out(Episode, Layout(quad=quad))
+
+    def fly_steps(wires: Floats, given: Floats, steps: int) -> int:
+        """Flies up to `steps` control steps, and returns the status. With none, it writes the present log row."""
+        wiring = view(wires, _Wiring)
+        params, episode, engine = view(wiring.params, params_kind), view(wiring.episode, kind), wiring.engine
+        targets = elements(wiring.targets, 0, wiring.target_rows * _TARGET).reshape((wiring.target_rows, _TARGET))
+        delays = elements(wiring.delays, 0, wiring.delay_rows * _DELAYED).reshape((wiring.delay_rows, _DELAYED))
+        if len(given):
+            episode.action = resized(STOPPED, episode.action)
+            set_action(episode, given)
+        output, first = episode.action, episode.step
+        while True:
+            if episode.step > first or not steps:
+                row = elements(wiring.log, episode.step * wiring.width, wiring.width)
+                write_row(episode, wiring.measures, wiring.memory, wiring.logged_from, row)
+            if episode.status != FLYING or episode.step == first + steps:
+                return episode.status
+            if wiring.law:
+                preview = targets[episode.step]
+                wanted = run_law(wiring.law, wiring.gains, wiring.memory, params.nominal, episode.observation, preview)
+                output = resized(wanted, output)
+            episode.action = to_action(params.nominal, wiring.mode, output)
+            step_one(params, targets, episode, delays, wiring.mode, view(engine, EngineHandle))
+
+    return kernel(fly_steps, quad)
 
 
 class Flight:
@@ -86,6 +96,7 @@ class Flight:
     def __init__(self, controller: Controller, seed: int = 0, engine: str = "mujoco") -> None:
         self.task, self.engine_name, self.instance = controller.task, engine, Instance("rotors", _NOTHING, _NOTHING)
         self.simulation, self.controller = Simulation(self.task, make_engine(engine, self.task)), controller
+        self._fly = _flight_loop(self.task.vehicle.rotors.count == 4)
         self.reset(seed)
 
     def reset(self, seed: int | None = None, controller: Controller | None = None) -> None:
@@ -117,7 +128,7 @@ class Flight:
         wires |= {"width": log.rows.shape[1], "measures": log.measures, "logged_from": log.logged_from}
         wires["mode"] = ACTION_MODES.index(instance.action)
         self._wires, self._held = np.array([wires[name] for name in _Wiring.fields]).view(float), arrays
-        _fly(self._wires, _NOTHING, 0)
+        self._fly(self._wires, _NOTHING, 0)
 
     def advance(self, steps: int | None = None) -> None:
         """Flies `steps` more control steps, or to the end. An exception is told the simulated time."""
@@ -139,15 +150,15 @@ class Flight:
             self.simulation.observation,
         )
         after = simulation.judges or (simulation.observes and (not self.flown.law or self.task.hooks.observe))
-        before = simulation.load_hooks
+        before, fly_steps = simulation.load_hooks, self._fly
         stride = 1 if after or before else max(min(self.instance.steps_at_once, steps), 1)
         for _ in range(0, 0 if self.done else steps, stride):
             if before:
                 simulation.add_loads()
-            status = _fly(wires, output(observe), stride)
+            status = fly_steps(wires, output(observe), stride)
             if after:
                 simulation.after_step(status)
-                status = _fly(wires, _NOTHING, 0)
+                status = fly_steps(wires, _NOTHING, 0)
             if status:
                 self.done = True
                 return

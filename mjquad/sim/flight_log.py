@@ -35,7 +35,7 @@ _TARGETS = ("position", "velocity", "acceleration", "attitude")
 @inline
 def write_row(episode: Episode, measures: int, memory: int, logged_from: int, row: Floats) -> None:
     """`memory` is the address of the law's."""
-    sample, start = view(row, Sample), _SAMPLE + measures * _MEASUREMENT
+    sample, start = view(row, Sample, episode), _SAMPLE + measures * _MEASUREMENT
     assign(sample.state, episode.world.state)
     assign(sample.external, episode.world.external)
     sample.command, sample.reward = episode.command, episode.reward
@@ -98,8 +98,10 @@ def onset_of(simulation: Simulation) -> float:
 
 def drawn_by(simulation: Simulation) -> dict[str, Any]:
     """What the episode's seed chose, by the dotted name of its field. The start is in the signals."""
-    task, draws, deviations = simulation.task, simulation.draws, simulation.episode.deviations
-    drawn = {f"mismatch.{name}": getattr(deviations, name) for name, bounds in vars(task.mismatch).items() if bounds}
+    task, draws, episode = simulation.task, simulation.draws, simulation.episode
+    drawn = {
+        f"mismatch.{name}": getattr(episode.deviations, name) for name, bounds in vars(task.mismatch).items() if bounds
+    }
     for name, params, state in _sources(simulation):
         if params.turn:
             drawn[f"{name}.direction"] = math.atan2(state.heading.y, state.heading.x)
