@@ -3,6 +3,7 @@
 import array
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from mjquad.errors import InputError
 
 MAX_BYTES = 100_000_000
 MAX_TITLE_LINES = 100
+_FIRST_BLOCK, _BLOCK = 100, 10_000  # lines
 _DELIMITERS = ",;\t| "
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _GAPS = ("", "nan", "na", "n/a", "#n/a", "null")
@@ -50,15 +52,20 @@ class Row(NamedTuple):
 
 
 class Sheet:
-    """A text file of at most MAX_BYTES, whose header and delimiter are yet to be found."""
+    """A text file of at most `limit` bytes (default: MAX_BYTES), whose header and delimiter are yet to be found."""
 
-    def __init__(self, path: files.Source) -> None:
+    def __init__(self, path: files.Source, limit: int | None = None) -> None:
         self.path = Path(path).expanduser()
-        self._lines = io.StringIO(files.decode(files.read_bytes(self.path, MAX_BYTES), self.path)).readlines()
+        content = files.read_bytes(self.path, limit or MAX_BYTES)
+        is_plain = content.isascii() and b"\0" not in content
+        self._content = content if is_plain else files.decode(content, self.path).encode()
+
+    def _lines(self, first: int = 1) -> Iterator[str]:
+        return itertools.islice(io.TextIOWrapper(io.BytesIO(self._content), "utf-8"), first - 1, None)
 
     def top_rows(self) -> Iterator[Row]:
         """Each line that may be the header or the first row, split at each possible delimiter."""
-        for line, text in enumerate(self._lines[: MAX_TITLE_LINES + 1], start=1):
+        for line, text in enumerate(itertools.islice(self._lines(), MAX_TITLE_LINES + 1), start=1):
             content = text.lstrip("# ")[: csv.field_size_limit()]
             for delimiter in _DELIMITERS:
                 cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
@@ -76,25 +83,38 @@ class Sheet:
         """
         path, width = self.path, len(header.cells)
         values, lines, numbers = {name: array.array("d") for name in places}, array.array("q"), _Numbers()
-        for line, cells in _rows(path, iter(self._lines[first - 1 :]), header.delimiter, first - 1):
-            try:
-                if len(cells) < width or any(cell.strip() for cell in cells[width + header.blanks :]):
-                    where = "line" if header.line == first else "the header on line"
-                    raise ValueError(f"{len(cells)} cells, where {where} {header.line} has {width}")
-                for name, place in places.items():
-                    values[name].append(numbers.read(cells[place], name, line, name in gaps))
-            except ValueError as error:
-                raise InputError(f"{path}, line {line}: {error}") from None
-            lines.append(line)
+        text, above = self._lines(first), first - 1
+        while block := list(itertools.islice(text, _BLOCK if numbers.has_points else _FIRST_BLOCK)):
+            if numbers.has_points and (plain := _plain_block(block, header, places, gaps)) is not None:
+                for column, part in zip(values.values(), plain.T, strict=True):
+                    column.frombytes(part.tobytes())
+                lines.extend(range(above + 1, above + 1 + len(block)))
+            else:
+                rest = text if any('"' in line for line in block) else ()  # a quoted cell may run past the block
+                for line, cells in _rows(path, itertools.chain(block, rest), header.delimiter, above):
+                    try:
+                        if len(cells) < width or any(cell.strip() for cell in cells[width + header.blanks :]):
+                            where = "line" if header.line == first else "the header on line"
+                            raise ValueError(f"{len(cells)} cells, where {where} {header.line} has {width}")
+                        for name, place in places.items():
+                            values[name].append(numbers.read(cells[place], name, line, name in gaps))
+                    except ValueError as error:
+                        raise InputError(f"{path}, line {line}: {error}") from None
+                    lines.append(line)
+            above += len(block)
         if not lines:
             raise InputError(f"{path}, line {header.line}: there are no rows below the header")
         if doubt := numbers.doubt:
             raise InputError(f"{path}, {doubt} may have a decimal comma or a thousands mark; use decimal points")
-        return Table(path, {name: np.array(column) for name, column in values.items()}, np.array(lines))
+        return Table(path, {name: np.asarray(column) for name, column in values.items()}, np.array(lines))
 
 
 def read_table(
-    path: files.Source, columns: Sequence[str], optional: Sequence[str] = (), gaps: Collection[str] = ()
+    path: files.Source,
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    gaps: Collection[str] = (),
+    limit: int | None = None,
 ) -> Table:
     """The named columns of a text file, as finite floats.
 
@@ -106,8 +126,9 @@ def read_table(
         columns: lower-case names that must be there.
         optional: names that are read if they are there.
         gaps: columns in which an empty cell or NaN is allowed, and is read as NaN.
+        limit: the file's largest size in bytes (default: MAX_BYTES).
     """
-    sheet = Sheet(path)
+    sheet = Sheet(path, limit)
     header, names = _find_header(sheet, columns)
     places = {name: names.index(name) for name in (*columns, *optional) if name in names}
     for name in places:
@@ -138,6 +159,25 @@ def _find_header(sheet: Sheet, columns: Sequence[str]) -> tuple[Row, list[str]]:
     raise InputError(f"{sheet.path}, line {nearest}: {cause}; it should name {', '.join(columns)}")
 
 
+def _plain_block(block: list[str], header: Row, places: Mapping[str, int], gaps: Collection[str]) -> np.ndarray | None:
+    """(lines, places) values, read quickly, if each line is a row of plain numbers; otherwise None."""
+    text, mark = "".join(block), header.delimiter
+    widths = {len(line.split()) if mark == " " else line.count(mark) + 1 for line in block}
+    if '"' in text or "#" in text or not widths <= {len(header.cells), len(header.cells) + header.blanks}:
+        return None
+    if gaps and mark != " ":
+        for empty, filled in [(mark * 2, f"{mark}nan{mark}")] * 2 + [(f"{mark}\n", f"{mark}nan\n")]:
+            text = text.replace(empty, filled)
+    try:
+        values = np.loadtxt(text.split("\n"), delimiter=mark.strip(" ") or None, usecols=[*places.values()], ndmin=2)
+    except ValueError:
+        return None
+    empty_cells = np.isnan(values)
+    if len(values) != len(block) or np.isinf(values).any() or empty_cells.all(axis=1).any():
+        return None
+    return None if empty_cells[:, [name not in gaps for name in places]].any() else values
+
+
 def _rows(path: Path, text: Iterator[str], delimiter: str, above: int) -> Iterator[tuple[int, list[str]]]:
     """The line number and the cells of each row that is neither blank nor a comment."""
     reader, line = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True), above + 1
@@ -157,6 +197,11 @@ class _Numbers:
         self._first: dict[str, int] = {}  # the line on which each mark first appears
         self._comma_is_decimal = False
         self.doubt = ""  # the first cell like 1,234, until another shows that commas are decimal
+
+    @property
+    def has_points(self) -> bool:
+        """Whether the file is known to use decimal points."""
+        return "." in self._first
 
     def read(self, cell: str, name: str, line: int, gap_allowed: bool) -> float:
         cell = cell.strip()

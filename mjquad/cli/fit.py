@@ -8,7 +8,7 @@ from pydantic import Field
 from mjquad.cli.options import Location, Overwrite, archive_and_figure
 from mjquad.cli.output import Outcome, table
 from mjquad.compiled.mlp import lipschitz_bound
-from mjquad.logs.flight_logs import LogFormat, find_logs
+from mjquad.learning.identification.thrust_labels import LabelFormat
 from mjquad.model.spec import LISTED, Positive, Spec
 from mjquad.model.vehicle import Length, load_vehicle
 
@@ -16,7 +16,9 @@ EXAMPLE = "mjquad fit logs=flights/ vehicle=mine.toml height=z motors=m1,m2,m3,m
 
 
 class _Job(Spec):
-    logs: Annotated[tuple[Location, ...], LISTED] = Field(description="CSV files, one a flight, or folders of them")
+    logs: Annotated[tuple[Location, ...], LISTED] = Field(
+        description="flight logs (CSV, ULog or Crazyflie SD card), or folders of them"
+    )
     out: Location = Field(
         Path("results/ground_effect"), description="a folder for ground_effect.npz and .png; or NAME.npz, with NAME.png"
     )
@@ -28,7 +30,7 @@ class _Job(Spec):
     seed: int = Field(0, ge=0, lt=2**62, description="decides the split and the first weights")
 
 
-class Options(LogFormat, _Job):
+class Options(LabelFormat, _Job):
     """The keys of `mjquad fit`. The order of the bases puts the job's keys first in the help."""
 
 
@@ -45,7 +47,7 @@ def main(options: Options) -> Outcome:
     radius = options.rotor_radius or vehicle.rotors.radius
     standing = options.rotor_height or vehicle.standing_height + float(vehicle.hubs[:, 2].mean())
 
-    found = survey(find_logs(options.logs), options, radius, standing)
+    found = survey(options.logs, options, radius, standing)
     fit = fit_ground_effect(found.flights, options.held_out, options.seed)
     errors, near = fit.errors(), fit.errors(NEAR)
     trained, kept_out = len(found.flights) - len(fit.held_out_flights), len(fit.held_out_flights)

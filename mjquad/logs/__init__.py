@@ -1,1 +1,1 @@
-"""Readers of the files in which planners and motion capture store paths."""
+"""Readers of flight logs, and of the files in which planners and motion capture store paths."""

@@ -7,7 +7,8 @@ import pytest
 from mjquad.cli import main
 from mjquad.errors import InputError
 from mjquad.learning.identification.ground_fit import fit_ground_effect, survey
-from mjquad.logs.flight_logs import LogFormat, find_logs
+from mjquad.learning.identification.thrust_labels import LabelFormat
+from mjquad.logs.flight_logs import find_logs
 from mjquad.model.ground_effect import read_ground_effect
 from mjquad.physics.ground_effect import thrust_ratio
 
@@ -44,7 +45,7 @@ def look_at(folder, rows, **options):
     paths = [write(folder / f"{seed}.csv", flight(seed)) for seed in (0, 1)] + [
         write(folder / "x.csv", rows, **options)
     ]
-    return survey(paths, LogFormat.parse(FORM), RADIUS, STANDING), paths[-1]
+    return survey(paths, LabelFormat.parse(FORM), RADIUS, STANDING), paths[-1]
 
 
 def test_the_command_recovers_a_known_curve(tmp_path, capsys):
@@ -76,7 +77,8 @@ def test_gaps_are_passed_over_and_reported(tmp_path):
     rows[700, 2] = np.nan
     found, path = look_at(tmp_path, rows)
     np.testing.assert_allclose(found.flights[path].ratio, truth(found.flights[path].height), atol=1e-3)
-    assert "empty cell (1) and gaps in time (1)" in found.notes[0]
+    assert f"{path}: filled in rows with an empty cell (1)" in found.notes
+    assert f"{path}: passed over gaps in time (1, of 0.3 s in all)" in found.notes
 
 
 def changed(column, values):
@@ -92,7 +94,7 @@ def changed(column, values):
         (changed(4, lambda b: np.where(np.arange(1000) == 500, 70000, b)), "line 502: b = 70000 is outside"),
         (changed(2, lambda az: np.interp(np.arange(1000), np.arange(0, 1000, 100), az[::100])), "interpolated"),
         (changed(2, lambda az: np.full(1000, np.nan)), "az is empty in 1000"),
-        (changed(0, lambda t: 1000 * t), "should be in seconds"),
+        (changed(0, lambda t: 1000 * t), "give time_unit=ms"),
         (changed(0, lambda t: t.round(1)), "should be more than"),
         (changed(1, lambda z: 1000 * z), "should be in metres"),
         (changed(1, lambda z: 0.2 * z), "calibrate thrust"),
@@ -112,12 +114,12 @@ def test_a_bad_flight_is_set_aside_with_its_cause(tmp_path, rows, cause):
 def test_logs_that_cannot_be_used_are_refused(tmp_path, changes, cause):
     paths = [write(tmp_path / f"{seed}.csv", flight(seed)) for seed in (0, 1)]
     with pytest.raises(InputError, match=cause):
-        survey(paths, LogFormat.parse(FORM | changes), RADIUS, STANDING)
+        survey(paths, LabelFormat.parse(FORM | changes), RADIUS, STANDING)
 
 
 @pytest.mark.skipif(not NANOBENCH, reason="the NanoBench flights are not in the repository")
 def test_on_held_out_nanobench_flights_the_network_beats_cheeseman_bennett():
-    fit = fit_ground_effect(survey(find_logs(NANOBENCH)[::3], LogFormat(), 0.0231, 0.03).flights, 0.25, seed=0)
+    fit = fit_ground_effect(survey(find_logs(NANOBENCH)[::3], LabelFormat(), 0.0231, 0.03).flights, 0.25, seed=0)
     errors = fit.errors()
     assert errors["network"] < 0.6 * errors["cheeseman_bennett"]
     shipped = thrust_ratio("learned", fit.held_out.height, fit.held_out.speeds)

@@ -9,8 +9,8 @@ import numpy as np
 
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
-from mjquad.learning.identification.thrust_labels import Samples, gaps_in, label
-from mjquad.logs.flight_logs import LogFormat, Repeats, read_log
+from mjquad.learning.identification.thrust_labels import LabelFormat, Samples, label
+from mjquad.logs.flight_logs import cause_of, read_logs
 from mjquad.model.ground_effect import FittedGroundEffect
 from mjquad.physics.ground_effect import CAP, fade, thrust_ratio
 
@@ -45,30 +45,25 @@ class GroundFit:
         return {name: float(np.sqrt(np.mean(miss**2))) for name, miss in misses.items()}
 
 
-def survey(paths: Sequence[Path], form: LogFormat, radius: float, standing: float) -> Survey:
+def survey(places: Sequence[Path], form: LabelFormat, radius: float, standing: float) -> Survey:
     """Reads and labels each log, for rotors of `radius` (m) that are `standing` (m) above the floor at rest."""
-    found, repeats, absent = Survey({}, {}, []), Repeats(), set[str]()
-    for path in paths:
+    logs, set_aside = read_logs(places, form)
+    found, noted = Survey({}, set_aside, []), dict[str, list[Path]]()
+    for log in logs:
         try:
-            log = read_log(path, form)
-            samples = label(log, form, radius, standing)
-            repeats.check(log)
+            found.flights[log.path] = label(log, form, radius, standing)
         except InputError as error:
-            found.set_aside[path] = str(error).removeprefix(str(path)).lstrip(":, ")
+            set_aside[log.path] = cause_of(error, log.path)
             continue
-        found.flights[path] = samples
-        absent.update(log.absent)
-        if (gaps := gaps_in(log).sum()) or log.empty_rows:
-            found.notes.append(
-                f"{path}: passed over rows with an empty cell ({log.empty_rows}) and gaps in time ({gaps})"
-            )
-    if absent:
-        found.notes.append(f"Did without these columns where a log lacks them: {', '.join(sorted(absent))}")
+        for note in log.notes:
+            noted.setdefault(note, []).append(log.path)
+    for note, paths in noted.items():
+        found.notes.append(f"{paths[0]}{f' and {len(paths) - 1} more' * (len(paths) > 1)}: {note}")
     if len(found.flights) < 2:
         causes = "".join(f"\n  {path}: {cause}" for path, cause in list(found.set_aside.items())[:5])
         raise InputError(
-            f"{len(found.flights)} of {len(paths)} logs can be used, and it takes two flights: one to fit and one to"
-            f" hold out{causes}"
+            f"{len(found.flights)} of {len(found.flights) + len(set_aside)} logs can be used, and it takes two"
+            f" flights: one to fit and one to hold out{causes}"
         )
     return found
 
