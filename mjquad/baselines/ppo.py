@@ -27,7 +27,7 @@ from mjquad.compiled.vectors import (
 )
 from mjquad.control.baseline import Baseline, Learned
 from mjquad.control.inner_loops import BODY_RATES, ROTORS
-from mjquad.control.nominal import Nominal, hover_wrench
+from mjquad.control.nominal import Nominal, hover_wrench, thrust_shares
 from mjquad.control.steering import attitude_error, load_hangs, total_mass
 from mjquad.control.weights import Trained, refusal_of, run_network, shipped_weights
 from mjquad.model.mixer import shares, wrench_of_thrusts
@@ -103,8 +103,8 @@ def observe(memory: Memory, nominal: Nominal, observation: Observation, preview:
     seen.attitude_error = 2.0 * attitude_error(q, target.orientation)
     seen.up = to_body(q, UP) - UP
     seen.angular_velocity = 0.5 * observation.angular_velocity
-    spin = observation.rotor_speed / nominal.max_speed
-    wrench = wrench_of_thrusts(nominal.allocation.rotors, spin * spin * nominal.allocation.max_thrust)
+    thrusts = thrust_shares(nominal, observation.rotor_speed) * nominal.allocation.max_thrust
+    wrench = wrench_of_thrusts(nominal.allocation.rotors, thrusts)
     seen.rotors = NO_WRENCH if nominal.ideal else (wrench - hover_wrench(nominal)) / _unit(nominal)
     seen.output = memory.output
     seen.push = _limited(0.3 * (observation.accelerometer - UP * (wrench.thrust / total_mass(nominal))), 3.0)

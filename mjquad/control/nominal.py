@@ -6,12 +6,13 @@ The command lies in [−1, 1]: rotor commands or, on the ideal plant, the wrench
 import numpy as np
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip, sqrt
+from mjquad.compiled.maths import clip, maximum, sqrt
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import NO_WRENCH, Inertia, PerRotor, Vec, Wrench, cross, resized, times
+from mjquad.model.curves import Curve, curve_of, speed_for, value_at
 from mjquad.model.episodes import cached, either, parts
-from mjquad.model.mixer import Allocation, allocation_of, mix, shares, unmix
-from mjquad.model.vehicle import GRAVITY
+from mjquad.model.mixer import Allocation, mix, shares, unmix, vehicle_allocation
+from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
 from mjquad.physics.state import nominal_plant
 from mjquad.tasks.action_modes import InnerLoop
 from mjquad.tasks.spec import Task
@@ -41,14 +42,18 @@ class Nominal(Record):
     allocation: Allocation
     present: PerRotor  # 1 for each rotor
     max_speed: float
+    idle_speed: float
+    curved: int  # whether thrust follows `thrust_curve`, and not the square of the speed
+    thrust_curve: Curve  # as a share of full thrust
     wrench_centre: Wrench  # the wrench's limits are centre ± span
     wrench_span: Wrench
     inner: InnerGains
     mass: float
     inertia: Inertia
     time_constant: float  # of the rotors; zero on the ideal plant
-    # Bandwidth scale in (0, 1]: min(1, 45 ms / (motor lag + control period)). Baselines scale time by it, so that one
-    # set of gains flies any vehicle.
+    motor_delay: float
+    # Bandwidth scale in (0, 1]: min(1, 45 ms / (motor lag and delay + control period)). Baselines scale time by it,
+    # so that one set of gains flies any vehicle.
     agility: float
     rotor_drag: float  # 1/s at hover
     payload_mass: float
@@ -65,7 +70,7 @@ def _agility(lag: float) -> float:
 
 
 def inner_gains(loop: InnerLoop, lag: float) -> InnerGains:
-    """`lag` is the motors' time constant plus the control period, s."""
+    """`lag` is the motors' time constant and delay plus the control period, s."""
     pace = _agility(lag)
     tilt = either(loop.tilt, 6.0 * pace)
     return InnerGains(
@@ -95,23 +100,29 @@ def nominal_of(task: Task) -> Nominal:
         ideal=ideal,
         tracks_attitude=task.reference.tracks == "attitude",
         tracks_payload=task.reference.tracks == "payload",
-        allocation=allocation_of(matrix, rotors.max_thrust),
+        allocation=vehicle_allocation(vehicle),
         present=np.ones(rotors.count),
         max_speed=rotors.max_speed,
+        idle_speed=rotors.idle_speed,
+        curved=rotors.curved,
+        thrust_curve=curve_of(rotors.thrust_coefficient, rotors.max_speed, rotors.max_thrust)
+        if rotors.curved
+        else (0.0,) * 4,
         wrench_centre=(0.0 if ideal else span[0], 0.0, 0.0, 0.0),
         wrench_span=span,
-        inner=inner_gains(task.inner_loop, lag + task.dt),
+        inner=inner_gains(task.inner_loop, lag + task.motor_delay + task.dt),
         mass=vehicle.mass,
         inertia=plant.inertia,
         time_constant=lag,
-        agility=_agility(lag + task.dt),
-        rotor_drag=0.0 if ideal else vehicle.drag.rotor,
+        motor_delay=task.motor_delay,
+        agility=_agility(lag + task.motor_delay + task.dt),
+        rotor_drag=0.0 if ideal else vehicle.drag.level("rotor"),
         payload_mass=plant.payload_mass,
         cable_length=plant.cable_length,
         hook=plant.hook,
         payload_radius=task.payload.radius if task.payload else 0.0,
-        body_drag=plant.body_drag,
-        angular_drag=plant.angular_drag,
+        body_drag=0.5 * AIR_DENSITY * vehicle.drag.level("area"),
+        angular_drag=vehicle.drag.level("angular"),
         rotor_momentum=np.multiply.outer(rotors.inertia, rotors.spins) * rotors.directions[..., 2],
     )
 
@@ -155,14 +166,22 @@ def stop_command(nominal: Nominal) -> PerRotor:
 @inline
 def rotor_speeds(nominal: Nominal, command: PerRotor) -> PerRotor:
     """That rotor commands ask for, rad/s."""
-    return nominal.max_speed * nominal.present * sqrt(0.5 * (command + 1.0))
+    share = 0.5 * (command + 1.0)
+    speeds = speed_for(nominal.thrust_curve, share) if nominal.curved else nominal.max_speed * sqrt(share)
+    return nominal.present * (maximum(speeds, nominal.idle_speed) if nominal.allocation.idles else speeds)
+
+
+@inline
+def thrust_shares(nominal: Nominal, speeds: PerRotor) -> PerRotor:
+    """Each rotor's thrust at these speeds, over its full thrust."""
+    share = speeds / nominal.max_speed
+    return value_at(nominal.thrust_curve, speeds) if nominal.curved else share * share
 
 
 @inline
 def command_of_speeds(nominal: Nominal, speeds: PerRotor) -> PerRotor:
     """The inverse of `rotor_speeds`."""
-    share = speeds / nominal.max_speed
-    return 2.0 * share * share - 1.0
+    return 2.0 * thrust_shares(nominal, speeds) - 1.0
 
 
 @inline

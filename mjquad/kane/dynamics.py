@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from mjquad.compiled.boxed import unboxed
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import body_up, normalised
-from mjquad.compiled.vectors import NO_WRENCH, STOPPED, ZERO, Pair, Quat, Vec, Wrench, cross, resized, torque_of, total
+from mjquad.compiled.vectors import STOPPED, ZERO, Pair, Quat, Vec, Wrench, cross, resized, torque_of, total
 from mjquad.errors import InputError
 from mjquad.kane import generated_jacobians, generated_rates
 from mjquad.kane.engine import Motion, accelerations, kane_model, loads_on
 from mjquad.kane.operands import Operands
+from mjquad.model.curves import value_at
 from mjquad.model.scene import Scene
 from mjquad.model.vehicle import GRAVITY, Payload, Vehicle, load_vehicle
 from mjquad.physics.forces import Loads
 from mjquad.physics.geometry import cable_motion, swing_acceleration
-from mjquad.physics.rotors import rotor_loads
 from mjquad.physics.state import ExternalLoads, nominal_plant
 
 if TYPE_CHECKING:
@@ -106,13 +106,13 @@ class Dynamics:
         return both[:, : self.size], both[:, self.size :]
 
     def loads(self, x: Any, rotor_speed: Any, wind: Any = ZERO) -> dict[str, Any]:
-        """What rotors at these speeds and the air do in the simulator, as arguments: `f(x, **loads(x, speeds))`."""
+        """What steady rotors and the air do in the simulator, as arguments: `f(x, **loads(x, speeds))`."""
         kind, airframe, external = Operands(x, rotor_speed, wind), self._model.airframe, ExternalLoads.generic()
         external.wind = Vec(*kind.numbers(wind, 3, "wind"))
         speed = resized(kind.numbers(rotor_speed, self.vehicle.rotors.count, "rotor_speed"), STOPPED)
         motion = _motion(self._parts(x, kind))._replace(rotor_speed=speed)
-        force, torque, pull = loads_on(self._model, self._plant, external, motion, NO_WRENCH)
-        thrust = rotor_loads(airframe, self._plant, STOPPED, speed, ZERO)[0].z
+        force, torque, pull = loads_on(self._model, self._plant, external, motion, speed)
+        thrust = total(airframe.rotors.thrust * value_at(self.vehicle.rotors.thrust_curve, speed))
         momentum = total(airframe.momentum * airframe.rotors.thrust * speed)
         u = Wrench(thrust, *(torque - cross(Vec(0.0, 0.0, momentum), motion.angular_velocity)))
         vectors = {"u": u, "force": force - thrust * body_up(motion.orientation), "payload_force": pull}

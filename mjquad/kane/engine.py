@@ -12,20 +12,7 @@ from mjquad.compiled.layouts import Layout, laid_out
 from mjquad.compiled.maths import any_of, exp, minimum, where
 from mjquad.compiled.records import view
 from mjquad.compiled.rotations import body_up, normalised, to_body, to_world
-from mjquad.compiled.vectors import (
-    NO_WRENCH,
-    UP,
-    ZERO,
-    PerRotor,
-    Quat,
-    Vec,
-    Wrench,
-    cross,
-    dot,
-    norm,
-    resized,
-    torque_of,
-)
+from mjquad.compiled.vectors import NO_WRENCH, UP, ZERO, PerRotor, Quat, Vec, cross, dot, norm, resized, torque_of
 from mjquad.kane import generated_rates
 from mjquad.model.episodes import cached, is_set
 from mjquad.model.scene import Scene
@@ -69,8 +56,8 @@ def kane_model(scene: Scene) -> KaneModel:
 
 
 @inline
-def loads_on(model: KaneModel, plant: Plant, external: ExternalLoads, motion: Motion, drive: Wrench) -> Loads:
-    """With the wrench that drives the ideal plant."""
+def loads_on(model: KaneModel, plant: Plant, external: ExternalLoads, motion: Motion, control: Any) -> Loads:
+    """`control` is the speed that each rotor runs toward, or the wrench that drives the ideal plant."""
     position, velocity, q, omega, _, cable_rate, speed = motion
     ground_effect, payload_velocity = 0.0, velocity
     if model.ground.law and any_of(position.z < model.ground.ceiling):
@@ -80,9 +67,19 @@ def loads_on(model: KaneModel, plant: Plant, external: ExternalLoads, motion: Mo
         if model.hooked:
             payload_velocity += to_world(q, cross(omega, plant.hook))
     force, torque, pull = total_loads(
-        model.airframe, plant, external, q, velocity, omega, payload_velocity, speed, ground_effect
+        model.airframe,
+        plant,
+        external,
+        q,
+        velocity,
+        omega,
+        payload_velocity,
+        speed,
+        resized(control, speed),
+        ground_effect,
     )
     if model.airframe.ideal:
+        drive = resized(control, NO_WRENCH)
         force, torque = force + drive.thrust * body_up(q), torque + torque_of(drive)
     return Loads(force, torque, pull)
 
@@ -108,7 +105,7 @@ def accelerations(model: KaneModel, plant: Plant, motion: Motion, loads: Loads) 
 
 @inline
 def _evaluate(model: KaneModel, world: World, motion: Motion) -> tuple[Vec, Vec, Vec, float]:
-    loads = loads_on(model, world.plant, world.external, motion, resized(world.control, NO_WRENCH))
+    loads = loads_on(model, world.plant, world.external, motion, world.control)
     return accelerations(model, world.plant, motion, loads)
 
 

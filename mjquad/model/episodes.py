@@ -23,6 +23,11 @@ def parts(vector: Any) -> tuple[Any, ...]:
     return tuple(values.T if values.ndim > 1 else values.tolist())
 
 
+def has_elements(value: Any) -> bool:
+    """Whether a field that takes one number or a list holds a list."""
+    return isinstance(value, tuple) or np.ndim(value) > 1
+
+
 def joined(*elements: Any) -> Any:
     """The inverse of `parts`, as an array."""
     return np.stack(np.broadcast_arrays(*elements), axis=-1)

@@ -16,7 +16,7 @@ from mjquad.compiled.maths import any_of, clip, maximum, minimum
 from mjquad.compiled.records import Floats, Record, view
 from mjquad.compiled.vectors import MAX_ROTORS, NO_WRENCH, PerRotor, Wrench, resized, smallest, total
 from mjquad.errors import BadOutput
-from mjquad.model.episodes import cached
+from mjquad.model.episodes import cached, is_set
 from mjquad.model.vehicle import Vehicle
 
 _PROJECTIONS, _SLACK = 40, 1e-3
@@ -43,6 +43,9 @@ class Allocation(Record):
     rotors: RotorWrenches
     max_thrust: float
     count: int
+    idles: int
+    idle: float  # the share at the idle speed, under which the mixer asks for none
+    idle_wrench: Wrench
 
 
 def rotor_wrenches(matrix: Floats) -> RotorWrenches:
@@ -55,12 +58,20 @@ def padded(count: int) -> list[int]:
     return [*range(count), *[0] * (MAX_ROTORS - count)]
 
 
-def allocation_of(matrix: Floats, max_thrust: float) -> Allocation:
-    """For the same matrix."""
+def allocation_of(matrix: Floats, max_thrust: float, idle_thrust: float = 0.0) -> Allocation:
+    """For the same matrix, and one rotor's limits in N."""
     count = matrix.shape[-1]
     inverse = np.linalg.pinv(matrix)[..., padded(count), :] / np.expand_dims(max_thrust, (-1, -2))
     shares = {name: inverse[..., column] for column, name in enumerate(Wrench._fields)}
-    return Allocation(**shares, rotors=rotor_wrenches(matrix), max_thrust=max_thrust, count=count)
+    idle = {"idles": is_set(idle_thrust), "idle": idle_thrust / max_thrust}
+    idle["idle_wrench"] = matrix.sum(-1) * np.expand_dims(idle_thrust, -1)
+    return Allocation(**shares, **idle, rotors=rotor_wrenches(matrix), max_thrust=max_thrust, count=count)
+
+
+def vehicle_allocation(vehicle: Vehicle) -> Allocation:
+    """Of a vehicle's own rotors."""
+    rotors = vehicle.rotors
+    return allocation_of(vehicle.allocation, rotors.max_thrust, rotors.thrust(rotors.idle_speed))
 
 
 @inline
@@ -88,6 +99,8 @@ def _room(share: PerRotor, change: PerRotor, slack: float) -> float:
 @subroutine
 def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
     """Rotor commands for `wrench`. Under saturation yaw is given up first, then thrust, and roll and pitch last."""
+    if allocation.idles:  # what lies above idle is shared as if it began at zero
+        wrench = (wrench - allocation.idle_wrench) / (1.0 - allocation.idle)
     thrust, roll, pitch, yaw = wrench
     lift, tilt = allocation.thrust, allocation.roll * roll + allocation.pitch * pitch
     least = -smallest(tilt / lift)  # the thrust at which the slowest rotor stops
@@ -98,6 +111,8 @@ def mix(allocation: Allocation, wrench: Wrench) -> PerRotor:
     level += twist * _room(level, twist, _NO_SLACK)
     if allocation.count > 4:
         level = _with_spare_rotors(allocation, wrench, level)
+    if allocation.idles:
+        level = allocation.idle + (1.0 - allocation.idle) * level
     # A stopped rotor is made exactly so, as its speed is a square root, which would magnify the rounding.
     return clip(2.0 * level - 1.0 - 1e-11 * clip(2.0 - 1e12 * level, 0.0, 1.0), -1.0, 1.0)
 
@@ -151,7 +166,7 @@ def finite_numbers(values: ArrayLike, count: int, what: str) -> Floats:
 
 @cached
 def _mixing(vehicle: Vehicle) -> tuple[Any, Any]:
-    return vehicle.allocation, allocation_of(vehicle.allocation, vehicle.rotors.max_thrust)
+    return vehicle.allocation, vehicle_allocation(vehicle)
 
 
 class Mixer:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from mjquad import files
 from mjquad.compiled.records import Floats
+from mjquad.model.battery import Battery
 from mjquad.model.ground_effect import GroundEffect
 from mjquad.model.spec import LOWER, Positive, Spec, milliseconds_over
 from mjquad.model.vehicle import GRAVITY, Payload, Vehicle
@@ -31,6 +32,16 @@ class Scene(Spec):
     def mass(self) -> float:
         """Of the vehicle and its payload."""
         return self.vehicle.mass + (self.payload.mass if self.payload else 0.0)
+
+    @property
+    def battery(self) -> Battery | None:
+        """The ideal plant needs none."""
+        return self.vehicle.battery if self.plant == "rotors" else None
+
+    @property
+    def motor_delay(self) -> float:
+        """From a command to the motors, s."""
+        return self.vehicle.rotors.delay if self.plant == "rotors" else 0.0
 
     @property
     def ideal_limits(self) -> tuple[float, ...]:

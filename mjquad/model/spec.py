@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo
 
 from mjquad.errors import InputError, unknown
 
@@ -46,6 +46,11 @@ def mistaken_for(unit: str, limit: float, right: str, factor: float) -> AfterVal
     return AfterValidator(check)
 
 
+def _count_of(value: Any) -> str:
+    listed = isinstance(value, list | tuple) or (isinstance(value, str) and value.count(",") > 1)
+    return "[three]" if listed else "[one]"
+
+
 def degrees_over(limit: float) -> AfterValidator:
     """A field's check that takes a value over the limit for one in degrees."""
     return mistaken_for("degrees", limit, "in radians", math.pi / 180)
@@ -63,6 +68,14 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Length = Annotated[Positive, Field(le=1e3), Field(ge=1e-4)]
 Triple = Annotated[tuple[Number, Number, Number], THREE]
+# One number, or one for each body axis.
+PerAxis = Annotated[
+    Annotated[NonNegative, Tag("[one]")]
+    | Annotated[tuple[NonNegative, NonNegative, NonNegative], THREE, Tag("[three]")],
+    Discriminator(_count_of),
+]
+# The coefficient of a square, or those of a quadratic with the highest power first.
+Quadratic = Annotated[Annotated[Positive, Tag("[one]")] | Annotated[Triple, Tag("[three]")], Discriminator(_count_of)]
 RADIANS = degrees_over(6.3)
 Radians = Annotated[Number, RADIANS]
 Angles = Annotated[tuple[Radians, Radians, Radians], THREE]

@@ -44,9 +44,9 @@ def _check_lengths(vehicle: "Vehicle") -> None:
         if length > 8 * reach:
             cure = _likely(length, 0.5 * reach, _LENGTHS, "metres")
             raise ValueError(f"{key} = {length:g} m is too long for an arm of {reach:.3g} m; {cure}")
-    if vehicle.drag.area > 50 * reach**2:
-        cure = _likely(vehicle.drag.area, 0.3 * reach**2, {"cm²": 1e-4, "mm²": 1e-6}, "m²")
-        raise ValueError(f"drag.area = {vehicle.drag.area:g} m² is too large for an arm of {reach:.3g} m; {cure}")
+    if (area := max(vehicle.drag.along_axes("area"))) > 50 * reach**2:
+        cure = _likely(area, 0.3 * reach**2, {"cm²": 1e-4, "mm²": 1e-6}, "m²")
+        raise ValueError(f"drag.area = {area:g} m² is too large for an arm of {reach:.3g} m; {cure}")
 
 
 def _check_thrust(vehicle: "Vehicle", thrust_to_weight: float) -> None:
@@ -61,7 +61,7 @@ def _check_thrust(vehicle: "Vehicle", thrust_to_weight: float) -> None:
     if thrust_to_weight > 40:
         raise ValueError(
             f"{found}; rotors.max_speed should be in rad/s ({rotors.max_speed * _RPM:.4g} if it is in rpm), and"
-            f" thrust_coefficient in N/(rad/s)² ({rotors.thrust_coefficient / math.tau**2:.4g} if it is per (rev/s)²)"
+            f" thrust_coefficient in N/(rad/s)² ({rotors.thrust_curve.square / math.tau**2:.4g} if it is per (rev/s)²)"
         )
     slips = {
         f"if mass is in grams, give it in kg: {vehicle.mass / 1000:g}": 1000,
@@ -74,12 +74,13 @@ def _check_thrust(vehicle: "Vehicle", thrust_to_weight: float) -> None:
 
 def _check_torque(vehicle: "Vehicle") -> None:
     rotors = vehicle.rotors
-    torque, ratio = rotors.torque_coefficient, rotors.torque_coefficient / rotors.thrust_coefficient
+    thrust, ratio = rotors.square_law(9.81 * vehicle.mass)
+    torque = rotors.torque_curve.square
     found = f"rotors.torque_coefficient = {torque:g} makes torque over thrust {ratio:.4g} m, where about 0.02 is usual"
     if ratio > 10 * rotors.radius:  # 0.1 to 1.4 radii is usual
         raise ValueError(
             f"{found}; give it in N·m/(rad/s)². If it is that ratio itself, multiply it by thrust_coefficient:"
-            f" {torque * rotors.thrust_coefficient:.4g}"
+            f" {torque * thrust:.4g}"
         )
     if 1e-4 * rotors.radius < ratio < 0.015 * rotors.radius:  # still less is meant as none
         raise ValueError(f"{found}; if it is per rpm², give it in N·m/(rad/s)²: {torque / _RPM**2:.4g}")

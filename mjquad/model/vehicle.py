@@ -9,9 +9,22 @@ from pydantic import Discriminator, Field, Tag, ValidationInfo, model_validator
 from mjquad import files
 from mjquad.compiled.records import Floats
 from mjquad.compiled.vectors import Vec
-from mjquad.model.episodes import joined, parts, plain
+from mjquad.model.battery import Battery
+from mjquad.model.episodes import has_elements, joined, parts, plain
+from mjquad.model.mismatch import Mismatch
 from mjquad.model.rotors import Rotors
-from mjquad.model.spec import ORIGIN, THREE, FileSpec, Length, NonNegative, Positive, Spec, Triple, mistaken_for
+from mjquad.model.spec import (
+    ORIGIN,
+    THREE,
+    FileSpec,
+    Length,
+    NonNegative,
+    PerAxis,
+    Positive,
+    Spec,
+    Triple,
+    mistaken_for,
+)
 from mjquad.model.unit_slips import check_vehicle_units
 
 GRAVITY = 9.81
@@ -32,11 +45,21 @@ def _form(inertia: object) -> str:
 
 
 class Drag(Spec):
-    """Drag on airspeed. All but the rotors' is off unless it is given."""
+    """Drag on airspeed. All but the rotors' is off unless it is given. Each is a number, or one for each axis."""
 
-    area: NonNegative = 0.0  # drag coefficient times area of the body, m²
-    rotor: NonNegative = 0.2  # deceleration for each m/s of airspeed in the rotor plane, at hover, 1/s
-    angular: NonNegative = 0.0  # N·m / (rad/s)
+    area: PerAxis = 0.0  # drag coefficient times area of the body, m²
+    rotor: PerAxis = 0.2  # deceleration for each m/s of airspeed in the rotor plane, at hover, 1/s
+    angular: PerAxis = 0.0  # N·m / (rad/s)
+
+    def along_axes(self, name: str) -> Vec:
+        """A field's value on each body axis. One number for the rotors' acts in their plane alone."""
+        value = getattr(self, name)
+        return Vec(*parts(value)) if has_elements(value) else Vec(value, value, 0.0 if name == "rotor" else value)
+
+    def level(self, name: str) -> float:
+        """A field's mean over body x and y."""
+        x, y, _ = self.along_axes(name)
+        return 0.5 * (x + y)
 
 
 class Gear(Spec):
@@ -57,6 +80,8 @@ class Vehicle(FileSpec):
     drag: Drag = Drag.model_construct()
     gear: Gear = Gear.model_construct()
     hook: Triple = ORIGIN  # where the cable is tied
+    battery: Battery | None = None
+    mismatch: Mismatch = Mismatch.model_construct()  # the scatter of real flights, for a task's `mismatch=vehicle`
 
     @property
     def inertia_matrix(self) -> Floats:
@@ -81,7 +106,12 @@ class Vehicle(FileSpec):
     @property
     def allocation(self) -> Floats:
         """From the rotors' thrusts to the wrench, (4, rotors)."""
-        return self.rotors.allocation(self.centre_of_mass)
+        return self.rotors.allocation(self.centre_of_mass, self.rotors.square_law(self.mass * GRAVITY)[1])
+
+    @property
+    def hover_speed(self) -> float:
+        """Of its rotors, with no load, rad/s."""
+        return self.rotors.hover_speed(self.mass * GRAVITY)
 
     @property
     def max_lift(self) -> float:
@@ -160,6 +190,11 @@ class Vehicle(FileSpec):
         if self._rotor_depth >= self.standing_height:
             raise ValueError(f"gear.height = {self.standing_height:.4g} leaves the rotors on the ground")
         self.check_lift(self.mass)
+        if self.rotors.idle_speed > 0.8 * self.hover_speed:
+            raise ValueError(
+                f"rotors.idle_speed = {self.rotors.idle_speed:g} is near or over the {self.hover_speed:.4g} at which it"
+                " hovers; give it in rad/s"
+            )
         return self
 
 

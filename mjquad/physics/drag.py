@@ -14,3 +14,9 @@ def quadratic_drag(coefficient: float, airspeed: Vec) -> Vec:
 def rotor_drag(coefficient: float, airspeed: Vec, up: Vec, speed: PerRotor) -> Vec:
     """−d Σω v⊥, where v⊥ is the part of v across the thrust axis `up`."""
     return -coefficient * total(speed) * (airspeed - dot(airspeed, up) * up)
+
+
+@inline
+def drag_by_axis(body: Vec, rotor: Vec, airspeed: Vec, speed: PerRotor) -> Vec:
+    """Both, with a coefficient for each body axis. Here v and the force are in the body frame."""
+    return -1.0 * (body * norm(airspeed) + rotor * total(speed)) * airspeed

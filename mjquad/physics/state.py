@@ -1,6 +1,7 @@
 """The records that pass between an engine and the task. Vectors are in the world frame unless they say."""
 
 import enum
+import functools
 import math
 from typing import Any, Protocol
 
@@ -9,10 +10,11 @@ from numba import types
 
 from mjquad.compiled.records import Floats, Record, Shared
 from mjquad.compiled.vectors import Inertia, Pair, PerRotor, Quat, Vec
-from mjquad.model.episodes import is_set, parts
+from mjquad.model.curves import Curve, curve_of
+from mjquad.model.episodes import either, has_elements, is_set, parts, plain
 from mjquad.model.mixer import RotorWrenches, rotor_wrenches
 from mjquad.model.scene import Scene
-from mjquad.model.vehicle import AIR_DENSITY, GRAVITY
+from mjquad.model.vehicle import AIR_DENSITY, GRAVITY, Drag
 
 
 class Status(enum.IntEnum):
@@ -43,6 +45,18 @@ class Airframe(Record):
     forward: PerRotor  # the part of each thrust that lies along body x
     left: PerRotor
     momentum: PerRotor  # each rotor's angular momentum along its axis, for one rad/s
+    # The rest is read only if the vehicle is `detailed`: it has more than square laws and equal drag on its axes.
+    detailed: Shared
+    spins_up: Shared  # 1 if the body feels the torque that changes a rotor's speed
+    levers: RotorWrenches  # without the reaction torque
+    spins: PerRotor
+    strength: PerRotor  # 1 + trim
+    thrust_curve: Curve  # both over the nominal `thrust_coefficient`
+    torque_curve: Curve
+    inflow: float  # likewise, the thrust lost for each rad/s and each m/s along the axis
+    body_drag: Vec  # on each body axis, over the plant's
+    rotor_drag: Vec
+    angular_drag: Vec
 
 
 class Plant(Record):
@@ -51,9 +65,9 @@ class Plant(Record):
     mass: float
     inertia: Inertia
     inverse_inertia: Inertia
-    thrust_coefficient: float
+    thrust_coefficient: float  # thrust over speed squared; of a curve, in hover
     time_constant: float
-    body_drag: float  # N / (m/s)²
+    body_drag: float  # N / (m/s)². Each drag is that of the axis with the most
     rotor_drag: float  # N / (m/s), for each rad/s of summed rotor speed
     angular_drag: float
     payload_mass: float  # zero without a payload
@@ -85,12 +99,14 @@ class Measurement(Record):
     payload_velocity: Vec
     swing: Pair  # (α, β): the payload hangs at l (sin α cos β, sin β, −cos α cos β) from the hook
     swing_rate: Pair
+    voltage: float  # of the battery
 
 
 class State(Measurement):
     """The truth at one instant."""
 
     tension: float
+    charge: float  # the share of the battery's that is left
 
 
 class World(Record):
@@ -159,7 +175,30 @@ def airframe_of(scene: Scene) -> Airframe:
         forward=forward,
         left=left,
         momentum=np.multiply.outer(rotors.inertia, rotors.spins),
+        **_details(scene),
     )
+
+
+def _most(drag: Drag, name: str) -> Any:
+    return plain(functools.reduce(np.maximum, drag.along_axes(name)))
+
+
+def _details(scene: Scene) -> dict[str, Any]:
+    vehicle, rotors, drag = scene.vehicle, scene.vehicle.rotors, scene.vehicle.drag
+    own = rotors.curved, rotors.acceleration_torque, rotors.inflow, rotors.trim is not None
+    if not is_set(*own, *(has_elements(value) for _, value in drag)):
+        return {}
+    unit, names = rotors.square_law(vehicle.mass * GRAVITY)[0], {"body": "area", "rotor": "rotor", "angular": "angular"}
+    return {
+        "detailed": True,
+        "spins_up": rotors.acceleration_torque and scene.plant == "rotors",
+        "levers": rotor_wrenches(rotors.allocation(vehicle.centre_of_mass, 0.0)),
+        "spins": rotors.spins,
+        "strength": np.add(1.0, either(rotors.trim, np.zeros(rotors.count))),
+        "thrust_curve": curve_of(rotors.thrust_coefficient, rotors.max_speed, unit),
+        "torque_curve": curve_of(rotors.torque_coefficient, rotors.max_speed, unit),
+        "inflow": rotors.inflow * vehicle.hover_speed,
+    } | {f"{part}_drag": drag.along_axes(name) / (_most(drag, name) + 1e-300) for part, name in names.items()}
 
 
 def nominal_plant(scene: Scene) -> Plant:
@@ -172,11 +211,11 @@ def nominal_plant(scene: Scene) -> Plant:
         mass=vehicle.mass,
         inertia=packed(vehicle.inertia_matrix),
         inverse_inertia=packed(np.linalg.inv(vehicle.inertia_matrix).astype(float)),
-        thrust_coefficient=rotors.thrust_coefficient,
+        thrust_coefficient=rotors.square_law(vehicle.mass * GRAVITY)[0],
         time_constant=rotors.time_constant,
-        body_drag=0.5 * AIR_DENSITY * vehicle.drag.area,
-        rotor_drag=vehicle.drag.rotor * vehicle.mass / (rotors.count * rotors.hover_speed(vehicle.mass * GRAVITY)),
-        angular_drag=vehicle.drag.angular,
+        body_drag=0.5 * AIR_DENSITY * _most(vehicle.drag, "area"),
+        rotor_drag=_most(vehicle.drag, "rotor") * vehicle.mass / (rotors.count * vehicle.hover_speed),
+        angular_drag=_most(vehicle.drag, "angular"),
         hook=vehicle.hook_offset,
         **load,
     )

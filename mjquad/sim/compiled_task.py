@@ -1,6 +1,7 @@
 """A task laid out as arrays for compiled code. Episodes share one, and never change it."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from mjquad.compiled.records import Floats, Integers, Record
 from mjquad.control.nominal import Nominal, inner_gains, nominal_of
 from mjquad.kane.engine import KaneModel, kane_model
+from mjquad.model.battery import BatteryParams, battery_params
 from mjquad.physics.geometry import CollisionShape, collision_shape
 from mjquad.physics.state import Plant, nominal_plant
 from mjquad.tasks import courses
@@ -18,7 +20,7 @@ from mjquad.tasks.disturbances import MAX_SOURCES, DisturbanceParams, disturbanc
 from mjquad.tasks.hooks import LOADS
 from mjquad.tasks.mismatch import MismatchParams, mismatch_params
 from mjquad.tasks.pieces import Quintic, TargetTable
-from mjquad.tasks.ranges import DELAYS, draw_ranges, frozen
+from mjquad.tasks.ranges import draw_ranges, frozen
 from mjquad.tasks.references import Target
 from mjquad.tasks.reward import RewardParams, Tracking, reward_params, tracking_of
 from mjquad.tasks.sensors import Observation, SensorNoise, observed_places, sensor_noise
@@ -31,7 +33,7 @@ class Delay(Record):
     """In control steps."""
 
     steps: int
-    varies: int  # if so, `steps` is zero
+    varies: int  # if episodes differ in it, or it is not a whole number; then `steps` is zero
     drawn: float
 
 
@@ -51,6 +53,7 @@ class TaskParams(Record):
     shape: CollisionShape
     contacts: ContactParams
     plant: Plant
+    battery: BatteryParams
     mismatch: MismatchParams
     start: StartParams
     sensors: SensorNoise
@@ -65,7 +68,15 @@ class FlightParams(TaskParams):
 
 
 def _delay(seconds: Any, dt: float) -> Delay:
-    return Delay(varies=1, drawn=np.round(seconds / dt)) if np.ndim(seconds) else Delay(steps=round(seconds / dt))
+    steps = np.round(seconds / dt, 5)
+    return Delay(varies=1, drawn=steps) if np.ndim(steps) or steps % 1 else Delay(steps=round(steps))
+
+
+def _battery(task: Task) -> BatteryParams:
+    vehicle, rotors = task.vehicle, task.vehicle.rotors
+    if not task.battery:
+        return BatteryParams()
+    return battery_params(task.battery, vehicle.hover_speed, rotors.max_speed, rotors.count, task.dt)
 
 
 def _params_of(task: Task, table: TargetTable) -> FlightParams:
@@ -74,7 +85,7 @@ def _params_of(task: Task, table: TargetTable) -> FlightParams:
         steps=task.steps,
         substeps=task.substeps,
         sensor_delay=_delay(task.sensors.delay, task.dt),
-        command_delay=_delay(task.command_delay, task.dt),
+        command_delay=_delay(task.command_delay + task.motor_delay, task.dt),
         hooked=any(getattr(task.hooks, name) for name in LOADS),
         table=table,
         nominal=nominal_of(task),
@@ -84,6 +95,7 @@ def _params_of(task: Task, table: TargetTable) -> FlightParams:
         shape=collision_shape(task),
         contacts=contact_params(task),
         plant=nominal_plant(task),
+        battery=_battery(task),
         mismatch=mismatch_params(task.mismatch, task.randomize),
         start=start_params(task),
         sensors=sensor_noise(task),
@@ -96,7 +108,9 @@ def _params_of(task: Task, table: TargetTable) -> FlightParams:
 def with_inner_loop(params: FlightParams, loop: InnerLoop) -> FlightParams:
     """A copy of one episode's, with a controller's own settings of the inner loops."""
     params = params.copy()
-    params.nominal.inner = inner_gains(loop, params.nominal.time_constant + params.nominal.dt)
+    params.nominal.inner = inner_gains(
+        loop, params.nominal.time_constant + params.nominal.motor_delay + params.nominal.dt
+    )
     return params
 
 
@@ -134,13 +148,12 @@ class CompiledTask:
         table = TargetTable(stride=self.stride, pieces=self.form == "pieces", last_step=self.rows - 1, dt=task.dt)
         self.params, self.places = _params_of(many, table).split()
         self.targets = task.path.table(task.dt, self.rows) if self.form == "shared" else np.zeros((0, self.width))
-        delays = [
-            task.ranges.get(name, [fixed])[-1]
-            for name, fixed in zip(DELAYS, (task.sensors.delay, task.command_delay), strict=True)
-        ]
-        longest = round(max(delays) / task.dt)
-        self.delay_rows = longest + 1 if longest or task.ranges.keys() & DELAYS else 0
-        self.has_imperfect_sensors = bool(self.params.sensors.count or delays[0])
+        longest = task.with_values({name: task.ranges[name][1] for name in task.ranges if name.endswith("delay")})
+        steps = math.ceil(max(longest.sensors.delay, longest.command_delay + longest.motor_delay) / task.dt - 5e-6)
+        self.delay_rows = (
+            steps + 1 if steps or self.params.sensor_delay.varies or self.params.command_delay.varies else 0
+        )
+        self.has_imperfect_sensors = bool(self.params.sensors.count or longest.sensors.delay)
         places = observed_places(task)
         self.spans = {
             name: slice(each.start, each.stop) if Observation.fields[name].shape else (each.start, ...)

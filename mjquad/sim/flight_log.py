@@ -74,6 +74,8 @@ class FlightLog:
         signals["target_yaw"] = signals["target_attitude"][:, 2]
         if task.payload:
             signals |= {"tension": state["tension"], "peak_tension": sample["peak_tension"]}
+        if task.battery:
+            signals["charge"] = state["charge"]
         if task.needs_contact:
             signals["clearance"] = sample["clearance"]
         signals |= {"command": sample["command"][:, : task.controls], "reward": sample["reward"]} | external | sensed

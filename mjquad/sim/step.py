@@ -19,7 +19,8 @@ from mjquad.compiled.vectors import NO_WRENCH, STOPPED, ZERO, Pair, PerRotor, re
 from mjquad.control.actions import to_command
 from mjquad.control.inner_loops import Integrals
 from mjquad.control.nominal import command_for, hover_wrench, in_rotor_units, rotor_speeds, stop_command
-from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, EngineHandle, ExternalLoads, Measurement, World
+from mjquad.model.battery import BatteryParams, load_of, powered, voltage_of
+from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, EngineHandle, ExternalLoads, Measurement, State, World
 from mjquad.sim.compiled_task import TaskParams
 from mjquad.tasks import disturbances
 from mjquad.tasks.contacts import Contacts, contact_factor, follow_load, follow_vehicle, forget_contacts
@@ -89,6 +90,10 @@ def draw(params: TaskParams, target: Target, episode: Episode) -> None:
     if params.contacts.present:
         forget_contacts(params.shape, episode.contacts, world.state)
     episode.command = stop_command(nominal) if params.start.standing else command_for(nominal, hover_wrench(nominal))
+    if params.battery.present:
+        load = load_of(params.battery, rotor_speeds(nominal, episode.command))
+        world.state.charge = params.battery.charge
+        world.state.voltage = voltage_of(params.battery, params.battery.charge, load)
     world.control = _control(params, episode, episode.command)
     world.state.rotor_speed = (0.0 if nominal.ideal else 1.0) * world.control
     world.marker = target.position
@@ -99,7 +104,16 @@ def _control(params: TaskParams, episode: Episode, command: PerRotor) -> PerRoto
     if params.nominal.ideal:
         strength = 1.0 + episode.deviations.thrust
         return resized(strength * params.nominal.wrench_span * resized(command, NO_WRENCH), command)
-    return rotor_speeds(params.nominal, command)
+    speeds = rotor_speeds(params.nominal, command)
+    return powered(params.battery, episode.world.state.voltage, speeds) if params.battery.present else speeds
+
+
+@inline
+def discharge(battery: BatteryParams, state: State) -> None:
+    """Takes one control step's charge, and sets the voltage that holds over the next."""
+    load = load_of(battery, state.rotor_speed)
+    state.charge = state.charge - battery.drain * load
+    state.voltage = voltage_of(battery, state.charge, load)
 
 
 @inline
@@ -163,8 +177,9 @@ def actuate(params: TaskParams, episode: Episode, delays: Floats, tick: int, mod
     if delay.steps or delay.varies:
         _row(delays, tick, episode).command = command
         command = _row(delays, tick - delay.steps, episode).command
-        for lag in range(1, len(delays) * delay.varies):
-            command = where(delay.drawn == lag, _row(delays, tick - lag, episode).command, command)
+        for lag in range(1, len(delays) * delay.varies):  # between whole steps, it blends the two on either side
+            share, earlier = clip(delay.drawn + 1.0 - lag, 0.0, 1.0), _row(delays, tick - lag, episode).command
+            command = (1.0 - share) * command + share * earlier
     world.control = _control(params, episode, command)
 
 
@@ -218,6 +233,8 @@ def after_physics(
 ) -> None:
     """The second half. A state that has diverged means nothing, so there the last observation stands."""
     last = local(Observation, episode)
+    if params.battery.present:
+        discharge(params.battery, episode.world.state)
     score(params, target, episode, has_contact)
     diverged = episode.status == DIVERGED
     if any_of(diverged):

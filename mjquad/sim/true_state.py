@@ -39,7 +39,8 @@ def state_places(task: Task) -> dict[str, Place]:
     matrix = np.zeros((3, 3), np.int64)
     matrix[SYMMETRIC] = matrix.T[SYMMETRIC] = np.arange(places["inertia"].start, places["inertia"].stop)
     places["inertia"] = matrix
-    del places["inverse_inertia"]
+    for name in ("inverse_inertia", *(() if task.battery else ("voltage", "charge"))):
+        del places[name]
     return {name: place for name, place in places.items() if task.payload or not name.startswith(_SLUNG)}
 
 

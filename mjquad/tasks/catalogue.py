@@ -61,6 +61,9 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
             declared[key] = read(changes.pop(key), Path())
         elif isinstance(declared.get(key), str):
             declared[key] = read(declared[key], folder)
+    if str(changes.get("mismatch", declared.get("mismatch"))).lower() == "vehicle":
+        declared["mismatch"] = _scatter(declared.get("vehicle"))
+        changes.pop("mismatch", None)
     given = frozenset(changes if source is None else [*changes, *dict(_dotted(files.read_toml(source)))])
     if isinstance(task, Task):
         given |= {"termination.distance"}  # nothing says who chose it
@@ -79,6 +82,14 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
     declared["hooks"] = {key: hook.name for key, hook in loaded.items()}
     resolved = _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
     return resolved.with_values({"hooks": Hooks(**loaded)}) if loaded else resolved
+
+
+def _scatter(vehicle: Any) -> Any:
+    """The `mismatch` table of a vehicle's."""
+    scatter = vehicle.get("mismatch") if isinstance(vehicle, Mapping) else None
+    if not isinstance(scatter, Mapping) or not any(scatter.values()):
+        raise InputError("mismatch = 'vehicle': this vehicle has no [mismatch] table; mjquad identify writes one")
+    return scatter
 
 
 def _beside(hooks: Any, folder: Path) -> dict[str, Any]:

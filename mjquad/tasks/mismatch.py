@@ -1,53 +1,13 @@
 """Model mismatch: the true plant that a seed draws about the nominal one."""
 
 import collections
-from typing import Annotated
-
-from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record
 from mjquad.compiled.rng import uniform
 from mjquad.compiled.vectors import Elementwise
-from mjquad.model.spec import TWO, Fraction, Number, Spec, mistaken_for
+from mjquad.model.mismatch import Mismatch
 from mjquad.physics.state import Plant
-
-
-def _rising(bounds: tuple[float, float], info: ValidationInfo) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise ValueError("should be [low, high], with low at most high")
-    if info.context and 0.5 <= bounds[0] <= 1.0 < bounds[1]:
-        raise ValueError(
-            f"looks like factors; give the fractions that they add: [{bounds[0] - 1:.6g}, {bounds[1] - 1:.6g}]"
-        )
-    return bounds
-
-
-Signed = Annotated[Number, mistaken_for("a percentage", 4.0, "as a fraction", 0.01), Field(gt=-1)]
-Bounds = Annotated[
-    Annotated[Fraction, Tag("[either way]")]
-    | Annotated[tuple[Signed, Signed], TWO, AfterValidator(_rising), Tag("[pair]")],
-    Discriminator(lambda value: "[pair]" if isinstance(value, list | tuple) else "[either way]"),
-]
-
-
-class Mismatch(Spec):
-    """A seed draws by what fraction each true value exceeds the nominal one: within ± a number, or [low, high]."""
-
-    mass: Bounds = 0.0
-    inertia: Bounds = 0.0
-    thrust: Bounds = 0.0
-    motor_lag: Bounds = 0.0
-    payload_mass: Bounds = 0.0
-    cable_length: Bounds = 0.0
-    drag: Bounds = 0.0
-
-    def bounds(self, name: str, randomize: bool = True) -> tuple[float, float]:
-        """The least and the greatest fraction. Without `randomize`, both are the middle."""
-        value = getattr(self, name)
-        low, high = value if isinstance(value, tuple) else (-value, value)
-        return (low, high) if randomize else (0.5 * (low + high),) * 2
-
 
 _Deviations = collections.namedtuple("_Deviations", "mass inertia thrust motor_lag payload_mass cable_length drag")
 

@@ -39,6 +39,7 @@ class Errors(Spec):
     payload_velocity: NonNegative = 0.0
     swing: Annotated[NonNegative, degrees_over(1.0)] = 0.0
     swing_rate: NonNegative = 0.0
+    voltage: NonNegative = 0.0
 
 
 class Sensors(Spec):
@@ -75,9 +76,10 @@ class SensorNoise(Record):
 def observed_places(task: "Task") -> dict[str, range]:
     """The observations that `task` gives, in order, and where each lies in an `Observation`."""
     slung = ["payload_position", "payload_velocity", "swing", "swing_rate"]
-    names = [name for name in Observation.fields if name not in (*slung, "target_attitude")]
+    names = [name for name in Observation.fields if name not in (*slung, "voltage", "target_attitude")]
     names += slung if task.payload else []
     names += ["target_attitude"] if task.reference.tracks == "attitude" else []
+    names += ["voltage"] if task.battery else []
     places = {name: range(Observation.size)[Observation.fields[name].span] for name in names}
     return places | {"rotor_speed": places["rotor_speed"][: task.vehicle.rotors.count]}
 

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from mjquad.compiled.vectors import Vec
 from mjquad.model.episodes import either, parts, plain
+from mjquad.model.mismatch import Mismatch
 from mjquad.model.scene import Scene
 from mjquad.model.spec import LOWER, MAX_DURATION, ORIGIN, SECONDS, Delay, FileSpec, Positive, means_none
 from mjquad.model.vehicle import GRAVITY
@@ -16,7 +17,6 @@ from mjquad.tasks.contacts import Delivery, Landing
 from mjquad.tasks.disturbances import MAX_DISTURBANCES, Disturbance, RotorFault, Wind
 from mjquad.tasks.hooks import LOADS, Hooks
 from mjquad.tasks.metrics import Metrics
-from mjquad.tasks.mismatch import Mismatch
 from mjquad.tasks.observation import ObservationOptions
 from mjquad.tasks.ranges import Ranges
 from mjquad.tasks.references import Path, Reference, Setpoint
@@ -233,6 +233,8 @@ class Task(Scene, FileSpec):
             raise ValueError(
                 f"rotor_fault.rotor = {self.rotor_fault.rotor}: {self.vehicle.name} has {self.vehicle.rotors.count}"
             )
+        if (self.sensors.noise.voltage or self.sensors.bias.voltage) and not self.battery:
+            raise ValueError("an error of the voltage's sensor needs vehicle.battery, and there is none")
         if self.plant == "ideal" and self.rotor_fault.loss:
             raise ValueError("rotor_fault needs plant = 'rotors'")
         if self.plant == "rotors":

@@ -27,7 +27,7 @@ def test_state_sensors_and_wind_refer_to_one_instant(engine, integrator):
     for row in range(1, len(run.time)):
         x = [*np.concatenate([signals[part][row] for part in PARTS[:4]]), 0, 0, 0, 0]
         reference = Reference(run.task, ExternalLoads(wind=signals["wind"][row]))
-        linear = np.array(reference.accelerations(x, signals["rotor_speed"][row].tolist())[0])
+        linear = np.array(reference.accelerations(x, *[signals["rotor_speed"][row].tolist()] * 2)[0])
         felt = Rotation.from_quat(x[6:10], scalar_first=True).inv().apply(linear + (0, 0, G))
         np.testing.assert_allclose(signals["accelerometer"][row], felt, atol=1e-9)
 

@@ -4,6 +4,8 @@ import pickle
 from pathlib import Path
 
 import gymnasium
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -91,16 +93,17 @@ OPTIONAL = {"wind.direction": 1.0, "wind.airspeed": 4.0, "termination.tilt": 1.0
 OPTIONAL |= {"wind.speed": 2.0, "wind.turbulence": 0.5, "rotor_fault.loss": 0.1, "inner_loop.tilt": 5.0}
 
 
-@pytest.mark.parametrize("name", ["slung_load", "slung_pickup", "landing", "figure_eight", "attitude"])
+@pytest.mark.parametrize("name", ["slung_load", "slung_pickup", "landing", "figure_eight", "attitude", "hover"])
 def test_every_number_takes_a_range_and_gives_the_constants_of_the_plain_task(name):
-    base, tried = mjquad.load_task(name, OPTIONAL | {"duration": 1.0}), 0
+    detailed = {"vehicle": str(Path(__file__).parents[1] / "cases" / "detailed.toml")} if name == "hover" else {}
+    base, tried = mjquad.load_task(name, detailed | OPTIONAL | {"duration": 1.0}), 0
     for field, value in numbers_of(base):
         if field.startswith((*SHARED, "mismatch")) or field.endswith("delay"):
             continue
         try:
             task = mjquad.load_task(base, {field: np.stack([value, value + 0.001 * abs(value) + 1e-8], -1)})
         except mjquad.InputError as error:
-            assert any(words in str(error) for words in ("belongs to", "needs a payload", "need tracks")), field
+            assert any(words in str(error) for words in ("belongs to", "needs a payload", "need tracks", "battery")), field
             continue
         draws = Draws(compile_task(task), 4, 2)
         draws.restart(np.arange(4), np.arange(4), np.zeros(4, int))

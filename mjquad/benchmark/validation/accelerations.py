@@ -24,8 +24,8 @@ _Case = tuple[State, Floats, ExternalLoads]
 
 
 def check_accelerations(scene: Scene, seed: int = 0, count: int = STATES) -> list[Check]:
-    # The cable's stiffness goes by the step, and at a finer one than this it magnifies the rounding of positions.
     """The worst relative error over `count` states, in free flight and on any cable."""
+    # The cable's stiffness goes by the step, and at a finer one than this it magnifies the rounding of positions.
     random, scene = np.random.default_rng(seed), varied(scene, timestep=max(scene.timestep, 0.002))
     results = [("free flight", FREE_BOUND, _free_errors(varied(scene, payload=None), random))]
     if scene.payload:
@@ -51,7 +51,7 @@ def _cases(scene: Scene, random: np.random.Generator) -> Iterator[_Case]:
             control = (2.0 * shares - 1.0) * np.array([2.0 * hover_wrench(scene)[0], *vehicle.moments])
         state = state_of(
             scene,
-            control,
+            0.9 * control + 0.1 * np.roll(control, 1),  # the rotors have yet to reach their commands
             position=(0.0, 0.0, 100.0 * vehicle.reach + 2.0 * (payload.cable_length + hook if payload else 0.0)),
             velocity=5.0 * velocity,
             orientation=orientation / np.linalg.norm(orientation),
@@ -69,13 +69,17 @@ def _cases(scene: Scene, random: np.random.Generator) -> Iterator[_Case]:
         yield state, control, around
 
 
+def _drive(scene: Scene, state: State, control: Floats) -> tuple[list[float], list[float]]:
+    return control.tolist() if scene.plant == "ideal" else list(state.rotor_speed[: len(control)]), control.tolist()
+
+
 def _free_errors(scene: Scene, random: np.random.Generator) -> Iterator[float]:
     rig, reference = MujocoRig(scene), Reference(scene)
     for state, control, around in _cases(scene, random):
         rig.world.external = around
         rig.start(state, control)
         reference.surround(around)
-        linear, angular, _, _ = reference.accelerations(flatten(state).tolist(), control.tolist())
+        linear, angular, _, _ = reference.accelerations(flatten(state).tolist(), *_drive(scene, state, control))
         yield max(_relative(rig.data.qacc[:3], linear), _relative(rig.data.qacc[3:6], angular))
 
 
@@ -83,16 +87,16 @@ def _cable_errors(scene: Scene, random: np.random.Generator) -> Iterator[float]:
     rig, reference, payload = MujocoRig(scene), Reference(scene), payload_of(scene)
     for state, control, around in _cases(scene, random):
         reference.surround(around)
-        reference.cable_length, x, drive = payload.cable_length, flatten(state).tolist(), control.tolist()
+        reference.cable_length, x, drive = payload.cable_length, flatten(state).tolist(), _drive(scene, state, control)
         cable = _Cable(state, reference.hook)
-        if reference.accelerations(x, drive)[3] < 0.1 * payload.mass * GRAVITY:  # a slack cable has no settled state
+        if reference.accelerations(x, *drive)[3] < 0.1 * payload.mass * GRAVITY:  # a slack cable has no settled state
             continue
         rig.world.external = around
         rig.start(state, control)
         reference.cable_length = payload.cable_length * min(
             max(cable.settle(rig) / payload.cable_length, 1.0 - MAX_STRETCH), 1.0 + MAX_STRETCH
         )
-        linear, angular, swinging, tension = reference.accelerations(x, drive)
+        linear, angular, swinging, tension = reference.accelerations(x, *drive)
         load = cable.at_hook(linear, angular) + reference.cable_length * cable.bending(swinging)
         qacc, pulled = rig.data.qacc, rig.data.sensor("tension").data[0]
         errors = _relative(qacc[:3], linear), _relative(qacc[3:6], angular), _relative(qacc[6:], load)

@@ -69,10 +69,11 @@ def varied(scene: Scene, hook: Vec | None = None, **changes: Any) -> Scene:
 
 
 def without_drag(scene: Scene) -> Scene:
-    """The scene with no drag on either body."""
+    """The scene with no drag on either body, and rotors that are alike and ignore the air."""
     still = scene.vehicle.drag.model_copy(update={"area": 0.0, "rotor": 0.0, "angular": 0.0})
     payload = scene.payload and scene.payload.model_copy(update={"drag_coefficient": 0.0})
-    return varied(scene, vehicle=scene.vehicle.model_copy(update={"drag": still}), payload=payload)
+    vehicle = scene.vehicle.with_values({"drag": still, "rotors.inflow": 0.0, "rotors.trim": None})
+    return varied(scene, vehicle=vehicle, payload=payload)
 
 
 def payload_of(scene: Scene) -> Payload:
@@ -92,8 +93,8 @@ def control_for(scene: Scene, wrench: Floats) -> Floats:
     if scene.plant == "ideal":
         return np.clip(wrench, -np.array(scene.ideal_limits), scene.ideal_limits)
     rotors = scene.vehicle.rotors
-    thrusts = np.clip(wrench @ np.linalg.pinv(scene.vehicle.allocation).T, 0.0, rotors.max_thrust)
-    return np.sqrt(thrusts / rotors.thrust_coefficient)
+    thrusts = wrench @ np.linalg.pinv(scene.vehicle.allocation).T / np.add(1.0, rotors.trim or 0.0)
+    return rotors.speed(np.clip(thrusts, 0.0, rotors.max_thrust))
 
 
 def state_of(scene: Scene, control: ArrayLike, **fields: Any) -> State:

@@ -4,6 +4,7 @@ from mjquad.benchmark.validation.accelerations import check_accelerations
 from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.closed_forms import check_closed_forms
 from mjquad.benchmark.validation.closed_loop import check_closed_loop
+from mjquad.benchmark.validation.motors import check_motors
 from mjquad.benchmark.validation.trajectories import check_orders, check_trajectory, scenarios
 from mjquad.model.spec import means_none
 from mjquad.model.vehicle import GRAVITY
@@ -25,6 +26,7 @@ def validate(task: Task, controller: str | None = None, seed: int = 0) -> list[C
         *(check_trajectory(scenario, fine) for fine in (False, True) for scenario in plans),
         *check_orders(scene),
         *check_closed_forms(scene),
+        *(check_motors(scene, task.control_rate, seed) if scene.plant == "rotors" else ()),
         *closed_loop,
     ]
 

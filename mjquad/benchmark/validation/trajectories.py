@@ -56,7 +56,7 @@ class Scenario:
     def pace(self) -> float:
         vehicle = self.scene.vehicle
         modes = np.abs(np.linalg.eigvals(Dynamics(vehicle, self.scene.payload).linearize()[0]))
-        return max(1.0, max(*modes, vehicle.drag.angular / min(vehicle.moments)) / FREQUENCY)
+        return max(1.0, max(*modes, max(vehicle.drag.along_axes("angular")) / min(vehicle.moments)) / FREQUENCY)
 
     @functools.cached_property
     def interval(self) -> float:

@@ -123,7 +123,7 @@ def _measure(flight: Flight) -> list[list[float]]:
         flight.advance(1)
         if clearance(shape, observation) < _CLEAR:
             break
-        thrust = task.vehicle.rotors.thrust_coefficient * sum(speed**2 for speed in observation.rotor_speed)
+        thrust = sum(map(task.vehicle.rotors.thrust, observation.rotor_speed))
         force = to_world(observation.orientation, observation.accelerometer - thrust / task.mass * UP).z / GRAVITY
         inputs = rotor_height(memory, observation), *commanded_speeds(nominal, memory.command)
         rows.append([*inputs, force, observation.position.z])

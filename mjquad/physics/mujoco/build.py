@@ -11,14 +11,15 @@ import mujoco.batch
 
 from mjquad.errors import InputError
 from mjquad.model.scene import Scene, compilable_inertia, compose, principal_inertia
+from mjquad.model.vehicle import GRAVITY
 from mjquad.physics.ground_effect import ground_effect_params
 from mjquad.physics.mujoco.model_guard import is_free
 from mjquad.physics.mujoco.plugins import Numeric, UserData, register_plugins
 from mjquad.physics.state import airframe_of, nominal_plant
 
 LEFT_OUT = (
-    "drag, wind, ground effect and rotor gyroscopic torque; each control is a thrust in N, and the lag acts on that"
-    " thrust, not on rotor speed"
+    "drag, wind, ground effect, inflow, trim and the rotors' inertia; each control is a thrust in N, and the lag acts"
+    " on that thrust, not on rotor speed"
 )
 _FASTEST_TURN = 30.0  # rad/s, up to which an offset hook keeps a taut cable taut
 
@@ -88,7 +89,7 @@ def export_mjcf(scene: Scene, plugins: bool = True) -> str:
     if not plugins and scene.plant == "rotors":
         rotors = scene.vehicle.rotors
         for actuator, spin in zip(spec.actuators, rotors.spins, strict=True):
-            actuator.gear[5] = -spin * rotors.torque_coefficient / rotors.thrust_coefficient
+            actuator.gear[5] = -spin * rotors.square_law(scene.vehicle.mass * GRAVITY)[1]
             actuator.gainprm[0], actuator.ctrlrange = 1.0, (0.0, rotors.max_thrust)
     spec.compile()
     document = ElementTree.fromstring(spec.to_xml())

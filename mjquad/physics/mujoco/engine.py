@@ -144,7 +144,8 @@ def _advance(address: int, world_address: int, steps: int) -> None:
     """`mj_step` so many times and then `mj_forward`, less the work that cannot change the result."""
     handle, world = view(address, Handle), view(world_address, World)
     old, new = elements(view(handle.userdata, UserData).external, 0, _LOADS), elements(world.external, 0, _LOADS)
-    half_done = handle.mj_step2 != 0  # by the last call's mj_forward, unless the loads have changed since
+    # The last call's mj_forward did half of the first step, unless the loads have changed or depend on the control.
+    half_done = handle.mj_step2 != 0 and not view(handle.airframe, Airframe).spins_up
     for index in range(_LOADS):
         half_done &= old[index] == new[index]
     write_inputs(handle, world)

@@ -68,9 +68,11 @@ def _offsets(layout: Any, probe: Any, *names: str) -> list[int]:
     return [getattr(layout, name).offset for name in names]
 
 
-NUMERIC_DATA, TUPLE_OBJPRM = _offsets(_MODEL, _PROBE, "numeric_data", "tuple_objprm")
-QPOS, QVEL, ACT, XQUAT, USERDATA, QFRC_PASSIVE = _offsets(
-    _DATA, _PROBE_DATA, "qpos", "qvel", "act", "xquat", "userdata", "qfrc_passive"
+NUMERIC_DATA, TUPLE_OBJPRM, ACTUATOR_CTRLRANGE = _offsets(
+    _MODEL, _PROBE, "numeric_data", "tuple_objprm", "actuator_ctrlrange"
+)
+QPOS, QVEL, ACT, CTRL, XQUAT, USERDATA, QFRC_PASSIVE = _offsets(
+    _DATA, _PROBE_DATA, "qpos", "qvel", "act", "ctrl", "xquat", "userdata", "qfrc_passive"
 )
 EFC_MARGIN, TENDON_EFCADR = _offsets(_DATA, _PROBE_DATA, "efc_margin", "tendon_efcadr")
 NNUMERICDATA = _MODEL.nnumericdata.offset

@@ -11,6 +11,7 @@ import threading
 import mujoco
 
 from mjquad.compiled.jit import inline
+from mjquad.compiled.maths import clip
 from mjquad.compiled.records import Record, elements, local, view
 from mjquad.compiled.vectors import STOPPED, ZERO, PerRotor, Quat, Vec
 from mjquad.physics.forces import total_loads
@@ -65,6 +66,13 @@ def read_rotors(airframe: Airframe, address: int) -> PerRotor:
 
 
 @inline
+def _commanded(airframe: Airframe, model: int, data: int) -> PerRotor:
+    """`ctrl`, within the range that MuJoCo holds it to."""
+    top = elements(array_at(model, native.ACTUATOR_CTRLRANGE), 0, 2)[1]
+    return clip(read_rotors(airframe, array_at(data, native.CTRL)), 0.0, top)
+
+
+@inline
 def _keep_cable_taut(data: int) -> None:
     """Lets the cable's limit act from its margin, but about the cable's true length.
 
@@ -100,6 +108,7 @@ def _aerodynamics(model: int, data: int, instance: int, capability: int) -> None
         velocity.angular,
         velocity.payload if airframe.slung else ZERO,
         read_rotors(airframe, array_at(data, native.ACT)),
+        _commanded(airframe, model, data) if airframe.spins_up else STOPPED,
         userdata.ground_effect,
     )
     passive = view(array_at(data, native.QFRC_PASSIVE), Freedoms)
