@@ -9,7 +9,7 @@ import numpy as np
 
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
-from mjquad.logs import faults, sd_log
+from mjquad.logs import faults, px4_log, sd_log
 from mjquad.logs.conventions import standardise
 from mjquad.logs.csv_log import read_csv_log
 from mjquad.logs.log_format import LogFormat
@@ -38,7 +38,7 @@ class Log:
     setpoint_yaw: Floats | None  # (n,) rad
     trusted: Mask  # (n,) false in long gaps, wild values and filled-in telemetry, which may be one sample long
     notes: tuple[str, ...] = ()  # units that were inferred, quantities that are absent, rows that were filled in
-    inserted: Mask | None = None  # (n,) true at rows that the file lacks, which are interpolated
+    logged_at: Floats | None = None  # (n,) s on the file's own uneven clock; NaN at rows that it lacks
 
     @property
     def period(self) -> float:
@@ -95,6 +95,8 @@ def _is_sd_log(path: Path) -> bool:
 
 
 def _record(path: Path, form: LogFormat) -> Recording:
+    if path.suffix.lower() == ".ulg" or _first_bytes(path).startswith(px4_log.MAGIC):
+        return px4_log.read_px4_log(path)
     return sd_log.read_sd_log(path) if _is_sd_log(path) else read_csv_log(path, form)
 
 
@@ -105,7 +107,7 @@ def read_log(path: Path, form: LogFormat) -> Log:
 
 def _as_log(recording: Recording, form: LogFormat) -> Log:
     path = recording.path
-    period, values, gaps, inserted = resample(recording)
+    period, values, gaps, logged_at = resample(recording)
     flying = (values["commands"].min(axis=1) > 0.0) & ~gaps
     if flying.sum() < LEAST_SAMPLES:
         raise InputError(f"{path}: it never flies; the motors are off")
@@ -134,7 +136,7 @@ def _as_log(recording: Recording, form: LogFormat) -> Log:
         accelerometer=values["accelerometer"],
         trusted=~(gaps | filled | wild),
         notes=tuple(recording.notes),
-        inserted=inserted,
+        logged_at=logged_at,
         **vectors,
         **scalars,
     )

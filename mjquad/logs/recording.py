@@ -52,7 +52,7 @@ class Resampled(NamedTuple):
     period: float  # s
     values: dict[str, Floats]  # (n, components)
     gaps: Mask  # (n,) in a long gap of some channel
-    inserted: Mask  # (n,) where the accelerometer has no sample within half a period
+    logged_at: Floats  # (n,) s on the file's clock; NaN where the accelerometer has no sample within half a period
 
 
 def resample(recording: Recording) -> Resampled:
@@ -89,7 +89,7 @@ def resample(recording: Recording) -> Resampled:
     if count := int((np.diff(gaps.astype(int), prepend=0) > 0).sum()):
         recording.notes.append(f"passed over gaps in time ({count}, of {gaps.sum() * period:.3g} s in all)")
     nearest = stamps[np.interp(grid, stamps, np.arange(len(stamps))).round().astype(int)]
-    return Resampled(period, values, gaps, np.abs(nearest - grid) > 0.5 * period)
+    return Resampled(period, values, gaps, np.where(np.abs(nearest - grid) > 0.5 * period, np.nan, grid))
 
 
 def _even_clock(stamps: Floats, period: float) -> tuple[float, Floats]:

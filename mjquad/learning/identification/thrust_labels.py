@@ -73,9 +73,10 @@ def label(log: Log, form: LabelFormat, radius: float, standing: float) -> Sample
         raise InputError(f"{log.path}: it has no height; name its column with height=")
     drive = log.commands if log.voltage is None else log.commands * log.voltage[:, None]
     commanded = (drive / drive.max()) ** form.exponent
-    rows = slice(None) if log.inserted is None else ~log.inserted  # only what was measured is a sample
+    stamps = log.time if log.logged_at is None else log.logged_at
+    rows = ~np.isnan(stamps)  # only what was measured is a sample
     thrusts, commanded = _lagged(commanded, log.period, form.lag)[rows], commanded[rows]
-    time, force, altitude = log.time[rows], log.accelerometer[rows, 2] / GRAVITY, log.position[rows, 2]
+    time, force, altitude = stamps[rows], log.accelerometer[rows, 2] / GRAVITY, log.position[rows, 2]
     climb = np.gradient(altitude, time) if log.velocity is None else log.velocity[rows, 2]
     upright = 1.0 if log.orientation is None else 1.0 - 2.0 * (log.orientation[rows, 1:3] ** 2).sum(axis=1)
 
