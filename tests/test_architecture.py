@@ -11,7 +11,7 @@ import mjquad
 from mjquad.compiled.cache import LAYERS
 
 PACKAGE = Path(mjquad.__file__).parent
-ORDER = [*LAYERS, "reporting", "benchmark", "viewer", "cli"]
+ORDER = [*LAYERS, "reporting", "export", "benchmark", "viewer", "cli"]
 PLUMBING = {"errors", "files", "generators", "machine", "notices", "tables", "user_files"}
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path.name != "__main__.py")
 

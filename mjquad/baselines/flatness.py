@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip
+from mjquad.compiled.maths import clip, maximum, sqrt, where
 from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, cross, dot, norm
 from mjquad.control.nominal import Nominal
@@ -53,7 +53,7 @@ def ahead(preview: Preview, nominal: Nominal, observation: Observation, seconds:
 @inline
 def direction(f: Vec, rate: Vec, second: Vec) -> tuple[Vec, Vec, Vec]:
     """b = f / |f| and its first two derivatives, from those of f."""
-    size = max(norm(f), 1e-3)
+    size = maximum(norm(f), 1e-3)
     b = f / size
     b_rate = (rate - dot(b, rate) * b) / size
     return b, b_rate, (second - 2.0 * dot(b, rate) * b_rate - (dot(b_rate, rate) + dot(b, second)) * b) / size
@@ -65,7 +65,7 @@ def body_motion(motion: Motion, orientation: Quat) -> tuple[Vec, Vec]:
     b, b_rate, second = direction(motion.acceleration + GRAVITY * UP, motion.jerk, motion.snap)
     p, q, _ = to_body(orientation, cross(b, b_rate))
     up = to_body(orientation, UP)  # r = (yaw rate) cos(pitch) / cos(roll) − q tan(roll)
-    r = (motion.yaw_rate * (1.0 - up.x * up.x) - q * up.y) / max(up.z, 0.3)
+    r = (motion.yaw_rate * (1.0 - up.x * up.x) - q * up.y) / maximum(up.z, 0.3)
     return Vec(p, q, r), to_body(orientation, cross(b, second))
 
 
@@ -73,16 +73,16 @@ def body_motion(motion: Motion, orientation: Quat) -> tuple[Vec, Vec]:
 def drag(nominal: Nominal, motion: Motion) -> Vec:
     """On the nominal vehicle as it follows `motion` through still air."""
     v, lift = motion.velocity, motion.acceleration + GRAVITY * UP
-    size = max(norm(lift), 1e-3)
+    size = maximum(norm(lift), 1e-3)
     in_plane = v - dot(v, lift) / (size * size) * lift
-    return -nominal.rotor_drag * nominal.mass * (size / GRAVITY) ** 0.5 * in_plane - nominal.body_drag * norm(v) * v
+    return -nominal.rotor_drag * nominal.mass * sqrt(size / GRAVITY) * in_plane - nominal.body_drag * norm(v) * v
 
 
 @inline
 def carried_mass(nominal: Nominal, observation: Observation, motion: Motion) -> float:
     """The load's mass if it hangs, or is due to be lifted; else zero."""
     due = motion.position.z + nominal.hook.z - nominal.cable_length > nominal.payload_radius
-    return nominal.payload_mass if due or load_hangs(nominal, observation) else 0.0
+    return where(where(due, True, load_hangs(nominal, observation)), nominal.payload_mass, 0.0)
 
 
 @inline

@@ -10,7 +10,7 @@ from typing import Annotated
 from mjquad.baselines import pid
 from mjquad.baselines.flatness import Motion, ahead, body_motion, carried_mass, drag, flat
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip_axes
+from mjquad.compiled.maths import any_of, clip_axes, where
 from mjquad.compiled.vectors import UP, ZERO, Vec, Wrench, dot, norm
 from mjquad.control.baseline import Baseline, Gain
 from mjquad.control.nominal import Nominal
@@ -96,12 +96,18 @@ def attitude_law(
 def law(gains: Gains, memory: pid.Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
     """The wrench for one control step."""
     motion = ahead(preview, nominal, observation, gains.lead)
-    if load_hangs(nominal, observation) and not nominal.tracks_attitude:
-        force, rate = slung_thrust(gains, memory, nominal, observation, preview)
-        position, velocity, acceleration, jerk, snap, yaw, yaw_rate = motion
-        motion = Motion(position, velocity, acceleration, jerk + rate / total_mass(nominal), snap, yaw, yaw_rate)
-    else:
+    slung = not nominal.tracks_attitude and load_hangs(nominal, observation)
+    force, integral = ZERO, memory.position_integral
+    if any_of(where(slung, False, True)):
         force = free_thrust(gains, memory, nominal, observation, motion)
+    if any_of(slung):  # exported code runs both forms, from the same integral, and keeps one
+        free_integral, memory.position_integral = memory.position_integral, integral
+        slung_force, rate = slung_thrust(gains, memory, nominal, observation, preview)
+        force = where(slung, slung_force, force)
+        memory.position_integral = where(slung, memory.position_integral, free_integral)
+        position, velocity, acceleration, jerk, snap, yaw, yaw_rate = motion
+        jerk = where(slung, jerk + rate / total_mass(nominal), jerk)
+        motion = Motion(position, velocity, acceleration, jerk, snap, yaw, yaw_rate)
     thrust, angular_acceleration = attitude_law(gains, memory, nominal, observation, force, motion)
     return wrench_for(nominal, observation, thrust, angular_acceleration)
 

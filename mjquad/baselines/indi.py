@@ -11,7 +11,7 @@ from typing import Annotated
 from mjquad.baselines import geometric, pid
 from mjquad.baselines.flatness import ahead, carried_mass, drag
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip_axes
+from mjquad.compiled.maths import clip_axes, where
 from mjquad.compiled.rotations import to_world
 from mjquad.compiled.vectors import UP, Vec, Wrench, resized, torque_of, with_torque
 from mjquad.control.actions import to_action
@@ -43,15 +43,15 @@ class Memory(pid.Memory):
 @inline
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
     """The wrench for one control step."""
-    if not memory.started:
-        memory.last_rates, memory.last_output = observation.angular_velocity, hover_wrench(nominal)
-    acting, now = acting_wrench(nominal, observation, memory.last_output), ahead(preview, nominal, observation, 0.0)
-    mean = 0.5 * (acting + memory.last_acting) if memory.started and not nominal.ideal else acting
+    started, now = memory.started > 0, ahead(preview, nominal, observation, 0.0)
+    last_rates = where(started, memory.last_rates, observation.angular_velocity)
+    acting = acting_wrench(nominal, observation, where(started, memory.last_output, hover_wrench(nominal)))
+    mean = acting if nominal.ideal else where(started, 0.5 * (acting + memory.last_acting), acting)
 
     load = carried_mass(nominal, observation, now) * (now.acceleration + GRAVITY * UP)
     surprise = to_world(observation.orientation, nominal.mass * observation.accelerometer - acting.thrust * UP)
     surprise = clip_axes(surprise + load - drag(nominal, now), nominal.mass * _MOST_SURPRISE)
-    measured = wrench_for(nominal, observation, 0.0, (observation.angular_velocity - memory.last_rates) / nominal.dt)
+    measured = wrench_for(nominal, observation, 0.0, (observation.angular_velocity - last_rates) / nominal.dt)
     step = nominal.agility * nominal.dt
     memory.unmodelled_force += (1.0 - math.exp(-gains.force_filter * step)) * (surprise - memory.unmodelled_force)
     memory.unmodelled_torque += (1.0 - math.exp(-gains.torque_filter * step)) * (

@@ -4,12 +4,12 @@ It sees errors in the body frame, scaled to about ±1. Its four outputs are chan
 roll, pitch and yaw, which a fixed linear map spreads over the rotors.
 """
 
-import math
+from typing import Annotated
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip, clip_axes
+from mjquad.compiled.maths import any_of, clip, clip_axes, sqrt, where
 from mjquad.compiled.mlp import Signals
-from mjquad.compiled.records import Record, local, view
+from mjquad.compiled.records import Floats, Record, local, view
 from mjquad.compiled.rotations import to_body
 from mjquad.compiled.vectors import (
     NO_WRENCH,
@@ -47,6 +47,12 @@ class Gains(Record):
     """It has none."""
 
 
+class _Weights(Trained):
+    """With the network in view, which Python would otherwise cut off. Only its first `length` elements exist."""
+
+    network: Annotated[Floats, 2**26]
+
+
 class Memory(Record):
     integral: Vec  # of the position error
     output: Wrench  # the network's latest
@@ -75,7 +81,7 @@ class Features(Record):
 @inline
 def _limited(v: Vec, limit: float) -> Vec:
     """The same direction, with a length that levels off at `limit`."""
-    return v / math.sqrt(1.0 + dot(v, v) / (limit * limit))
+    return v / sqrt(1.0 + dot(v, v) / (limit * limit))
 
 
 @inline
@@ -113,11 +119,12 @@ def observe(memory: Memory, nominal: Nominal, observation: Observation, preview:
     seen.target_jerk = to_body(q, target.jerk) / 30.0
     seen.target_snap = to_body(q, _limited(target.snap / 100.0, 3.0))
     seen.swing = seen.swing_rate = ZERO
-    if load_hangs(nominal, observation):
+    hangs = load_hangs(nominal, observation)
+    if any_of(hangs):
         hanging = (observation.payload_position - observation.position) / nominal.cable_length
         moving = (observation.payload_velocity - observation.velocity) / nominal.cable_length
-        seen.swing = to_body(q, _limited(8.0 * (hanging + UP), 4.0))
-        seen.swing_rate = to_body(q, _limited(2.5 * moving, 4.0))
+        seen.swing = where(hangs, to_body(q, _limited(8.0 * (hanging + UP), 4.0)), ZERO)
+        seen.swing_rate = where(hangs, to_body(q, _limited(2.5 * moving, 4.0)), ZERO)
 
 
 @inline
@@ -133,7 +140,7 @@ def respond(memory: Memory, nominal: Nominal, mode: int, output: Wrench) -> PerR
 @inline
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> PerRotor:
     """The network's output, in the mode that it was trained in."""
-    signals, trained = local(Signals), view(gains, Trained)
+    signals, trained = local(Signals), view(gains, _Weights)
     observe(memory, nominal, observation, preview, view(signals, Features))
     run_network(trained, signals)
     return respond(memory, nominal, trained.mode, resized(signals.values, NO_WRENCH))

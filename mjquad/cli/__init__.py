@@ -21,7 +21,7 @@ COMMANDS = {
     "reproduce": "Fly the four papers' experiments, and judge their numbers and claims",
     "leaderboard": "Rank controllers on the benchmark, yours among the baselines",
     "sweep": "Score controllers against one field of a task, and find where each fails",
-    "export": "Write a task's scene as MJCF",
+    "export": "Write a controller as C or ONNX, or a task's scene as MJCF",
 }
 
 

@@ -9,10 +9,11 @@
 The array holds the number of layers, the activation and the widths, and then each layer's bias and transposed weight.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -85,12 +86,16 @@ def forward(network: Floats, signals: Signals) -> None:
         return _forward(network, signals)
     # A graph with a node for each weight would take minutes to compile, so these get matrix products.
     xp, size = box.library, packed_size(network[2 : 3 + int(network[0])].astype(int).tolist())
-    (*hidden, last), activation = unpack(network[:size].astype(float))
-    x = xp.stack(xp.broadcast_arrays(*map(unboxed, inputs)), -1)
+    run = getattr(xp, "perceptron", functools.partial(_products, xp))  # an exported graph has a node of its own
+    for index, output in enumerate(run(*unpack(network[:size].astype(float)), list(map(unboxed, inputs)))):
+        signals.values[index] = Boxed(output, xp)  # type: ignore[call-overload]
+
+
+def _products(xp: Any, layers: Sequence[Layer], activation: Activation, inputs: Sequence[Any]) -> Any:
+    x, (*hidden, last) = xp.stack(xp.broadcast_arrays(*inputs), -1), layers
     for weight, bias in hidden:
         x = xp.tanh(x @ weight.T + bias) if activation == "tanh" else xp.maximum(x @ weight.T + bias, 0.0)
-    for index, output in enumerate(xp.moveaxis(x @ last[0].T + last[1], -1, 0)):
-        signals.values[index] = Boxed(output, xp)  # type: ignore[call-overload]
+    return xp.moveaxis(x @ last[0].T + last[1], -1, 0)
 
 
 @compiled_for(forward)

@@ -41,7 +41,8 @@ def lift_within(nominal: Nominal, acceleration: Vec, lean: float) -> Vec:
     """
     (x, y, z), most = acceleration, (nominal.wrench_centre.thrust + nominal.wrench_span.thrust) / total_mass(nominal)
     up = clip(z + GRAVITY, _LEAST_LIFT, most)
-    room = minimum(lean * up, maximum(sqrt(most * most - up * up), 0.2 * up))
+    spare = maximum(most * most - up * up, 0.0)  # exported code may round the two squares differently
+    room = minimum(lean * up, maximum(sqrt(spare), 0.2 * up))
     scale = room / maximum(sqrt(x * x + y * y), room)
     return Vec(scale * x, scale * y, up)
 
@@ -57,7 +58,7 @@ def steer(nominal: Nominal, observation: Observation, acceleration: Vec) -> tupl
     """The thrust and the attitude for `acceleration`; on an attitude task, the task's attitude and the height's."""
     up = body_up(observation.orientation)
     if nominal.tracks_attitude:
-        thrust = total_mass(nominal) * (acceleration.z + GRAVITY) / max(up.z, 0.3)
+        thrust = total_mass(nominal) * (acceleration.z + GRAVITY) / maximum(up.z, 0.3)
         return thrust, from_euler(observation.target_attitude)
     lift = feasible_lift(nominal, acceleration)
     return total_mass(nominal) * dot(lift, up), pointing(lift, observation.target_yaw)

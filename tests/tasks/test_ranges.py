@@ -4,8 +4,6 @@ import pickle
 from pathlib import Path
 
 import gymnasium
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -103,7 +101,9 @@ def test_every_number_takes_a_range_and_gives_the_constants_of_the_plain_task(na
         try:
             task = mjquad.load_task(base, {field: np.stack([value, value + 0.001 * abs(value) + 1e-8], -1)})
         except mjquad.InputError as error:
-            assert any(words in str(error) for words in ("belongs to", "needs a payload", "need tracks", "battery")), field
+            assert any(words in str(error) for words in ("belongs to", "needs a payload", "need tracks", "battery")), (
+                field
+            )
             continue
         draws = Draws(compile_task(task), 4, 2)
         draws.restart(np.arange(4), np.arange(4), np.zeros(4, int))
