@@ -88,3 +88,44 @@ def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 20)
     with pytest.raises(InputError, match="over the limit of 20"):
         read(tmp_path, CLEAN)
+
+
+def long_text(delimiter=",", rows=450):
+    """Longer than the first block, which is always read a cell at a time."""
+    lines = ["time,payload_x,note", *(f"{0.25 * row},{-1.5 * row},n" for row in range(rows))]
+    return [line.replace(",", delimiter) for line in lines]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize("extra", [None, "", "# a remark"])
+def test_a_long_file_is_read_in_blocks(tmp_path, monkeypatch, delimiter, extra):
+    monkeypatch.setattr(tables, "_BLOCK", 100)
+    lines = long_text(delimiter)
+    lines[250:250] = [] if extra is None else [extra]
+    table = read(tmp_path, "\r\n".join(lines))
+    np.testing.assert_array_equal([table["time"], table["payload_x"]], np.outer([0.25, -1.5], range(450)))
+    assert table.lines[-1] == len(lines)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1;;n", "payload_x is empty"),
+        ("1;nan;n", "payload_x = 'nan' should be a finite"),
+        ("1;1e999;n", "should be a finite"),
+        ("1;2", "2 cells"),
+        ("1;2;n;4", "4 cells"),
+        ("1;2,5;n", "another decimal mark"),
+        ('1;2;"open', "quotation marks"),
+    ],
+)
+def test_a_fault_far_down_is_named_with_its_line(tmp_path, row, message):
+    lines = long_text(";")
+    with pytest.raises(InputError, match=f"line 301: .*{message}"):
+        read(tmp_path, "\n".join([*lines[:300], row, *lines[300:]]))
+
+
+def test_empty_cells_far_down_are_gaps(tmp_path):
+    lines = [f"{row}.5,1,2,3" for row in range(200)] + ["7,,,", "8,,,4", ",,,"]
+    table = read(tmp_path, "\n".join(["time,payload_x,y,z", *lines, ""]), optional="yz", gaps=["payload_x", "y", "z"])
+    np.testing.assert_array_equal([table[name][-2:] for name in table], [[7, 8], *[[np.nan] * 2] * 2, [np.nan, 4]])

@@ -104,13 +104,24 @@ def _replay(options: Options, task: Task, path: Path | None) -> _Report:
     flight = replay(options.flight, task.payload.cable_length if given and task.payload else None)
     length, scored = flight.cable_length, float(flight.scored.mean())
     title = f"MuJoCo's cable against {options.flight.name}: {length:.3f} m long, predicted {WINDOW:g} s at a time"
-    note = f"{scored:.0%} of the rows scored; hanging straight down would give {flight.hanging_rmse:.3g}"
+    note = f"{scored:.0%} of the rows scored; unfitted {flight.unfitted_rmse:.3g}, hanging {flight.hanging_rmse:.3g}"
     shown = [title] + [
         f"Marker lost, or cable not taut, from {start:.2f} to {end:.2f} s. That is not scored."
         for start, end in flight.lost[:_SPANS_SHOWN]
     ]
     if len(flight.lost) > _SPANS_SHOWN:
         shown.append(f"And {len(flight.lost) - _SPANS_SHOWN} more times; json=true lists them all.")
+    fitted = None
+    if flight.constants:
+        drag, *hook = flight.constants
+        fitted = {"drag": drag, "hook": hook, "cable_length": flight.hook_length}
+        place = ", ".join(f"{1000 * value:.1f}" for value in hook)
+        shown.append(
+            f"Fitted: the load's drag is {drag:.3f} 1/s, and the cable hangs {flight.hook_length:.3f} m from a hook at"
+            f" ({place}) mm from the vehicle's marker. Each window is predicted with constants from the others."
+        )
+    else:
+        shown.append("The flight is too short to fit the load's drag and the hook's offset, so both are zero.")
     if path:
         from mjquad.benchmark.validation.figure import replay_figure
         from mjquad.reporting.plotting import save_figure
@@ -119,6 +130,8 @@ def _replay(options: Options, task: Task, path: Path | None) -> _Report:
     document = {
         "flight": str(options.flight),
         "payload_rmse": flight.payload_rmse,
+        "unfitted_rmse": flight.unfitted_rmse,
+        "fitted": fitted,
         "hanging_rmse": flight.hanging_rmse,
         "cable_length": length,
         "scored": scored,

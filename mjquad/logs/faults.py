@@ -3,7 +3,7 @@
 import numpy as np
 
 from mjquad.compiled.records import Floats
-from mjquad.logs.conventions import in_world
+from mjquad.logs.motion import in_world
 from mjquad.logs.recording import Mask
 from mjquad.model.vehicle import GRAVITY
 

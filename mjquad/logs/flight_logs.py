@@ -18,7 +18,6 @@ from mjquad.logs.recording import LEAST_SAMPLES, Mask, Recording, resample
 __all__ = ["Log", "LogFormat", "Mask", "cause_of", "find_logs", "read_log", "read_logs"]
 
 SUFFIXES = (".csv", ".tsv", ".ulg")
-_HIGHEST, _FASTEST = 200.0, 50.0  # m and m/s, beyond both of which a position is taken to be in another unit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,8 +116,6 @@ def _as_log(recording: Recording, form: LogFormat) -> Log:
     standardise(recording, values, period, flying, form.absolute)
     if tilt is not None:
         values["orientation"] = tilt
-    if "position" in values:
-        _check_metres(recording, values["position"], period)
     accelerometer = recording.channels["accelerometer"]
     filled, wild = faults.filled_in(values, period, flying, accelerometer.values[:, 2]), faults.wild(values)
     if (share := filled[flying].mean()) > 0.1:
@@ -140,16 +137,6 @@ def _as_log(recording: Recording, form: LogFormat) -> Log:
         **vectors,
         **scalars,
     )
-
-
-def _check_metres(recording: Recording, position: Floats, period: float) -> None:
-    name, span = recording.channels["position"].name, np.ptp(position[:, 2])
-    stride = min(max(round(0.2 / period), 1), len(position) // 2)
-    speeds = np.linalg.norm(np.nan_to_num(position[stride:] - position[:-stride]), axis=1) / (stride * period)
-    if span > _HIGHEST and (speed := np.percentile(speeds, 99)) > _FASTEST:
-        raise InputError(
-            f"{recording.path}: {name} spans {span:g} and moves {speed:.3g} a second; it should be in metres"
-        )
 
 
 class _Repeats:

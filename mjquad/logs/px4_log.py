@@ -77,7 +77,7 @@ def _parse(path: Path) -> tuple[dict[str, Fields], dict[str, Any]]:
     except Exception as error:  # a damaged header raises errors of many kinds, and Exception itself
         raise InputError(f"{path}: it is truncated or corrupt ({error!s:.80})") from None
     if log.file_corruption:
-        raise InputError(f"{path}: it is corrupt; some of its messages cannot be decoded")
+        raise InputError(f"{path}: it is truncated or corrupt; some of its messages cannot be decoded")
     if not log.data_list:
         raise InputError(f"{path}: it is truncated, or has no samples of the motors or the IMU. {_CURE}")
     first = sorted(log.data_list, key=lambda topic: -topic.multi_id)

@@ -77,7 +77,13 @@ def replay_figure(flight: Replay, title: str) -> Figure:
             axes.plot(flight.time, (payload - flight.vehicle)[:, axis], label=label)
         axes.set_title(f"Payload from the vehicle, {'xy'[axis]} (m)")
     sides[0].legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
-    errors.plot(flight.time, np.linalg.norm(flight.predicted - flight.measured, axis=1), color=COLOURS[2])
+    for payload, rmse, label, colour in (
+        (flight.unfitted, flight.unfitted_rmse, "no drag or offset", "0.65"),
+        (flight.predicted, flight.payload_rmse, "fitted to other windows", COLOURS[2]),
+    )[: 1 + (flight.constants is not None)]:
+        distance = np.linalg.norm(payload - flight.measured, axis=1)
+        errors.plot(flight.time, distance, color=colour, linewidth=1, label=f"{label}: {1000 * rmse:.1f} mm RMS")
+    errors.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
     errors.set(title="Distance between the two (m)", xlabel="Time (s)", xlim=flight.time[[0, -1]], ylim=(0, None))
     for axes in (*sides, errors):
         for span in flight.lost[:200]:
