@@ -36,7 +36,7 @@ def jobs() -> list[tuple[str, str, list[str]]]:
     tasks, found = [load_task(name) for name in task_names()], []
     for name in baseline_names():
         baseline = load_baseline(name)
-        if baseline.learned:
+        if baseline.learned or name.startswith("crazyflie"):  # those stand for the stock gains
             continue
         flown = [task for task in tasks if not baseline.refusal(task)]
         for family in dict.fromkeys(task.gains_family for task in flown):

@@ -23,6 +23,8 @@ _MODULES = {
     "super_twisting": "super_twisting",
     "super_twisting_cb": "super_twisting",
     "super_twisting_dnn": "super_twisting_dnn",
+    "crazyflie_pid": "crazyflie_pid",
+    "crazyflie_mellinger": "crazyflie_mellinger",
 }
 
 

@@ -67,6 +67,7 @@ class Reference(Spec):
     points: Annotated[tuple[Triple, ...], Field(max_length=MAX_POINTS)] = ()
     times: Annotated[tuple[Time, ...], LISTED] = ()
     yaws: Annotated[tuple[Number, ...], LISTED] = ()  # the heading at each point, unwrapped
+    feedforward: bool = True  # of a tabulated path; without it, its velocity and further derivatives are given as zero
     # polynomial: one piece after another.
     pieces: Annotated[tuple[Piece, ...], Field(max_length=MAX_POINTS)] = ()
     # lissajous: centre + drift t + (amplitude + growth t) sin(frequency t + phase) on each axis; frequency in rad/s.
@@ -120,7 +121,7 @@ PATH_FIELDS = {
     "waypoints": ("points", "times", "yaws"),
     "minimum_snap": ("points", "times", "yaws"),
     "samples": ("points", "times", "yaws"),
-    "tabulated": ("points", "times", "yaws"),
+    "tabulated": ("points", "times", "yaws", "feedforward"),
     "polynomial": ("pieces",),
     "lissajous": ("centre", "drift", "amplitude", "growth", "frequency", "phase"),
     "random_waypoints": ("extent", "effort", "max_speed", "max_yaw_rate", "hold"),
@@ -198,7 +199,7 @@ class Path:
     def _tabulated(self, t: Floats) -> list[Floats]:
         times, motion = self._differences
         values = np.stack([np.interp(t, times, column) for column in motion.T], axis=-1)
-        values[..., 3:] *= (t <= times[-1] + 1e-9)[..., np.newaxis]
+        values[..., 3:] *= self.reference.feedforward * (t <= times[-1] + 1e-9)[..., np.newaxis]
         return np.split(values, ORDERS, axis=-1)
 
     @functools.cached_property

@@ -105,9 +105,10 @@ def test_a_battery_lasts_its_endurance_in_hover_and_then_lets_the_vehicle_down(c
         "hover", "pid", overrides=overrides | {"start.position": (0, 0, 5), "reference.points": [[0, 0, 5]]}
     )
     charge, voltage, command = (run.signals[name][1000] for name in ("charge", "voltage", "command"))
-    assert charge == pytest.approx(0.5, abs=2e-3) and voltage == pytest.approx(15.4 - 1.0, abs=0.01)
+    assert run.signals["charge"][500] - charge == pytest.approx(5 / 20, abs=1e-4)
+    assert voltage == pytest.approx(14.0 + 2.8 * charge - 1.0, abs=1e-3)
     more = (command[0] + 1) / (run.signals["command"][0, 0] + 1)
-    assert more == pytest.approx(1.0 if compensated else (15.8 / 14.4) ** 2, rel=2e-3)
+    assert more == pytest.approx(1.0 if compensated else (15.8 / voltage) ** 2, rel=2e-3)
     assert run.status == "crashed" and 20 < run.time[-1] < 23
 
 
