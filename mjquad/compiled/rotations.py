@@ -87,3 +87,19 @@ def wrap(angle: float) -> float:
 def tilt_of(q: Quat) -> float:
     """The angle of the thrust axis from the vertical."""
     return 2.0 * asin(minimum(sqrt(q.x * q.x + q.y * q.y), 1.0))
+
+
+@inline
+def from_rotation_vector(turn: Vec) -> Quat:
+    """The rotation about `turn` by its length."""
+    angle = norm(turn) + 1e-18
+    x, y, z = turn * (sin(0.5 * angle) / angle)
+    return Quat(cos(0.5 * angle), x, y, z)
+
+
+@inline
+def rotation_vector(q: Quat) -> Vec:
+    """The inverse of `from_rotation_vector`, the shorter way round."""
+    axis = Vec(q.x, q.y, q.z)
+    sine = norm(axis) + 1e-18
+    return axis * (where(q.w < 0.0, -2.0, 2.0) * atan2(sine, abs(q.w)) / sine)

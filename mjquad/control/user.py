@@ -49,7 +49,7 @@ def info_of(task: Task) -> Info:
 
 @functools.lru_cache(maxsize=16)
 def _without_secrets(task: Task) -> Task:
-    secrets = ("disturbances", "wind", "rotor_fault", "sensors", "mismatch", "hooks", "command_delay")
+    secrets = ("disturbances", "wind", "rotor_fault", "sensors", "estimator", "mismatch", "hooks", "command_delay")
     return task.with_values({name: Task.model_fields[name].default for name in secrets})
 
 

@@ -20,6 +20,7 @@ from mjquad.compiled.records import assign
 from mjquad.compiled.vectors import STOPPED, Inertia, resized
 from mjquad.envs.jax_hooks import JaxHooks, on_host
 from mjquad.envs.jax_records import Columns, Leaves, Packing, box, in_any, stacked
+from mjquad.envs.jax_sensors import Sensed, sense
 from mjquad.envs.jax_sharing import with_sharing
 from mjquad.kane.engine import INTEGRATORS, take_up
 from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, SYMMETRIC, Plant
@@ -28,9 +29,11 @@ from mjquad.sim.compiled_task import FlightParams, compile_task
 from mjquad.sim.draws import draw_keys
 from mjquad.sim.engines import check_engine
 from mjquad.sim.extensions import ADDED, Shapes, end_to_end, further, remembered, slices_of
+from mjquad.sim.raw_sensors import ADVANCE, ESTIMATED, SKIP, START, TRUTH, reading_places
 from mjquad.sim.step import Delayed, Episode
 from mjquad.sim.true_state import TrueState, place_of, state_places
 from mjquad.tasks.action_modes import ACTION_MODES
+from mjquad.tasks.avionics import Estimate, Report
 from mjquad.tasks.catalogue import Overrides, TaskLike, load_task
 from mjquad.tasks.hooks import LOADS
 from mjquad.tasks.pieces import target_at
@@ -50,6 +53,7 @@ class EnvState(NamedTuple):
     constants: tuple[jax.Array, ...]  # those that the episode drew
     targets: jax.Array  # its own reference, if it has one
     past: jax.Array | None  # for the history
+    sensed: Sensed | None = None  # with raw sensors
 
 
 class _Flight:
@@ -117,7 +121,7 @@ class JaxEnv:
         options, sensed = self.task.observation, self.compiled.named(np.zeros(self.compiled.flat_index.max() + 1))
         action = np.zeros(self.action_size)
         past = remembered(options, None, np.zeros(len(self.compiled.flat_index)), action)
-        extras = further(options, np.zeros((options.preview, 3)), action, past)
+        extras = self._readings(np.zeros(Report.size)) | further(options, np.zeros((options.preview, 3)), action, past)
         return {name: values.shape for name, values in (sensed | extras).items()} | self._hooks.observed
 
     def reset(self, seed: Any) -> tuple[EnvState, jax.Array]:
@@ -165,6 +169,23 @@ class JaxEnv:
         self._integrate(flight, 0)
         with np.errstate(over="ignore"):
             stages.sense_first(flight.params, flight.target(), flight.episode, flight.delays)
+        self._filter(flight, START)
+
+    def _filter(self, flight: _Flight, job: Any) -> None:
+        """Runs any raw sensors. An estimate has the gradient of the truth."""
+        if not self.task.raw_sensors:
+            return
+        state, episode, key = flight.state, flight.episode, SignedWord.of(flight.episode.sensor_key, jnp)
+        counters = (key.high, key.low), unboxed(episode.step), unboxed(job)
+        sensed = sense(self.compiled, state.sensed, stacked(flight.buffer[TRUTH]), *counters, state.constants)
+        flight.state = state._replace(sensed=sensed)
+        if self.task.estimator == "ekf":
+            truth = jnp.concatenate([stacked(getattr(episode.world.state, name)) for name in Estimate.fields])
+            estimate = sensed.report[: Estimate.size] + (truth - jax.lax.stop_gradient(truth))
+            flight.buffer[ESTIMATED] = list(map(box, estimate))
+
+    def _readings(self, report: Any) -> dict[str, Any]:
+        return {name: report[place] for name, place in reading_places(self.task).items()}
 
     def _integrate(self, flight: _Flight, steps: int) -> None:
         """Ground effect is a network, so it runs only in steps in which some environment is near the ground."""
@@ -208,6 +229,7 @@ class JaxEnv:
             self._integrate(flight, params.substeps)
             stages.after_physics(params, target, episode, flight.delays, 0, 0)
         flight.delays[:] = np.roll(flight.delays, -1, axis=0)  # so that the next tick is 0 again
+        self._filter(flight, where(episode.status == DIVERGED, SKIP, ADVANCE))
         if hooks.terminate:
             ended = where(
                 episode.status <= OK, box(self._hooks.returned("terminate", self._truth(flight), ())) != 0.0, False
@@ -235,7 +257,9 @@ class JaxEnv:
         self._advance(flight := _Flight(self, state), action)
         reward = jnp.where(flying, stacked(flight.episode.reward), 0.0)
         leaves = jax.tree.map(functools.partial(_either, flying), self.packing.pack(flight.buffer), state.episode)
-        state, observation = self._finish(_Flight(self, state._replace(episode=leaves)), state.past, flying)
+        sensed = jax.tree.map(functools.partial(_either, flying), flight.state.sensed, state.sensed)
+        state = state._replace(episode=leaves, sensed=sensed)
+        state, observation = self._finish(_Flight(self, state), state.past, flying)
         return state, observation, reward, state.episode[_STATUS] != FLYING
 
     def _finish(self, flight: _Flight, past: Any, moved: Any = None) -> tuple[EnvState, jax.Array]:
@@ -247,7 +271,8 @@ class JaxEnv:
         if options.preview:
             ahead = flight.target(box(jnp.asarray(options.preview_offsets(self.dt), jnp.int32))).position
             preview = jnp.stack([jnp.broadcast_to(unboxed(axis), options.preview) for axis in ahead], -1)
-        extras = further(options, preview, truth["action"], past)
+        extras = self._readings(flight.state.sensed.report) if flight.state.sensed else {}
+        extras |= further(options, preview, truth["action"], past)
         if self._hooks.observed:
             own = self._hooks.returned("observe", truth, self._hooks.observed)
             extras |= {name: own[name] for name in self._hooks.observed}

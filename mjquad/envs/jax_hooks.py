@@ -15,22 +15,26 @@ from mjquad.sim.simulation import Simulation
 from mjquad.tasks.spec import Task
 
 
-def on_host(function: Callable[..., Any], shapes: Any, *arguments: Any) -> Any:
-    """`function(batch, *arguments)` on NumPy arrays. They and its results start with `batch`, any `vmap`'s axes."""
+def on_host(function: Callable[..., Any], shapes: Any, *arguments: Any, opaque: int = 0) -> Any:
+    """`function(batch, *arguments)` on NumPy arrays. They and its results start with `batch`, any `vmap`'s axes.
 
+    With `opaque`, it also returns so many uint32, which come back as they are.
+    """
     real = np.dtype(jnp.zeros(()).dtype)
     words = real.itemsize // 4
 
     # Floats cross as their bits, because JAX would cut them to float32 on a thread that `enable_x64()` has not reached.
     def call(marker: Any, bits: Any, _: Any) -> Any:
         values = jax.tree.map(lambda it, like: np.array(it).view(like)[..., 0] if like else np.array(it), bits, floats)
+        returned = function(marker.shape, *values)
+        returned, kept = returned if opaque else (returned, None)
         results = jax.tree.map(
             lambda shape, it: np.array(np.broadcast_to(it, marker.shape + shape)[..., np.newaxis], real, order="C"),
             shapes,
-            function(marker.shape, *values),
+            returned,
             is_leaf=_is_shape,
         )
-        return jax.tree.map(lambda it: it.view(np.uint32), results)
+        return jax.tree.map(lambda it: it.view(np.uint32), results), kept
 
     def to_bits(value: Any, like: str) -> Any:
         return jax.lax.bitcast_convert_type(value, jnp.uint32).reshape(*value.shape, words) if like else value
@@ -39,8 +43,10 @@ def on_host(function: Callable[..., Any], shapes: Any, *arguments: Any) -> Any:
     wanted = jax.tree.map(lambda shape: jax.ShapeDtypeStruct((*shape, words), jnp.uint32), shapes, is_leaf=_is_shape)
     # The floats themselves go too, so that a gradient through the call is an error, and not zero.
     sent = jnp.zeros(()), jax.tree.map(to_bits, arguments, floats), arguments
-    found = jax.pure_callback(call, wanted, *sent, vmap_method="broadcast_all")
-    return jax.tree.map(lambda it: jax.lax.bitcast_convert_type(it, real).reshape(it.shape[:-1]), found)
+    beside = jax.ShapeDtypeStruct((opaque,), jnp.uint32) if opaque else None
+    found, kept = jax.pure_callback(call, (wanted, beside), *sent, vmap_method="broadcast_all")
+    found = jax.tree.map(lambda it: jax.lax.bitcast_convert_type(it, real).reshape(it.shape[:-1]), found)
+    return (found, kept) if opaque else found
 
 
 def _is_shape(node: Any) -> bool:

@@ -16,6 +16,7 @@ from mjquad.errors import InputError
 from mjquad.model.mixer import finite_numbers
 from mjquad.sim.extensions import Shapes, end_to_end, further, remembered
 from mjquad.tasks.action_modes import ACTION_MODES, InnerLoop
+from mjquad.tasks.aiding import Readings
 from mjquad.tasks.hooks import Hooks
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -76,14 +77,16 @@ class TrainedController:
         flat = np.concatenate([np.ravel(values) for values in named.values()])
         self._past = remembered(options, self._past, flat, self._last)
         preview = self._info.reference(self._calls * self._info.dt + self._ahead).position if options.preview else None
-        extras = further(options, preview, self._last, self._past)
-        extras |= {name: self._given(observation, name) for name in self.shapes if name not in named | extras}
+        made = further(options, preview, self._last, self._past)
+        others = (name for name in self.shapes if name not in named)
+        extras = {name: made[name] if name in made else self._given(observation, name) for name in others}
         return end_to_end(flat, extras).astype(self.dtype) if self.flat else named | extras
 
     def _given(self, observation: Mapping[str, Floats], name: str) -> Floats:
         shape = self.shapes[name]
         if name not in observation or np.shape(observation[name]) != shape:
-            cure = "fly it on tasks like its own" if name in Observation.fields else "give hooks.observe in overrides"
+            own = name in Observation.fields or name in Readings.fields
+            cure = "fly it on tasks like its own" if own else "give hooks.observe in overrides"
             raise InputError(
                 f"the policy was trained on {name}, of shape {shape}, which this task does not give; {cure}"
             )

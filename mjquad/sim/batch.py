@@ -13,8 +13,9 @@ from mjquad.physics.state import CRASHED, FLYING, OK
 from mjquad.sim.compiled_task import compile_task
 from mjquad.sim.draws import Draws, draw_keys
 from mjquad.sim.extensions import REWARD, Extensible, end_to_end
+from mjquad.sim.raw_sensors import ESTIMATED, TRUTH, history_rows, jobs_of, run_rows
 from mjquad.sim.step import Episode
-from mjquad.sim.true_state import Place, TrueState, state_places
+from mjquad.sim.true_state import Place, TrueState, place_of, state_places
 from mjquad.tasks.action_modes import ACTION_MODES
 from mjquad.tasks.spec import Task
 from mjquad.tasks.termination import HOOK
@@ -35,7 +36,7 @@ class BatchSimulation(Extensible):
     """
 
     def __init__(self, task: Task, count: int, threads: int, dtype: str, lanes: int = 1) -> None:
-        super().__init__(task)
+        super().__init__(task, count)
         self.task, self.compiled, self.count, self.threads, self.dtype = task, compile_task(task), count, threads, dtype
         self.mode, self.action_size = ACTION_MODES.index(task.action_mode), task.action_size(task.action_mode)
         self.seeds, self.numbers, self.statuses = (np.full(count + -count % lanes, first) for first in (0, -1, OK))
@@ -50,6 +51,7 @@ class BatchSimulation(Extensible):
         restarting = np.append(chosen, self.statuses[self.count :])
         observations, _, statuses = self._run(np.empty((0, self.action_size), self.dtype), restarting)
         self.statuses = np.where(restarting, statuses, self.statuses)
+        self.filter(chosen, False, observations[: self.count])
         return self._extended(observations[: self.count], chosen, False)
 
     def step(self, actions: Reals) -> Results:
@@ -59,12 +61,27 @@ class BatchSimulation(Extensible):
         before = self.statuses[: self.count]
         observations, rewards, self.statuses = self._run(actions, self.statuses)
         observations, rewards = observations[: self.count], rewards[: self.count]
+        if self.raw:
+            self.filter(before != FLYING, True, observations)
         if self.judges:
             self.judge(before == FLYING)
             rewards = self.fetch(REWARD).astype(self.dtype, copy=False)
         if self.observes:
             observations = self._extended(observations, before != FLYING, True)
         return observations, rewards, self.statuses[: self.count]
+
+    def filter(self, fresh: NDArray[np.bool_], stepped: bool, observations: Reals | None = None) -> None:
+        """Runs any raw sensors, and puts their estimate into the episodes, and into their flat observations."""
+        if not (raw := self.raw):
+            return
+        truths, jobs = np.ascontiguousarray(self.fetch(TRUTH), float), jobs_of(fresh, stepped, self.current_statuses())
+        counters = self.integers("sensor_key"), self.integers("step")
+        run_rows(self.draws.constants, raw.states, raw.histories, truths, *counters, jobs)
+        if raw.filters:
+            self.store(ESTIMATED, raw.estimates)
+            if observations is not None:
+                columns = np.isin(self.compiled.flat_index + place_of("observation").start, ESTIMATED)
+                observations[:, columns] = raw.estimates
 
     def _extended(self, observations: Reals, fresh: NDArray[np.bool_], stepped: bool) -> Reals:
         if self.observes:
@@ -92,6 +109,10 @@ class BatchSimulation(Extensible):
         drawn = {name: np.array([self.task.value_of(name)], float).repeat(len(rows), 0) for name in task.ranges}
         draws.take_up(rows, draw_keys(task, self.seeds, self.numbers), drawn | old.drawn)
         self.task, self.compiled, self.draws, self._varies = task, draws.compiled, draws, task.varies
+        if self.raw:
+            self.raw.histories = lengthened(
+                self.raw.histories, max(history_rows(task), self.raw.histories.shape[1]), self.integers("step")
+            )
         self._reconfigure()
 
     def true_state(self) -> TrueState:
@@ -113,7 +134,7 @@ class BatchSimulation(Extensible):
         return self._fetch(places.ravel())[:, : self.count].T.reshape(self.count, *places.shape)
 
     def store(self, place: Place, values: Floats) -> None:
-        if place == REWARD:  # which a state shows, unlike what hooks add
+        if place is REWARD:  # which a state shows, unlike what hooks add
             self._release()
         self._store(_COLUMNS[place].ravel(), values if np.ndim(_COLUMNS[place]) else values[:, np.newaxis])
 
@@ -166,7 +187,8 @@ class BatchSimulation(Extensible):
 
     def state(self) -> dict[str, Any]:
         """The arrays that a checkpoint must hold. Call `restored` after writing to them."""
-        return {"seeds": self.seeds, "numbers": self.numbers, "statuses": self.statuses}
+        raw = {"raw_sensors": self.raw.states, "histories": self.raw.histories} if self.raw else {}
+        return {"seeds": self.seeds, "numbers": self.numbers, "statuses": self.statuses} | raw
 
     def restored(self) -> None:
         """Takes up what was written to the arrays of `state`."""

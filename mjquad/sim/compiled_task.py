@@ -15,6 +15,7 @@ from mjquad.physics.geometry import CollisionShape, collision_shape
 from mjquad.physics.state import Plant, nominal_plant
 from mjquad.tasks import courses
 from mjquad.tasks.action_modes import InnerLoop
+from mjquad.tasks.avionics import AvionicsParams, avionics_params
 from mjquad.tasks.contacts import ContactParams, contact_params
 from mjquad.tasks.disturbances import MAX_SOURCES, DisturbanceParams, disturbance_params
 from mjquad.tasks.hooks import LOADS
@@ -57,6 +58,7 @@ class TaskParams(Record):
     mismatch: MismatchParams
     start: StartParams
     sensors: SensorNoise
+    avionics: AvionicsParams
     disturbance_count: int
     disturbances: Annotated[Sequence[DisturbanceParams], MAX_SOURCES]
 
@@ -99,6 +101,7 @@ def _params_of(task: Task, table: TargetTable) -> FlightParams:
         mismatch=mismatch_params(task.mismatch, task.randomize),
         start=start_params(task),
         sensors=sensor_noise(task),
+        avionics=avionics_params(task),
         disturbance_count=len(disturbances),
         disturbances=disturbances,
         kane=kane_model(task.scene()),
@@ -153,7 +156,7 @@ class CompiledTask:
         self.delay_rows = (
             steps + 1 if steps or self.params.sensor_delay.varies or self.params.command_delay.varies else 0
         )
-        self.has_imperfect_sensors = bool(self.params.sensors.count or longest.sensors.delay)
+        self.has_imperfect_sensors = bool(self.params.sensors.count or longest.sensors.delay or task.estimator == "ekf")
         places = observed_places(task)
         self.spans = {
             name: slice(each.start, each.stop) if Observation.fields[name].shape else (each.start, ...)

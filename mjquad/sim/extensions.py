@@ -1,4 +1,4 @@
-"""What Python adds around the compiled step: users' hooks, and the further observations.
+"""What Python adds around the compiled step: users' hooks, raw sensors, and the further observations.
 
 The same code serves one episode and a batch. Arrays have the batch's axis in front, if there is one.
 """
@@ -13,7 +13,9 @@ import numpy as np
 from mjquad.compiled.records import Floats
 from mjquad.physics.state import DIVERGED, FLYING, OK
 from mjquad.sim.compiled_task import CompiledTask
+from mjquad.sim.raw_sensors import RawSensors
 from mjquad.sim.true_state import Place, TrueState, place_of
+from mjquad.tasks.aiding import Readings
 from mjquad.tasks.hooks import LOADS, Hooks
 from mjquad.tasks.observation import ObservationOptions
 from mjquad.tasks.sensors import Observation
@@ -56,7 +58,7 @@ def observed_shapes(hooks: Hooks, state: TrueState, batch: tuple[int, ...]) -> S
     returned = hooks.call("observe", {name: values[rows] for name, values in state.items()} if batch else state)
     if not isinstance(returned, Mapping) or not all(isinstance(name, str) for name in returned):
         raise hooks.refusal("observe", f"{returned!r:.80}; it should return a dict of arrays, by name")
-    for name in returned.keys() & {*Observation.fields, *_NAMES, "observations"}:
+    for name in returned.keys() & {*Observation.fields, *Readings.fields, *_NAMES, "observations"}:
         raise hooks.refusal("observe", f"{name!r}, which is the name of another observation")
     for name in (name for name, value in returned.items() if np.shape(value)[: len(batch)] != rows.shape):
         raise hooks.refusal("observe", f"{name!r} without the batch's axis; give it a row for each environment")
@@ -68,6 +70,7 @@ class Extensible(abc.ABC):
 
     Attributes:
         shape: () for one episode, or (count,).
+        raw: the raw sensors and the filter, if the task has any.
         extras: the further observations, by name.
         observed: the shapes of those from `hooks.observe`.
     """
@@ -76,10 +79,14 @@ class Extensible(abc.ABC):
     compiled: CompiledTask
     shape: tuple[int, ...]
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, count: int = 1) -> None:
+        self.raw = RawSensors(task, count) if task.raw_sensors else None
         (hooks := task.hooks).check_loaded()
         self.load_hooks = [name for name in LOADS if getattr(hooks, name)]
-        self.judges, self.observes = bool(hooks.reward or hooks.terminate), bool(hooks.observe or task.observation)
+        self.judges, self.observes = (
+            bool(hooks.reward or hooks.terminate),
+            bool(hooks.observe or task.observation or (self.raw and self.raw.places)),
+        )
         self.extras, self.past, self.observed = dict[str, Any](), np.zeros(0), Shapes()
 
     @abc.abstractmethod
@@ -141,7 +148,8 @@ class Extensible(abc.ABC):
                 self.past = remembered(options, self.past if stepped else None, flat, action)
             if np.any(fresh):
                 self.past[fresh] = remembered(options, None, flat[fresh], action[fresh])
-        self.extras = further(options, self.preview() if options.preview else None, action, self.past)
+        self.extras = self.raw.readings(slice(None) if self.shape else 0) if self.raw else {}
+        self.extras |= further(options, self.preview() if options.preview else None, action, self.past)
         if hooks.observe:
             returned, live = hooks.call("observe", state), self.current_statuses() != DIVERGED
             self.observed = self.observed or observed_shapes(hooks, state, self.shape)

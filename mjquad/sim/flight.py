@@ -20,6 +20,7 @@ from mjquad.physics.state import DIVERGED, FLYING, OK, EngineHandle
 from mjquad.sim.compiled_task import TaskParams
 from mjquad.sim.engines import make_engine
 from mjquad.sim.flight_log import FlightLog, drawn_by, onset_of, write_row
+from mjquad.sim.raw_sensors import ADVANCE, SKIP
 from mjquad.sim.run import Run
 from mjquad.sim.simulation import Simulation, set_action, step_one
 from mjquad.sim.step import Delayed, Episode
@@ -150,14 +151,19 @@ class Flight:
             self.simulation.observation,
         )
         after = simulation.judges or (simulation.observes and (not self.flown.law or self.task.hooks.observe))
-        before, fly_steps = simulation.load_hooks, self._fly
-        stride = 1 if after or before else max(min(self.instance.steps_at_once, steps), 1)
+        before, fly_steps, raw = simulation.load_hooks, self._fly, simulation.raw
+        stride = 1 if after or before or raw else max(min(self.instance.steps_at_once, steps), 1)
         for _ in range(0, 0 if self.done else steps, stride):
             if before:
                 simulation.add_loads()
             status = fly_steps(wires, output(observe), stride)
             if after:
                 simulation.after_step(status)
+            elif raw:
+                simulation.filter(SKIP if status == DIVERGED else ADVANCE)
+            if raw:
+                self._log.keep(simulation)
+            if after or raw:
                 status = fly_steps(wires, _NOTHING, 0)
             if status:
                 self.done = True

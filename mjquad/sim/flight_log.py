@@ -10,8 +10,10 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Floats, Record, assign, elements, view
 from mjquad.compiled.vectors import PerRotor
 from mjquad.physics.state import ExternalLoads, Measurement, State
+from mjquad.sim.raw_sensors import report_signals
 from mjquad.sim.simulation import Simulation
 from mjquad.sim.step import Episode
+from mjquad.tasks.avionics import Report
 from mjquad.tasks.disturbances import source_names
 from mjquad.tasks.ranges import frozen
 from mjquad.tasks.references import Target
@@ -51,6 +53,8 @@ def write_row(episode: Episode, measures: int, memory: int, logged_from: int, ro
 class FlightLog:
     """A row for each step of a simulation's present episode. `logged` gives the parts of a law's memory to keep."""
 
+    _reports: Any = None
+
     def __init__(self, simulation: Simulation, logged: Mapping[str, slice]) -> None:
         self._task, self._spans, self._targets = simulation.task, simulation.compiled.spans, simulation.targets
         self.measures, self._logged = simulation.compiled.has_imperfect_sensors, logged
@@ -58,6 +62,14 @@ class FlightLog:
         self.logged_to = max((span.stop for span in logged.values()), default=0)
         width = _SAMPLE + self.measures * _MEASUREMENT + self.logged_to - self.logged_from
         self.rows = np.empty((self._task.steps + 1, width))
+        if simulation.raw:
+            self._reports = np.empty((self._task.steps + 1, Report.size))
+            self.keep(simulation)
+
+    def keep(self, simulation: Simulation) -> None:
+        """What the raw sensors and the filter report at this step."""
+        assert simulation.raw
+        self._reports[simulation.integer("step")] = simulation.raw.states[0, : Report.size]
 
     def signals(self, count: int, own: Mapping[str, Floats]) -> dict[str, Floats]:
         """Of the first `count` rows, with a Python controller's `own`."""
@@ -79,6 +91,8 @@ class FlightLog:
         if task.needs_contact:
             signals["clearance"] = sample["clearance"]
         signals |= {"command": sample["command"][:, : task.controls], "reward": sample["reward"]} | external | sensed
+        if self._reports is not None:
+            signals |= report_signals(task, self._reports[:count])
         offset = log.shape[1] - self.logged_to
         logged = {name: log[:, span.start + offset : span.stop + offset] for name, span in self._logged.items()}
         return signals | {f"controller.{name}": values for name, values in (logged | dict(own)).items()}

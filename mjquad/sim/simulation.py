@@ -10,13 +10,15 @@ from mjquad.compiled.jit import inline, kernel, subroutine
 from mjquad.compiled.records import Floats, elements, row_of, view
 from mjquad.errors import InputError
 from mjquad.model.mixer import finite_numbers
-from mjquad.physics.state import CRASHED, FLYING, OK, Engine, EngineHandle, Status
+from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, Engine, EngineHandle, Measurement, Status
 from mjquad.sim.compiled_task import TaskParams, compile_task, with_inner_loop
 from mjquad.sim.draws import Draws
 from mjquad.sim.extensions import Extensible, end_to_end
+from mjquad.sim.raw_sensors import ADVANCE, ESTIMATED, SKIP, START
 from mjquad.sim.step import Delayed, Episode, advance_by_address, draw, sense, sense_first, step
 from mjquad.sim.true_state import Place, TrueState, state_places
 from mjquad.tasks.action_modes import ACTION_MODES, InnerLoop
+from mjquad.tasks.avionics import Avionics, run_avionics
 from mjquad.tasks.references import Target
 from mjquad.tasks.spec import Task
 from mjquad.tasks.termination import HOOK, reason_of
@@ -51,6 +53,16 @@ def _step(
     set_action(episode, action)
     step_one(view(params, TaskParams), targets, episode, delays, mode, view(engine, EngineHandle))
     return episode.status
+
+
+@kernel
+def _filter(constants: Floats, buffer: Floats, states: Floats, histories: Floats, job: int) -> None:
+    params, episode, state = view(constants, TaskParams).avionics, view(buffer, Episode), view(states, Avionics)
+    if job != SKIP:
+        truth = view(episode.world.state, Measurement)
+        run_avionics(params, state, histories[0], truth, episode.sensor_key, episode.step, job == START)
+    for index in range(len(ESTIMATED) * params.filters):
+        buffer[ESTIMATED[index]] = states[0, index]
 
 
 @inline
@@ -131,11 +143,20 @@ class Simulation(Extensible):
     def look(self) -> None:
         """Brings the state and the observation up to date with the engine."""
         _look(*self.arrays, self.engine.handle.buffer)
+        if self.raw:
+            self.filter(SKIP if self.episode.step else START)
         if self.observes:
             self.observe(self._sensed(), np.bool_(self.episode.step == 0), False)
 
+    def filter(self, job: int) -> None:
+        """Runs the raw sensors, and puts any estimate into the observation."""
+        assert self.raw
+        _filter(self.params.buffer, self.episode.buffer, self.raw.states, self.raw.histories, job)
+
     def after_step(self, status: int) -> int:
         """Runs what Python adds after the compiled step that ended with `status`, and gives the status that holds."""
+        if self.raw:
+            self.filter(SKIP if status == DIVERGED else ADVANCE)
         if self.judges:
             self.judge(True)
             status = self.current_statuses()
@@ -150,6 +171,10 @@ class Simulation(Extensible):
     def true_state(self) -> TrueState:
         copy = self.episode.buffer.copy()
         return TrueState(self._places, self.task.control_rate, copy.__getitem__, functools.partial(_integer, copy))
+
+    def integer(self, name: str) -> int:
+        """An integer field of the episode, more quickly than by its attribute."""
+        return _integer(self.episode.buffer, name)
 
     def current_statuses(self) -> int:
         return self.episode.buffer.view(np.int64).item(_STATUS)

@@ -17,11 +17,13 @@ from mjquad.model.ground_effect import resolve_ground_effect
 from mjquad.model.scene import Timestep
 from mjquad.model.spec import Positive, Spec, means_none
 from mjquad.model.vehicle import VEHICLES, Vehicle
+from mjquad.tasks.avionics import Estimate
 from mjquad.tasks.hooks import Hooks, load_hooks
 from mjquad.tasks.metrics import metrics_of
 from mjquad.tasks.path_file import FILE_KEYS, path_file_changes
 from mjquad.tasks.ranges import DELAYS, corners, split_ranges, weakest, whole_delays, written
 from mjquad.tasks.references import PATH_FIELDS
+from mjquad.tasks.sensors import RAW_SENSORS
 from mjquad.tasks.spec import Task, dividing_timestep
 from mjquad.tasks.termination import Termination
 
@@ -50,7 +52,8 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
         path = files.locate("task", task, TASKS)
         declared, folder = {"name": path.stem, **files.read_toml(path)}, path.parent
         source, hooks = None if folder == TASKS else path, _beside(declared.pop("hooks", {}), folder)
-    changes = dict(_dotted(overrides or {}))
+    # Switching a sensor on must not undo its settings.
+    changes = dict(sorted(_dotted(overrides or {}), key=lambda it: it[0].removeprefix("sensors.") not in RAW_SENSORS))
     if "hooks" in changes:
         hooks = _beside(changes.pop("hooks"), Path())
     hooks |= {key[6:]: changes.pop(key) for key in list(changes) if key.startswith("hooks.")}
@@ -81,7 +84,20 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
     declared = _changed(declared, path_file_changes(declared, folder, given, source))
     declared["hooks"] = {key: hook.name for key, hook in loaded.items()}
     resolved = _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
+    if resolved.estimator == "ekf" and not isinstance(task, Task):
+        _check_nothing_is_replaced(resolved, given)
     return resolved.with_values({"hooks": Hooks(**loaded)}) if loaded else resolved
+
+
+def _check_nothing_is_replaced(task: Task, given: frozenset[str]) -> None:
+    """The filter's errors take the place of a shipped task's. The user's own would be lost."""
+    errors = [f"sensors.{table}.{name}" for table in ("noise", "bias") for name in Estimate.fields]
+    for key in sorted(given.intersection(["sensors.delay", *errors])):
+        if task.value_of(key):
+            raise InputError(
+                f"{key} would have no effect on the state that estimator=ekf gives; set the noise and the latency of"
+                " sensors.imu, sensors.mocap or sensors.gps"
+            )
 
 
 def _scatter(vehicle: Any) -> Any:
@@ -111,7 +127,7 @@ def _changed(declared: dict[str, Any], changes: Overrides) -> dict[str, Any]:
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """A table as an override changes only the keys that it has."""
     for key, value in table.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and (value or key.rpartition(".")[2] not in RAW_SENSORS):
             yield from _dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}".lower(), value

@@ -2,9 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from mjquad.compiled.jit import inline
 from mjquad.compiled.records import Record, elements
@@ -14,6 +14,9 @@ from mjquad.compiled.vectors import Vec
 from mjquad.model.episodes import is_set
 from mjquad.model.spec import Delay, NonNegative, Spec, degrees_over
 from mjquad.physics.state import Measurement
+from mjquad.tasks.aiding import Barometer, Gps, Magnetometer, Mocap
+from mjquad.tasks.avionics import Estimate
+from mjquad.tasks.imu import Imu
 from mjquad.tasks.references import Target
 
 if TYPE_CHECKING:
@@ -42,10 +45,26 @@ class Errors(Spec):
     voltage: NonNegative = 0.0
 
 
+def _switched(value: Any) -> Any:
+    """`true` stands for a sensor with its defaults."""
+    return {"true": {}, "false": None}.get(str(value).lower(), value) if isinstance(value, bool | str) else value
+
+
+_SWITCH = BeforeValidator(_switched)
+
+
 class Sensors(Spec):
     noise: Errors = Errors.model_construct()  # drawn at every control step
     bias: Errors = Errors.model_construct()  # drawn once an episode
     delay: Delay = 0.0
+    imu: Annotated[Imu | None, _SWITCH] = None
+    mocap: Annotated[Mocap | None, _SWITCH] = None
+    gps: Annotated[Gps | None, _SWITCH] = None
+    barometer: Annotated[Barometer | None, _SWITCH] = None
+    magnetometer: Annotated[Magnetometer | None, _SWITCH] = None
+
+
+RAW_SENSORS = ("imu", "mocap", "gps", "barometer", "magnetometer")
 
 
 class Observation(Measurement):
@@ -86,7 +105,8 @@ def observed_places(task: "Task") -> dict[str, range]:
 
 def sensor_noise(task: "Task") -> SensorNoise:
     """The channels that have noise or a bias."""
-    noise, bias = dict(task.sensors.noise), dict(task.sensors.bias)
+    filtered = dict.fromkeys(Estimate.fields if task.estimator == "ekf" else (), 0.0)
+    noise, bias = dict(task.sensors.noise) | filtered, dict(task.sensors.bias) | filtered
     channels = []
     for name, places in observed_places(task).items():
         scale = 0.5 if name == "orientation" else 1.0  # a quaternion's components move by half the angle

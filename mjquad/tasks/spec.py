@@ -13,15 +13,17 @@ from mjquad.model.scene import Scene
 from mjquad.model.spec import LOWER, MAX_DURATION, ORIGIN, SECONDS, Delay, FileSpec, Positive, means_none
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.action_modes import ActionMode, InnerLoop
+from mjquad.tasks.aiding import Mocap
 from mjquad.tasks.contacts import Delivery, Landing
 from mjquad.tasks.disturbances import MAX_DISTURBANCES, Disturbance, RotorFault, Wind
 from mjquad.tasks.hooks import LOADS, Hooks
+from mjquad.tasks.imu import Imu
 from mjquad.tasks.metrics import Metrics
 from mjquad.tasks.observation import ObservationOptions
 from mjquad.tasks.ranges import Ranges
 from mjquad.tasks.references import Path, Reference, Setpoint
 from mjquad.tasks.reward import Reward
-from mjquad.tasks.sensors import Sensors
+from mjquad.tasks.sensors import RAW_SENSORS, Sensors
 from mjquad.tasks.start import Start
 from mjquad.tasks.termination import Termination
 
@@ -58,6 +60,7 @@ class Task(Scene, FileSpec):
     wind: Wind = Wind.model_construct()
     rotor_fault: RotorFault = RotorFault.model_construct()
     sensors: Sensors = Sensors.model_construct()
+    estimator: Annotated[Literal["ekf", "none"], BeforeValidator(lambda it: str(it).lower())] = "none"
     mismatch: Mismatch = Mismatch.model_construct()
     reward: Reward = Reward.model_construct()
     termination: Termination = Termination.model_construct()
@@ -158,6 +161,18 @@ class Task(Scene, FileSpec):
         return bool(self.disturbances or self.wind.speed or self.wind.turbulence or self.rotor_fault.loss or hooked)
 
     @property
+    def raw_sensors(self) -> dict[str, Any]:
+        """Those that it declares, by name, and for a filter an IMU and motion capture if it lacks their like."""
+        found = {name: sensor for name in RAW_SENSORS if (sensor := getattr(self.sensors, name))}
+        if self.estimator == "ekf":
+            found = (
+                {"imu": Imu(rate=max(Imu().rate, self.control_rate))}
+                | ({} if "gps" in found else {"mocap": Mocap()})
+                | found
+            )
+        return found
+
+    @property
     def varies(self) -> bool:
         """Whether its episodes differ in their constants or their reference."""
         return bool(self.ranges or self.hooks.reference) or self.reference.kind.startswith("random")
@@ -178,6 +193,10 @@ class Task(Scene, FileSpec):
                     f"{name} = {delay} must be a whole number of control periods of {self.dt:.6g} s; the nearest are"
                     f" {fewer:.10g} and {fewer + self.dt:.10g}"
                 )
+        if self.estimator == "ekf" and (rate := self.raw_sensors["imu"].rate) < self.control_rate:
+            raise ValueError(
+                f"estimator = 'ekf' needs a sensors.imu.rate of at least {self.control_rate:g} Hz, not {rate:g}"
+            )
         if self.steps > MAX_CONTROL_STEPS or self.steps * self.substeps > MAX_PHYSICS_STEPS:
             raise ValueError(
                 f"duration = {self.duration} s takes {self.steps:,} control steps and {self.steps * self.substeps:,}"

@@ -77,3 +77,4 @@ def launch(simulation: BatchSimulation, rows: Integers, lasts: Integers) -> None
     episodes, delays = simulation.copies(rows), np.zeros((simulation.compiled.delay_rows, Delayed.size))
     _choose(simulation.task.steps, episodes, rows, lasts)
     _scatter(simulation.constants, simulation.lanes, episodes, delays, rows, lasts)
+    simulation.filter(np.isin(np.arange(simulation.count), rows), False)

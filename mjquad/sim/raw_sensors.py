@@ -1,0 +1,89 @@
+"""The raw sensors and the filter of many episodes. They run after the step, and compile only when used."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from mjquad.compiled.jit import kernel
+from mjquad.compiled.records import Floats, Integers, view
+from mjquad.physics.state import DIVERGED, Measurement
+from mjquad.sim.draws import Constants, params_of
+from mjquad.sim.true_state import place_of
+from mjquad.tasks.aiding import Readings
+from mjquad.tasks.avionics import Avionics, Estimate, Moment, Report, run_avionics
+from mjquad.tasks.sensors import RAW_SENSORS
+from mjquad.tasks.spec import Task
+
+TRUTH = slice(place_of("world", "state").start, place_of("world", "state", "accelerometer").stop)
+ESTIMATED = np.r_[*(place_of("observation", name) for name in Estimate.fields)]
+SKIP, ADVANCE, START = range(3)  # what a row does
+_DEVIATIONS = ("position", "velocity", "attitude", "accelerometer_bias", "gyro_bias")
+
+
+@kernel
+def run_rows(
+    constants: Constants,
+    states: Floats,
+    histories: Floats,
+    truths: Floats,
+    keys: Integers,
+    steps: Integers,
+    jobs: Integers,
+) -> None:
+    """Each of `truths` is the `TRUTH` of an episode."""
+    for row in range(len(jobs)):
+        if jobs[row] != SKIP:
+            params, state, truth = (
+                params_of(constants, row),
+                view(states[row], Avionics),
+                view(truths[row], Measurement),
+            )
+            run_avionics(params.avionics, state, histories[row], truth, keys[row], steps[row], jobs[row] == START)
+
+
+def jobs_of(fresh: Any, stepped: bool, statuses: Any) -> Integers:
+    """A state that has diverged means nothing, so there the last report stands."""
+    return np.where(fresh, START, ADVANCE * (stepped & (statuses != DIVERGED)))
+
+
+def history_rows(task: Task) -> int:
+    """For the longest latency that an episode may draw."""
+    latencies = {f"sensors.{name}.latency": getattr(it, "latency", 0.0) for name, it in task.raw_sensors.items()}
+    return 2 + int(max(task.ranges.get(name, [own])[-1] for name, own in latencies.items()) / task.dt)
+
+
+@functools.lru_cache(maxsize=16)
+def reading_places(task: Task, implied: bool = False) -> dict[str, Any]:
+    """Where the readings of the sensors that a task declares lie in a `Report`; or those of all that it has."""
+    present = task.raw_sensors if implied else [name for name in RAW_SENSORS if getattr(task.sensors, name)]
+    names = (name for name in Readings.fields if name.partition("_")[0] in present)
+    return {name: place_of("readings", name, kind=Report) for name in names}
+
+
+def report_signals(task: Task, reports: Floats) -> dict[str, Floats]:
+    """A run's signals, from a row of `Report` for each step."""
+    places = {f"measured.{name}": place for name, place in reading_places(task, True).items()}
+    if task.estimator == "ekf":
+        places |= {f"estimator.{name}_deviation": place_of("deviation", name, kind=Report) for name in _DEVIATIONS}
+    return {name: reports[:, place] for name, place in places.items()}
+
+
+class RawSensors:
+    """The memory of `count` episodes. A row of `states` starts with its `Report`."""
+
+    def __init__(self, task: Task, count: int) -> None:
+        self.states, self.histories = (
+            np.zeros((count, Avionics.size)),
+            np.zeros((count, history_rows(task), Moment.size)),
+        )
+        self.places, self.filters = reading_places(task), task.estimator == "ekf"
+
+    @property
+    def estimates(self) -> Floats:
+        """(count, len(ESTIMATED))."""
+        return self.states[:, : len(ESTIMATED)]
+
+    def readings(self, rows: Any) -> dict[str, Floats]:
+        """Copies, by name."""
+        return {name: self.states[rows, place].copy() for name, place in self.places.items()}
