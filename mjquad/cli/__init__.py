@@ -16,6 +16,7 @@ COMMANDS = {
     "viewer": "Watch a flight in real time",
     "tune": "Search for a controller's best gains",
     "train": "Train a learned baseline with DDPG or PPO",
+    "identify": "Find a vehicle's constants from its flight logs",
     "fit": "Learn ground effect from flight logs",
     "validate": "Check MuJoCo against Kane's equations, or against a measured flight",
     "reproduce": "Fly the four papers' experiments, and judge their numbers and claims",

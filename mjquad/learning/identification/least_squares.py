@@ -1,0 +1,236 @@
+"""Prediction-error fitting by Gauss-Newton steps, with errors by the jackknife.
+
+Residuals are whitened, and each stretch has its own offsets and steady wind. The filter takes out the mean, so four
+more equations hold the mean force and torques over all stretches to what was measured.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mjquad.compiled.records import Floats
+from mjquad.learning.identification.noise_model import ORDER, BandWeight, NoiseModel, fit_band, fit_noise
+from mjquad.learning.identification.prediction import Predictor, Speeds, rotor_speeds
+from mjquad.learning.identification.stretches import Stretch
+from mjquad.learning.identification.unknowns import OF_SPEEDS, UNKNOWNS, Model
+
+LEVEL = 0.99  # of intervals
+_GROUPS, _LEAST_FLIGHTS = 20, 5
+_QUIETEST_FORCE, _QUIETEST_RATE = 0.005, 0.0005  # m/s² and rad/s: the least noise that a sensor is taken to have
+_BALANCE = np.array([np.inf, np.inf, 0.01, 0.003, 0.003, 0.003])  # how closely each mean is held, m/s² and rad/s²
+_WIND, _SENSOR_BIAS = 4.0, 0.15  # m/s and m/s², as standard deviations
+_NOISE_TERMS = ORDER + 1
+Weight = NoiseModel | BandWeight
+
+
+def noise_floor(axis: int, period: float) -> float:
+    """For a row of `Stretch.motion`."""
+    return _QUIETEST_FORCE if axis < 3 else _QUIETEST_RATE / period
+
+
+def noise_models(
+    stretches: Sequence[Stretch], residuals: Sequence[Floats], axis: int, banded: bool = False
+) -> list[Weight | None]:
+    """For each stretch's residual (n,). Stretches of one rate share a model; one that lacks the axis has none."""
+    rates = [round(0.2 / each.period) if np.isfinite(each.motion[axis, 0]) else 0 for each in stretches]
+    models: dict[int, Weight] = {}
+    for rate in set(rates) - {0}:
+        alike = [index for index, own in enumerate(rates) if own == rate]
+        period = stretches[alike[0]].period
+        rows, floor = [stretches[index].fitted for index in alike], noise_floor(axis, period)
+        if banded:
+            models[rate] = fit_band(
+                [stretches[index].bridged(residuals[index]) for index in alike], rows, floor, period
+            )
+        else:
+            models[rate] = fit_noise([residuals[index] for index in alike], rows, floor)
+    return [models.get(rate) for rate in rates]
+
+
+@dataclasses.dataclass(frozen=True)
+class Point:
+    """A model with each stretch's wind (stretches, 2), and what follows from them."""
+
+    model: Model
+    winds: Floats
+    speeds: list[Speeds]
+    residuals: list[Floats]  # (6, n): measured less predicted
+    noise: list[tuple[Weight | None, ...]]
+    cost: float  # −2 log likelihood, up to a constant
+
+
+def evaluate(model: Model, stretches: Sequence[Stretch], winds: Floats | None = None) -> Point:
+    """Predicts each stretch, and fits the noise that is left."""
+    winds = np.zeros((len(stretches), 2)) if winds is None else winds
+    predictor = Predictor(model.vehicle, model.wiring)
+    speeds = [rotor_speeds(predictor.vehicle, model.wiring, each) for each in stretches]
+    residuals = [
+        each.motion - predictor.motion(each, speeds[index], winds[index]) for index, each in enumerate(stretches)
+    ]
+    noise = list(
+        zip(
+            *(
+                noise_models(stretches, [it[axis] for it in residuals], axis, model.banded and axis > 1)
+                for axis in range(6)
+            ),
+            strict=True,
+        )
+    )
+    cost, sums, counts = float(((winds / _WIND) ** 2).sum()), np.zeros(6), np.zeros(6)
+    for stretch, residual, models in zip(stretches, residuals, noise, strict=True):
+        seen = np.nan_to_num(residual[:, stretch.fitted])
+        sums, counts = sums + seen.sum(axis=1), counts + seen.shape[1] * np.isfinite(residual[:, 0])
+        cost += sum(2.0 * seen.shape[1] * each.worth * np.log(each.deviation) for each in models if each)
+        cost += ((np.nan_to_num(residual[:2].mean(axis=1)) / _SENSOR_BIAS) ** 2).sum()
+    return Point(model, winds, speeds, residuals, noise, cost + ((sums / counts.clip(1) / _BALANCE) ** 2).sum())
+
+
+class Solution(NamedTuple):
+    step: Floats  # for each name; zero for those that were held
+    covariances: list[tuple[Floats, float]]  # each way of estimating it, with the quantile for LEVEL
+
+    def margin(self, direction: Floats) -> float:
+        """Half the widest interval of `direction @ step`."""
+        return max(quantile * abs(float(direction @ it @ direction)) ** 0.5 for it, quantile in self.covariances)
+
+
+class NormalEquations:
+    """The fit, linearised about a point and summed over each block of time.
+
+    Columns are the `names`, then the noise models' terms, then the residual. Each stretch's own terms are eliminated.
+    """
+
+    def __init__(self, point: Point, stretches: Sequence[Stretch], names: Sequence[str]) -> None:
+        self.point, self.names = point, list(names)
+        steps = [1e-3 * UNKNOWNS[name].scale for name in names]
+        models = (
+            point.model.with_values({it: point.model.values[it] + step}) for it, step in zip(names, steps, strict=True)
+        )
+        self._moved = [(Predictor(it.vehicle, it.wiring), step) for it, step in zip(models, steps, strict=True)]
+        self._here = Predictor(point.model.vehicle, point.model.wiring)
+        grams, sums, counts, self._wind_terms = zip(*(self._of(*each) for each in enumerate(stretches)), strict=True)
+        self.grams, self._sums, self._counts = (np.concatenate(each) for each in (grams, sums, counts))
+        paths = [each.path for each, own in zip(stretches, grams, strict=True) for _ in own]
+        self.flights = np.unique([str(path) for path in paths], return_inverse=True)[1]  # of each block
+
+    def _of(self, index: int, stretch: Stretch) -> tuple[Floats, Floats, Floats, Floats]:
+        speeds, wind, residual = self.point.speeds[index], self.point.winds[index], self.point.residuals[index]
+        base, count, rows = self._here.motion(stretch, speeds, wind), len(self.names), residual.shape[1]
+        slopes = np.zeros((6, count + 3, rows))  # for the names and the wind; then the residual
+        for column, (name, (moved, step)) in enumerate(zip(self.names, self._moved, strict=True)):
+            own = rotor_speeds(moved.vehicle, moved.wiring, stretch) if name in OF_SPEEDS else speeds
+            slopes[:, column] = (moved.motion(stretch, own, wind) - base) / step
+        for column, gust in enumerate(0.01 * np.eye(2) if stretch.heading is not None else (), count):
+            slopes[:, column] = (self._here.motion(stretch, speeds, wind + gust) - base) / 0.01
+        slopes[:, -1] = residual
+        starts = np.flatnonzero(np.diff(stretch.blocks, prepend=-1))
+        blocks = [slice(*span) for span in zip(starts, [*starts[1:], rows], strict=True)]
+        blocks = [block for block in blocks if stretch.fitted[block].any()]
+        shared = count + 6 * _NOISE_TERMS + 1  # then come the wind, and each axis's offset and first row
+        grams, prior = np.zeros((len(blocks), shared + 14, shared + 14)), np.diag(np.r_[np.zeros(shared), [1e-6] * 14])
+        places = [*range(count), shared, shared + 1, shared - 1]
+        for axis, noise in enumerate(self.point.noise[index]):
+            if noise is None:
+                slopes[axis] = 0.0
+                continue
+            means = slopes[axis].mean(axis=1, keepdims=True)
+            white = np.vstack([slopes[axis] - means, np.ones(rows), np.arange(rows) == 0])
+            moving = white.any(axis=1)
+            white[moving] = noise.whiten(
+                stretch.bridged(white[moving]) if isinstance(noise, BandWeight) else white[moving]
+            )
+            white = np.vstack([white, noise.sensitivities(residual[axis] - means[-1])])
+            white *= stretch.fitted
+            terms = range(count + axis * _NOISE_TERMS, count + (axis + 1) * _NOISE_TERMS)
+            where = np.ix_(*[[*places, shared + 2 + 2 * axis, shared + 3 + 2 * axis, *terms]] * 2)
+            for gram, block in zip(grams, blocks, strict=True):
+                gram[where] += white[:, block] @ white[:, block].T
+            if axis < 2:  # a mean side force is the wind's, but for the accelerometer's bias
+                prior[np.ix_(places, places)] += means @ means.T / _SENSOR_BIAS**2
+        calm = np.zeros((2, shared + 14))
+        calm[:, shared : shared + 2], calm[:, shared - 1] = np.eye(2) / _WIND, -wind / _WIND
+        grams += (prior + calm.T @ calm) / max(len(blocks), 1)
+        whole = grams.sum(axis=0) if blocks else prior + calm.T @ calm
+        own_terms = np.linalg.solve(whole[shared:, shared:], whole[shared:, :shared])
+        eliminate = np.vstack([np.eye(shared), -own_terms])
+        sums = np.zeros((len(blocks), 6, shared))
+        for total, block in zip(sums, blocks, strict=True):
+            total[:, [*range(count), -1]] = slopes[:, [*range(count), -1], block] @ stretch.fitted[block]
+        counts = np.outer([stretch.fitted[block].sum() for block in blocks], np.isfinite(residual[:, 0]))
+        return eliminate.T @ grams @ eliminate, sums, counts, own_terms[:2]
+
+    def _totals(self, masks: np.ndarray) -> Floats:
+        """The Gram matrix of the blocks in each row of `masks`, with the equations for their means."""
+        means = np.tensordot(masks, self._sums, 1) / ((masks @ self._counts).clip(1) * _BALANCE)[..., np.newaxis]
+        return np.tensordot(masks, self.grams, 1) + means.mT @ means
+
+    def _steps(self, grams: Floats, free: Sequence[str], held: Floats) -> tuple[Floats, Floats]:
+        """For each Gram matrix: the step of every column, and the covariance that white noise would give it."""
+        count, columns = len(self.names), grams.shape[-1] - 1
+        index = [*map(self.names.index, free), *range(count, columns)]
+        prior = np.diag(np.r_[[UNKNOWNS[name].scale ** -2 for name in free], np.ones(columns - count)])
+        inverse, step = np.zeros((len(grams), columns, columns)), np.r_[held, np.zeros(columns - count)]
+        inverse[:, *np.ix_(index, index)] = np.linalg.inv(grams[:, *np.ix_(index, index)] + prior)
+        slope = grams[:, :-1, -1] - grams[:, :-1, :-1] @ step
+        return step + np.einsum("gij,gj->gi", inverse, slope), inverse[:, :count, :count]
+
+    def advance(self, free: Sequence[str]) -> tuple[Floats, Floats, Floats]:
+        """The step for each name that keeps all within their bounds, its standard errors, and the winds' step."""
+        values = np.array([self.point.model.values[name] for name in self.names])
+        low, high = np.array([UNKNOWNS[name][1:3] for name in self.names]).T - values
+        free, held, whole = list(free), np.zeros(len(values)), self._totals(np.ones((1, len(self.grams))))
+        while True:
+            (step,), (covariance,) = self._steps(whole, free, held)
+            own = step[: len(values)]
+            if not (outside := [it for it in np.flatnonzero(own != own.clip(low, high)) if self.names[it] in free]):
+                return own, np.sqrt(covariance.diagonal()), np.array(self._wind_terms) @ np.r_[-step, 1.0]
+            free.remove(self.names[outside[0]])
+            held[outside[0]] = own.clip(low, high)[outside[0]]
+
+    def _jackknife(self, flight: int | None) -> list[Floats]:
+        """The whole Gram matrix; then those that lack each of up to 20 spans of time; and each flight, if five."""
+        blocks = np.ones(len(self.grams), bool) if flight is None else self.flights == flight
+        groupings = [(np.cumsum(blocks) - 1) * min(_GROUPS, blocks.sum()) // blocks.sum()]
+        if flight is None and self.flights.max() + 1 >= _LEAST_FLIGHTS:
+            groupings.append(self.flights % (2 * _GROUPS))
+        masks = [blocks[np.newaxis], *(blocks & (it != np.unique(it[blocks])[:, np.newaxis]) for it in groupings)]
+        return [self._totals(each.astype(float)) for each in masks]
+
+    def solve(self, free: Sequence[str], held: Floats | None = None, flight: int | None = None) -> Solution:
+        """The step with no bounds, from all flights or from one. Names that are not `free` take theirs from `held`."""
+        count = len(self.names)
+        whole, *lacking = self._all_flights if flight is None else self._jackknife(flight)
+        held = np.zeros(count) if held is None else held
+        (step,), (covariance,) = self._steps(whole, free, held)
+        covariances = [(covariance, float(special.ndtri(0.5 + LEVEL / 2)))]
+        for grams in lacking:
+            steps, degrees = self._steps(grams, free, held)[0][:, :count], max(len(grams) - 1, 1)
+            spread = steps - steps.mean(axis=0)
+            covariances.append(
+                (spread.T @ spread * degrees / len(steps), float(special.stdtrit(degrees, 0.5 + LEVEL / 2)))
+            )
+        return Solution(step[:count], covariances)
+
+    @functools.cached_property
+    def _all_flights(self) -> list[Floats]:
+        return self._jackknife(None)
+
+
+def fit(point: Point, stretches: Sequence[Stretch], free: Sequence[str], most_steps: int = 12) -> Point:
+    """Varies the `free` unknowns and the winds until the steps are well within their errors."""
+    scales = np.array([UNKNOWNS[name].scale for name in free])
+    share, last = 1.0, np.zeros(len(free))
+    for _ in range(most_steps):
+        step, errors, gusts = NormalEquations(point, stretches, free).advance(free)
+        tolerance = np.maximum(0.5 * errors, 5e-4 * scales)
+        share = 0.5 * share if (step / tolerance) @ last < 0.0 else min(1.0, 1.5 * share)  # it may overshoot a kink
+        last, size = step / tolerance, min(share, 0.5 / (np.abs(step) / scales).max(initial=1e-9))
+        values = {name: float(point.model.values[name] + size * it) for name, it in zip(free, step, strict=True)}
+        point = evaluate(point.model.with_values(values), stretches, point.winds + size * gusts)
+        if share * np.abs(last).max() < 1.0:
+            break
+    return point

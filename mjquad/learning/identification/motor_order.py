@@ -1,0 +1,127 @@
+"""Which hub each column of commands drives, which way it spins, and which axes the flights excite.
+
+Each axis is regressed on every motor's lagged command. A motor's roll and pitch coefficients point at its hub, and
+the sign of its yaw coefficient gives its spin. This uses the vehicle's geometry and none of its other constants.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from mjquad.compiled.records import Floats
+from mjquad.learning.identification.least_squares import Weight, noise_models
+from mjquad.learning.identification.noise_model import NoiseModel
+from mjquad.learning.identification.prediction import Wiring, rotor_speeds
+from mjquad.learning.identification.stretches import AXES, Stretch
+from mjquad.model.vehicle import Vehicle
+
+_LAGS, _DELAYS = (0.02, 0.06, 0.15), (0.0, 0.03, 0.07, 0.12)
+_CLEAR = 8.0  # standard errors, at which a response counts as seen
+_FIRST_GUESS = NoiseModel(np.array([1.0]), 0.9, 1.0)
+
+
+class Survey(NamedTuple):
+    order: list[int]  # the vehicle's rotor that each column drives
+    spins: list[int]  # of each column
+    excited: dict[str, bool]  # for each of AXES
+    lag: float  # s; this and the delay are coarse
+    delay: float
+
+
+class _Regression:
+    """Of one axis on features (count, n) of each stretch, by generalised least squares."""
+
+    def __init__(self, stretches: Sequence[Stretch], features: Sequence[Floats], axis: int, passes: int) -> None:
+        tables = [np.vstack([own, each.motion[axis]]) for own, each in zip(features, stretches, strict=True)]
+        tables = [table - table.mean(axis=1, keepdims=True) for table in tables]
+        models: list[Weight | None] = [_FIRST_GUESS if np.isfinite(table[-1, 0]) else None for table in tables]
+        for remaining in reversed(range(passes)):
+            self.gram = np.zeros((len(tables[0]),) * 2)
+            for table, model, stretch in zip(tables, models, stretches, strict=True):
+                if model and stretch.fitted.any():
+                    white = model.whiten(table)[:, stretch.fitted]
+                    white -= white.mean(axis=1, keepdims=True)
+                    self.gram += white @ white.T
+            inputs = self.gram[:-1, :-1]
+            # A mixer moves the motors in four ways only. The ridge gives the rest, and any that is idle, no weight.
+            ridge = np.diag(2e-3 * inputs.diagonal() + 1e-12)
+            self.coefficients = np.linalg.solve(inputs + ridge, self.gram[:-1, -1])
+            if remaining:
+                models = noise_models(stretches, [it[-1] - self.coefficients @ it[:-1] for it in tables], axis)
+
+    @property
+    def explained(self) -> float:
+        """The share of the variance."""
+        return float(self.coefficients @ self.gram[:-1, -1] / (self.gram[-1, -1] + 1e-12))
+
+    def response(self, pattern: Floats) -> float:
+        """Along one mix of the features, in standard errors."""
+        return float(pattern @ self.gram[:-1, -1] / np.sqrt(pattern @ self.gram[:-1, :-1] @ pattern + 1e-12))
+
+
+def _lagged(vehicle: Vehicle, stretches: Sequence[Stretch], lag: float, delay: float) -> list[Floats]:
+    """The lagged commands over their rates of change, (2 rotors, n). None is taken to act before its row."""
+    fields = {"rotors.time_constant": lag, "rotors.delay": delay, "rotors.idle_speed": 0.0, "battery": None}
+    probe = vehicle.with_values(fields | {"rotors.max_speed": 1.0})
+    return [np.vstack(rotor_speeds(probe, Wiring("speed", command_rows=1.0), each)[1:]) for each in stretches]
+
+
+def survey(vehicle: Vehicle, stretches: Sequence[Stretch]) -> Survey:
+    """Where the flights cannot tell, columns keep the vehicle's own order, and hubs their spins."""
+    count = vehicle.rotors.count
+
+    def explained(timing: tuple[float, float]) -> float:
+        features = [each[:count] for each in _lagged(vehicle, stretches, *timing)]
+        return sum(_Regression(stretches, features, AXES[axis], 1).explained for axis in ("thrust", "roll", "pitch"))
+
+    lag, delay = max(itertools.product(_LAGS, _DELAYS), key=explained)
+    features = _lagged(vehicle, stretches, lag, delay)
+    fits = {
+        name: _Regression(stretches, features if name == "yaw" else [each[:count] for each in features], axis, 3)
+        for name, axis in AXES.items()
+    }
+    levers = dict(zip(AXES, vehicle.allocation, strict=True))
+    order = _order(fits, levers, ["roll", "pitch"])
+    tilting = [name for name in ("roll", "pitch") if fits[name].response(levers[name][order]) > _CLEAR]
+    order = _order(fits, levers, tilting)
+    excited = {name: fits[name].response(levers[name][order]) > _CLEAR for name in ("thrust", "roll", "pitch")}
+    spins, turns = _spins(vehicle, order, fits["yaw"], len(tilting) == 2)
+    return Survey(order.tolist(), spins, excited | {"yaw": turns}, lag, delay)
+
+
+def _order(fits: dict[str, _Regression], levers: dict[str, Floats], axes: Sequence[str]) -> np.ndarray:
+    match = 1e-3 * np.eye(len(levers["roll"]))
+    for name in axes:
+        found, lever = fits[name].coefficients, levers[name]
+        match += np.outer(found / (np.linalg.norm(found) + 1e-300), lever / np.linalg.norm(lever))
+    return optimize.linear_sum_assignment(match, maximize=True)[1]
+
+
+def _spins(vehicle: Vehicle, order: np.ndarray, yaw: _Regression, placed: bool) -> tuple[list[int], bool]:
+    """The spins that explain yaw best, and whether they explain it clearly."""
+    count, given = len(order), np.array(vehicle.rotors.spins)[order]
+
+    def response(spins: np.ndarray) -> float:
+        """By the rotors' drag, or by their acceleration, whichever is clearer."""
+        lever = vehicle.with_values({"rotors.spins": tuple(spins[np.argsort(order)])}).allocation[3, order]
+        return max(yaw.response(np.r_[lever, np.zeros(count)]), yaw.response(np.r_[np.zeros(count), -spins]), key=abs)
+
+    best = max(given, -given, key=response)
+    for coefficients in yaw.coefficients.reshape(2, count) if placed else ():
+        own = np.where(coefficients > coefficients.mean(), -1, 1)
+        if abs(own.sum()) <= 1 and response(own) > 1.2 * response(best):
+            best = own
+    return (best if response(best) > _CLEAR else given).tolist(), response(best) > _CLEAR
+
+
+def reordered(vehicle: Vehicle, order: Sequence[int], spins: Sequence[int] | None = None) -> Vehicle:
+    """The vehicle with its rotors in the log's order, and with other spins if they are given."""
+    rotors = vehicle.rotors
+    lists: dict[str, Any] = {"positions": tuple(map(tuple, rotors.hubs.tolist()))}
+    lists |= {"axes": rotors.axes, "spins": rotors.spins, "trim": rotors.trim}
+    lists = {name: each and tuple(each[index] for index in order) for name, each in lists.items()}
+    changes = lists | {"arm": None, "layout": "x"} | ({"spins": tuple(spins)} if spins else {})
+    return vehicle.with_values({f"rotors.{name}": value for name, value in changes.items()})

@@ -1,0 +1,108 @@
+"""What a vehicle's accelerometer and gyroscope would read under logged commands, rates and velocities.
+
+These are the plant's force laws over arrays of time. Nothing is integrated but the rotors' speed, so an error cannot
+grow, and a fit gains nothing by ignoring the motors.
+"""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import signal
+
+from mjquad.compiled.records import Floats
+from mjquad.learning.identification.clocks import shifted
+from mjquad.learning.identification.stretches import Stretch
+from mjquad.model.curves import value_at
+from mjquad.model.vehicle import AIR_DENSITY, Vehicle
+
+
+@dataclasses.dataclass(frozen=True)
+class Wiring:
+    """What a log's commands mean. It belongs to the flight controller and its logger, and not to the vehicle."""
+
+    linear_in: Literal["thrust", "speed"] = "thrust"
+    by_voltage: bool = False  # whether the speed also goes with the logged voltage
+    # By how many of the log's rows a command acts later than over the period that leads to its row. A run's is 0, a
+    # sample from a faster loop has ½, and a command that is held until the next row has 1.
+    command_rows: float = 0.0
+    command_skew: float = 0.0  # s, further to that
+    accelerometer_delay: float = 0.0  # s by which the accelerometer trails the gyroscope
+
+    @property
+    def description(self) -> str:
+        return f"linear in {self.linear_in}" + ", with speed in proportion to the voltage" * self.by_voltage
+
+
+class Speeds(NamedTuple):
+    """Each is (rotors, n)."""
+
+    final: Floats  # rad/s, at each row
+    mean: Floats  # over the period that leads to it
+    change: Floats  # rad/s², likewise
+
+
+def rotor_speeds(vehicle: Vehicle, wiring: Wiring, stretch: Stretch) -> Speeds:
+    """Passes the commands through the command's map, the delay, the battery and the lag."""
+    rotors, stride, commands = vehicle.rotors, stretch.stride, stretch.commands
+    asked = rotors.speed(commands * rotors.max_thrust) if wiring.linear_in == "thrust" else commands * rotors.max_speed
+    total = np.cumsum(np.maximum(asked, rotors.idle_speed * (commands > 0.0)), axis=1)
+    ends = np.arange(-1, total.shape[1] - stretch.run_up * stride, stride)
+    whole, part = divmod((rotors.delay + wiring.command_skew) * stride / stretch.period + wiring.command_rows, 1.0)
+    later, earlier = (total.take(ends - int(whole) - step, axis=1, mode="clip") for step in (0, 1))
+    target = np.diff(later + part * (earlier - later), axis=1) / stride
+    lacking = max(int(whole) // stride + 2, 0)  # periods whose commands came before the run-up
+    target[:, :lacking] = target[:, lacking, np.newaxis]
+    if vehicle.battery and stretch.voltage is not None:
+        share = stretch.voltage / (vehicle.battery.full - vehicle.battery.sag)
+        if wiring.by_voltage:
+            target *= share
+        elif wiring.linear_in == "thrust" and vehicle.battery.compensated:
+            target = np.minimum(target, rotors.max_speed * share)
+    decay = np.exp(-stretch.period / rotors.time_constant)
+    speed = signal.lfilter([1.0 - decay], [1.0, -decay], target, zi=decay * target[:, :1])[0]
+    change = np.diff(speed[:, stretch.run_up - 1 :], axis=1) / stretch.period
+    return Speeds(speed[:, stretch.run_up :], target[:, stretch.run_up :] - rotors.time_constant * change, change)
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
+
+
+class Predictor:
+    """A vehicle's constants, as arrays."""
+
+    def __init__(self, vehicle: Vehicle, wiring: Wiring) -> None:
+        rotors = vehicle.rotors
+        self.vehicle, self.wiring, self.axes = vehicle, wiring, rotors.directions.T
+        self.levers, self.spins = _cross(vehicle.hubs.T, self.axes), self.axes * rotors.spins
+        self.strength = 1.0 + np.array(rotors.trim or np.zeros(rotors.count))[:, np.newaxis]
+        self.inertia, hover = vehicle.inertia_matrix, vehicle.hover_speed
+        self.inverse_inertia = np.linalg.inv(self.inertia)
+        self.inflow = rotors.inflow * rotors.thrust(hover) / hover
+        self.thrust, self.torque = rotors.thrust_curve, rotors.torque_curve
+        area, rotor, self.angular_drag = (
+            np.c_[[*vehicle.drag.along_axes(name)]] for name in ("area", "rotor", "angular")
+        )
+        self.body_drag, self.rotor_drag = 0.5 * AIR_DENSITY * area / vehicle.mass, rotor / (rotors.count * hover)
+
+    def motion(self, stretch: Stretch, speeds: Speeds, wind: Floats | None = None) -> Floats:
+        """(6, n), to compare with `stretch.motion`. `wind` is (2,) m/s along world x and y."""
+        rotors, rates = self.vehicle.rotors, stretch.rates
+        air = np.zeros_like(rates) if stretch.velocity is None else stretch.velocity
+        if wind is not None and stretch.heading is not None:
+            air = air - wind[0] * stretch.heading[0] - wind[1] * stretch.heading[1]
+        inflow = self.inflow * (self.axes.T @ air + self.levers.T @ rates)
+        final, mean = (self.strength * (value_at(self.thrust, speed) - inflow * speed) for speed in speeds[:2])
+        force = self.axes @ final / self.vehicle.mass
+        force[2] = shifted(force[2], -self.wiring.accelerometer_delay / stretch.period)
+        force -= (self.body_drag * np.sqrt((air * air).sum(axis=0)) + self.rotor_drag * speeds.final.sum(axis=0)) * air
+
+        twist = self.strength * value_at(self.torque, speeds.mean)
+        if rotors.acceleration_torque:
+            twist += rotors.inertia * speeds.change
+        torque = self.levers @ mean - self.spins @ twist
+        # The rates in mid-period are extrapolated: a measured one would hold the very noise that is being predicted.
+        rates = rates + 0.5 * stretch.period * self.inverse_inertia @ torque
+        momentum = self.inertia @ rates + rotors.inertia * self.spins @ speeds.mean
+        return np.vstack([force, self.inverse_inertia @ (torque + _cross(momentum, rates) - self.angular_drag * rates)])

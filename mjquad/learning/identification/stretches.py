@@ -1,0 +1,227 @@
+"""Cuts logs into stretches of free flight, at about 100 Hz and on the IMU's clock."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from mjquad.compiled.records import Floats
+from mjquad.errors import InputError
+from mjquad.learning.identification.clocks import body_rates, clock_offset, shifted
+from mjquad.logs.flight_logs import Log, Mask
+from mjquad.model.vehicle import GRAVITY, Vehicle
+
+ADVICE = (
+    "Log the motor commands, the accelerometer and the gyroscope at 100 Hz or more, and for drag the velocity and the"
+    " orientation. Fly for a minute clear of the ground, with sharp climbs, rolls, pitches and turns in yaw"
+)
+AXES = {"thrust": 2, "roll": 3, "pitch": 4, "yaw": 5}  # columns of `Stretch.motion`
+BLOCK = 1.0  # s. Data is held out, and resampled, in whole blocks
+RUN_UP = 0.8  # s of commands before a stretch, for the motors' lag and delay
+_SHORTEST, _LONGEST, _LEAST_TOTAL = 2.0, 60.0, 5.0  # s
+_PERIOD, _SLOWEST_COMMANDS = 0.008, 19.0  # s and Hz
+_SETTLING, _SHORT_GAP = 5, 0.15  # rows, and s
+_COASTING = 0.2  # s after all motors are cut, in which they coast and do not follow a lag
+_GROUND_EFFECT = 5.0  # rotor radii above the floor, within which rows are left out
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Stretch:
+    """Unbroken free flight. Row k of `motion` is at its time; an angular acceleration is the mean since row k − 1."""
+
+    path: Path
+    start: float  # s into the log
+    period: float
+    stride: int  # rows of the log in one period
+    commands: Floats  # (rotors, rows of the log), 0 to 1, from `run_up` periods before the first row to as many after
+    run_up: int
+    voltage: Floats | None  # (run_up + n,), V, over the period that leads to each row
+    motion: Floats  # (6, n): specific force in m/s², then angular acceleration in rad/s²; NaN if not measured
+    rates: Floats  # (3, n) rad/s, one period before each row
+    velocity: Floats | None  # (3, n) m/s, in the body frame
+    heading: Floats | None  # (2, 3, n): world x and y in the body frame
+    trusted: Mask  # false in and just after short gaps in the log, and cuts of the throttle
+    first_block: int  # among all stretches
+
+    @functools.cached_property
+    def blocks(self) -> np.ndarray:
+        """The number of each row's block."""
+        return self.first_block + np.arange(self.motion.shape[1]) // round(BLOCK / self.period)
+
+    @property
+    def held_out(self) -> Mask:
+        """Every fourth block, which no fit sees."""
+        return self.blocks % 4 == 2
+
+    @functools.cached_property
+    def fitted(self) -> Mask:
+        """The rows that a fit counts. A filter needs the first few to settle."""
+        return self.trusted & ~self.held_out & (np.arange(len(self.trusted)) >= _SETTLING)
+
+    def bridged(self, values: Floats) -> Floats:
+        """(..., n) with straight lines across the rows that are not trusted, so that no filter spreads them."""
+        if self.trusted.all() or not self.trusted.any():
+            return values
+        rows, gaps, values = np.flatnonzero(self.trusted), np.flatnonzero(~self.trusted), values.copy()
+        place = np.interp(gaps, rows, np.arange(len(rows)))
+        before, after = values[..., rows[np.floor(place).astype(int)]], values[..., rows[np.ceil(place).astype(int)]]
+        values[..., gaps] = before + place % 1.0 * (after - before)
+        return values
+
+
+@dataclasses.dataclass(frozen=True)
+class Flights:
+    """The usable part of some logs."""
+
+    stretches: list[Stretch]
+    logs: list[Log]
+    wholes: list[Stretch]  # each log that has a voltage, from end to end
+    offsets: dict[Path, float]  # by which motion capture trails the IMU, s, where it could be found
+    set_aside: dict[Path, str]
+
+    @property
+    def duration(self) -> float:
+        return sum(each.period * each.motion.shape[1] for each in self.stretches)
+
+
+def usable_flights(logs: Sequence[Log], vehicle: Vehicle, set_aside: dict[Path, str] | None = None) -> Flights:
+    """Raises InputError, with each log's cause and how to do better, if too little is usable."""
+    flights = Flights([], [], [], {}, dict(set_aside or {}))
+    for log in logs:
+        try:
+            _add(flights, log, vehicle)
+        except InputError as error:
+            flights.set_aside[log.path] = str(error)
+    if flights.duration < _LEAST_TOTAL:
+        causes = [f"{path.name}: {cause}" for path, cause in flights.set_aside.items()]
+        causes[3:] = [f"and {len(causes) - 3} more"] * (len(causes) > 3)
+        found = f"the logs hold {flights.duration:.1f} s of usable flight, and {_LEAST_TOTAL:g} s is the least"
+        raise InputError(f"{found}{' (' + '; '.join(causes) + ')' if causes else ''}. {ADVICE}.")
+    return flights
+
+
+def _add(flights: Flights, log: Log, vehicle: Vehicle) -> None:
+    if (count := log.commands.shape[1]) != vehicle.rotors.count:
+        raise InputError(f"it has {count} motors, and {vehicle.name} has {vehicle.rotors.count} (rotors.count)")
+    log = _bridged(log)
+    flying, stride = in_free_flight(log, vehicle.rotors.radius), max(1, round(_PERIOD / log.period))
+    if (rate := _command_rate(log, flying)) < _SLOWEST_COMMANDS:
+        raise InputError(f"its commands are logged at {rate:.2g} Hz or less, which is too slow to show the motors' lag")
+    edges = np.flatnonzero(np.diff(flying, prepend=False, append=False)).reshape(-1, 2)
+    spans = [(first, last) for first, last in edges if (last - first) * log.period >= _SHORTEST]
+    if not spans:
+        raise InputError(f"it never flies for {_SHORTEST:g} s on end, clear of the ground and with no gap in the log")
+    if (offset := clock_offset(log, flying, stride)) is not None:
+        flights.offsets[log.path] = offset
+    coarse = _coarse(log, stride, offset or 0.0)
+    for first, last in spans:
+        rows = np.arange(first // stride + 1, last // stride)
+        for part in np.array_split(rows, np.ceil(len(rows) * stride * log.period / _LONGEST)):
+            block = flights.stretches[-1].blocks[-1] + 1 if flights.stretches else 0
+            flights.stretches.append(_stretch(log, stride, coarse, part, block))
+    flights.logs.append(log)
+    if log.voltage is not None:
+        flights.wholes.append(_stretch(log, stride, coarse, np.arange(len(log.time) // stride), 0))
+
+
+def _bridged(log: Log) -> Log:
+    """With the IMU's readings interpolated across the rows that are not trusted."""
+    if log.trusted.all() or not log.trusted.any():
+        return log
+
+    def across(values: Floats) -> Floats:
+        return np.column_stack([np.interp(log.time, log.time[log.trusted], axis[log.trusted]) for axis in values.T])
+
+    return dataclasses.replace(
+        log, accelerometer=across(log.accelerometer), gyro=None if log.gyro is None else across(log.gyro)
+    )
+
+
+def _command_rate(log: Log, flying: Mask) -> float:
+    """How often the commands were logged, Hz. They run straight between samples, and bend in two rows at each."""
+    bends = np.abs(np.diff(log.commands, 2, axis=0, prepend=0.0, append=0.0)).max(axis=1) > 1e-12
+    moving = flying & (np.abs(log.commands - shifted(log.commands, -0.25 / log.period)).max(axis=1) > 0.005)
+    share = bends[moving].mean() if moving.sum() * log.period > 1.0 else 1.0
+    return float((share if share > 0.9 else 0.5 * share) / log.period)
+
+
+def in_free_flight(log: Log, radius: float) -> Mask:
+    """The rows outside long gaps at which neither the ground, its effect on rotors of this radius, nor a blow acts."""
+
+    def rows(seconds: float) -> int:
+        return 2 * round(0.5 * seconds / log.period) + 1
+
+    def near(mask: Mask, seconds: float) -> Mask:
+        return ndimage.maximum_filter1d(mask, rows(2.0 * seconds))
+
+    command = log.commands.mean(axis=1)
+    hover = np.median(command[command >= 0.5 * np.percentile(command, 98)])
+    if hover < 0.08:
+        raise InputError("it never flies: the motors are off or idle (or command_range is too wide)")
+    drive = ndimage.maximum_filter1d(command, rows(0.3), origin=rows(0.3) // 2) / hover  # the most of late
+    force = ndimage.uniform_filter1d(np.nan_to_num(log.accelerometer), rows(0.02), axis=0) / GRAVITY
+    steady = ndimage.uniform_filter1d(force[:, 2], rows(0.2))
+    resting = (drive < 0.05) | ((np.abs(steady - 1.0) < 0.1) & (drive < 0.7))
+    struck = (np.hypot(force[:, 0], force[:, 1]) > 3.0) | (force[:, 2] > 1.0 + 1.5 * drive**2) | (force[:, 2] < -1.0)
+    flying = near(log.trusted, 0.5 * _SHORT_GAP)
+    flying = ~near(~flying, 0.5 * _SHORT_GAP) & ~near(resting | struck, 0.6)
+    if log.position is not None and resting.any():
+        height = log.position[:, 2]
+        flying &= np.abs(height - np.median(height[resting])) > _GROUND_EFFECT * radius
+    flying[: rows(0.2)] = False  # the rotors' speed at the start is not known
+    return flying
+
+
+def _coarse(log: Log, stride: int, offset: float) -> dict[str, Floats]:
+    """Every `stride`-th row of the measurements, with time along the last axis.
+
+    The gyroscope is not smoothed, so that a row's noise stays independent of all earlier commands.
+    """
+    period = stride * log.period
+    force = np.column_stack([ndimage.uniform_filter1d(axis, stride | 1)[::stride] for axis in log.accelerometer.T])
+    rates = np.full_like(force, np.nan) if log.gyro is None else log.gyro[::stride]
+    coarse, velocity = {}, log.velocity
+    if velocity is None and log.position is not None:
+        velocity = np.gradient(log.position, log.period, axis=0)
+    if log.gyro is None and log.orientation is not None:
+        rates = body_rates(log.orientation[::stride], period)
+    if log.orientation is not None and velocity is not None and np.isfinite(velocity).all():
+        turn = Rotation.from_quat(log.orientation[::stride], scalar_first=True).as_matrix()
+        velocity = ndimage.gaussian_filter1d(velocity, 0.015 / log.period, axis=0, mode="nearest")[::stride]
+        coarse["velocity"] = shifted(np.einsum("nij,ni->nj", turn, velocity), offset / period).T
+        coarse["heading"] = shifted(turn[:, :2], offset / period).transpose(1, 2, 0)
+    else:
+        force[:, :2] = np.nan  # nothing could explain them
+    earlier = shifted(rates, -1)
+    coasting = round(_COASTING / log.period) | 1
+    driven = ndimage.minimum_filter1d(log.commands.any(axis=1), coasting, origin=coasting // 2)
+    coarse["trusted"] = ndimage.minimum_filter1d(log.trusted & driven, (2 * _SETTLING + 1) * stride, origin=2 * stride)[
+        ::stride
+    ]
+    return coarse | {"motion": np.hstack([force, (rates - earlier) / period]).T, "rates": np.nan_to_num(earlier).T}
+
+
+def _stretch(log: Log, stride: int, coarse: dict[str, Floats], rows: np.ndarray, first_block: int) -> Stretch:
+    period = stride * log.period
+    run_up, own = round(RUN_UP / period), {name: values[..., rows].copy() for name, values in coarse.items()}
+    fine = np.arange((rows[0] - run_up - 1) * stride + 1, (rows[-1] + run_up) * stride + 1)
+    voltage = None if log.voltage is None else log.voltage.take(fine - 1, mode="clip")
+    return Stretch(
+        path=log.path,
+        start=float(log.time[rows[0] * stride]),
+        period=period,
+        stride=stride,
+        commands=log.commands.take(fine, axis=0, mode="clip").T.copy(),
+        run_up=run_up,
+        voltage=None if voltage is None else voltage.reshape(-1, stride).mean(axis=1)[:-run_up],
+        motion=own["motion"],
+        rates=own["rates"],
+        velocity=own.get("velocity"),
+        heading=own.get("heading"),
+        trusted=own["trusted"].astype(bool),
+        first_block=first_block,
+    )
