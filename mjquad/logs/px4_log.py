@@ -71,6 +71,8 @@ def _parse(path: Path) -> tuple[dict[str, Fields], dict[str, Any]]:
     content = files.read_bytes(path, MAX_BYTES)
     if not content.startswith(MAGIC):
         raise InputError(f"{path}: it does not begin as a ULog file does")
+    if not _has_whole_definitions(content):
+        raise InputError(f"{path}: it is truncated or corrupt before its first sample")
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # it prints its warnings
             log = pyulog.ULog(io.BytesIO(content), _TOPICS)
@@ -81,14 +83,27 @@ def _parse(path: Path) -> tuple[dict[str, Fields], dict[str, Any]]:
     if not log.data_list:
         raise InputError(f"{path}: it is truncated, or has no samples of the motors or the IMU. {_CURE}")
     first = sorted(log.data_list, key=lambda topic: -topic.multi_id)
-    return {topic.name: topic.data for topic in first}, log.initial_parameters
+    parameters = {name: value for name, value in log.initial_parameters.items() if isinstance(value, int | float)}
+    return {topic.name: topic.data for topic in first}, parameters
+
+
+def _has_whole_definitions(content: bytes) -> bool:
+    """Whether sound messages lead from the header to the data. On others there, pyulog can loop for ever."""
+    at = 16  # after the header, each message has a u16 size and a letter for its type
+    while (kind := content[at + 2 : at + 3]).isupper():
+        size = int.from_bytes(content[at : at + 2], "little")
+        if (at := at + 3 + size) > len(content) or (kind not in b"FIM" and not 0 < size <= 10_000):
+            return False
+        if kind in b"ALC":
+            return True
+    return False
 
 
 def _channel(name: str, stamps: np.ndarray, values: Floats) -> Channel | None:
     """The finite samples whose stamps, in µs, rise; None if there are under two."""
     time = stamps.astype(float) * 1e-6
-    finite = np.isfinite(values).all(axis=1)
-    time, values = time[finite], values[finite]
+    sound = np.isfinite(values).all(axis=1) & (np.diff(time, append=np.inf) >= 0.0)  # one wild stamp costs one sample
+    time, values = time[sound], values[sound]
     rising = np.diff(np.maximum.accumulate(time), prepend=-np.inf) > 0.0
     return Channel(time[rising], values[rising], name) if rising.sum() > 1 else None
 

@@ -148,6 +148,13 @@ def test_a_ulog_without_a_horizontal_fix_has_only_heights(tmp_path):
     np.testing.assert_allclose(log.position[::5], flight()["position"][::5] * [np.nan, np.nan, 1], atol=1e-5)
 
 
+def test_one_wild_stamp_does_not_end_a_ulog(tmp_path):
+    stamp = (22_000_000).to_bytes(8, "little")
+    content = ulog_bytes(px4_topics())
+    assert stamp in content
+    assert read(tmp_path, "flight.ulg", content.replace(stamp, b"\x7f" * 8)).time[-1] == pytest.approx(6.0)
+
+
 def test_a_ulog_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
     content = ulog_bytes(px4_topics())
     log = read(tmp_path, "flight.ulg", content[: 2 * len(content) // 3])
@@ -164,6 +171,7 @@ def test_a_ulog_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
         (lambda: ulog_bytes(px4_topics())[:10], "truncated"),
         (lambda: ulog_bytes(px4_topics())[:200], "truncated"),
         (lambda: (it := ulog_bytes(px4_topics()))[:9000] + bytes(500) + it[9500:], "corrupt"),
+        (lambda: ulog_bytes({}) + b"\xff\x27\0" * 9000, "corrupt before its first sample"),
         (lambda: b"t,x\n0,1\n", "does not begin as a ULog"),
     ],
 )
