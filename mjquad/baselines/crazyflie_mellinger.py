@@ -55,7 +55,9 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     acceleration = filter_gyro(memory, nominal, observation)
     torque = gains.attitude_kp * error + gains.attitude_ki * memory.attitude_integral
     torque += gains.rate_kp * memory.gyro + gains.rate_kd * acceleration
-    return distribute(nominal, thrust, where(thrust > 0.0, clip(-torque, -_MOST_TORQUE, _MOST_TORQUE), ZERO))
+    return distribute(
+        nominal, observation, thrust, where(thrust > 0.0, clip(-torque, -_MOST_TORQUE, _MOST_TORQUE), ZERO)
+    )
 
 
 CRAZYFLIE_MELLINGER = Baseline(

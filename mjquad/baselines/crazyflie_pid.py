@@ -7,7 +7,7 @@ the inner two at the control rate, which is 500 Hz on the vehicle. Only the targ
 import math
 from typing import Annotated
 
-from mjquad.baselines.crazyflie_motors import GyroMemory, distribute, filter_gyro, needs_crazyflie
+from mjquad.baselines.crazyflie_motors import FULL_COUNTS, GyroMemory, distribute, filter_gyro, needs_crazyflie
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip, cos, maximum, sin, where
 from mjquad.compiled.records import Record
@@ -83,8 +83,8 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     error = rate - _DEGREES * memory.gyro
     memory.rate_integral = clip(memory.rate_integral + dt * error, -_MOST_RATE_INTEGRAL, _MOST_RATE_INTEGRAL)
     torque = gains.rate_kp * error + gains.rate_ki * memory.rate_integral - gains.rate_kd * acceleration
-    thrust = maximum(gains.thrust_base + 1000.0 * lift, _LEAST_THRUST)
-    return distribute(nominal, thrust, clip(torque, -_MOST_TORQUE, _MOST_TORQUE))
+    thrust = clip(gains.thrust_base + 1000.0 * lift, _LEAST_THRUST, FULL_COUNTS)
+    return distribute(nominal, observation, thrust, clip(torque, -_MOST_TORQUE, _MOST_TORQUE))
 
 
 CRAZYFLIE_PID = Baseline(

@@ -18,7 +18,7 @@ COMMANDS = {
     "train": "Train a learned baseline with DDPG or PPO",
     "identify": "Find a vehicle's constants from its flight logs",
     "fit": "Learn ground effect from flight logs",
-    "validate": "Check MuJoCo against Kane's equations, or against a measured flight",
+    "validate": "Check MuJoCo against Kane's equations, or against measured flights",
     "reproduce": "Fly the four papers' experiments, and judge their numbers and claims",
     "leaderboard": "Rank controllers on the benchmark, yours among the baselines",
     "sweep": "Score controllers against one field of a task, and find where each fails",

@@ -3,7 +3,7 @@
 import collections
 import itertools
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 from rich.table import Table
@@ -13,9 +13,11 @@ from mjquad.benchmark.validation.check import Check
 from mjquad.benchmark.validation.replay import COLUMNS, TAUT, WINDOW, replay
 from mjquad.benchmark.validation.suite import default_task, validate
 from mjquad.cli.fixed_task import fixed
-from mjquad.cli.options import Location, Overwrite, Seed, WithOverrides
+from mjquad.cli.options import GainsName, Location, Overwrite, Seed, WithOverrides
 from mjquad.cli.output import Outcome, table
 from mjquad.errors import InputError
+from mjquad.logs.log_format import LogFormat
+from mjquad.model.spec import LISTED
 from mjquad.tasks.catalogue import load_task
 from mjquad.tasks.spec import Task
 
@@ -29,15 +31,17 @@ _VERDICTS = {
 }
 
 
-class Options(WithOverrides):
-    """The keys of `mjquad validate`."""
-
+class _Job(WithOverrides):
     task: str | None = Field(
         None,
         description="whose vehicle, payload and step to check (default: slung_load, its load sized to the vehicle)",
     )
     controller: str | None = Field(
-        None, description="flown on both engines (default: swing_pid, or pid with no payload)"
+        None, description="flown on both engines (default: swing_pid, or pid with no payload); or what flew the logs"
+    )
+    gains: GainsName = None
+    logs: Annotated[tuple[Location, ...], LISTED] = Field(
+        (), description="check vehicle= against these flight logs instead: files, or folders of them"
     )
     seed: Seed = 0
     flight: Location | None = Field(
@@ -47,8 +51,12 @@ class Options(WithOverrides):
     overwrite: Overwrite = False
 
 
+class Options(LogFormat, _Job):
+    """The keys of `mjquad validate`. The order of the bases puts the job's keys first in the help."""
+
+
 def main(options: Options) -> Outcome:
-    """Runs the checks, or replays a measured flight. It fails unless every check passes."""
+    """Runs the checks, or compares the simulator with measured flights. It fails unless every check passes."""
     path = options.out
     if path and path.suffix.lower() not in _FORMATS:
         if path.suffix[1:].isalpha() and not path.is_dir():
@@ -56,13 +64,23 @@ def main(options: Options) -> Outcome:
         path = path / "validation.png"
     if path:
         files.check_free(path, overwrite=options.overwrite)
-    given = load_task(options.task, options.overrides) if options.task else default_task(options.overrides)
-    task, changes, remarks = fixed(given)
-    document, checks, shown = _replay(options, task, path) if options.flight else _compare(options, task, path)
+    if options.logs and options.flight:
+        raise InputError("give logs= or flight=, not both")
+    for key in sorted(() if options.logs else options.model_fields_set & {"gains", *LogFormat.model_fields})[:1]:
+        raise InputError(f"{key}= needs logs=")
+    if options.logs:
+        from mjquad.cli.validate_logs import against_logs
+
+        document, checks, shown = against_logs(options, path)
+        shown.append(_table(checks))
+    else:
+        given = load_task(options.task, options.overrides) if options.task else default_task(options.overrides)
+        task, changes, remarks = fixed(given)
+        document, checks, shown = _replay(options, task, path) if options.flight else _compare(options, task, path)
+        shown[1:1] = [*remarks, _table(checks)]
+        document |= changes
     counts = collections.Counter(check.result for check in checks)
     result = next(name for name in ("failed", "inconclusive", "passed") if counts[name])
-    shown[1:1] = [*remarks, _table(checks)]
-    document |= changes
     shown.append(_VERDICTS[result].format(count=counts[result], total=len(checks)))
     if path:
         shown.append(f"Wrote {path}")

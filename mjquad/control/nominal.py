@@ -43,6 +43,7 @@ class Nominal(Record):
     present: PerRotor  # 1 for each rotor
     max_speed: float
     idle_speed: float
+    rated_voltage: float  # at which `max_speed` holds; zero without a battery
     curved: int  # whether thrust follows `thrust_curve`, and not the square of the speed
     thrust_curve: Curve  # as a share of full thrust
     wrench_centre: Wrench  # the wrench's limits are centre ± span
@@ -104,6 +105,7 @@ def nominal_of(task: Task) -> Nominal:
         present=np.ones(rotors.count),
         max_speed=rotors.max_speed,
         idle_speed=rotors.idle_speed,
+        rated_voltage=task.battery.full - task.battery.sag if task.battery else 0.0,
         curved=rotors.curved,
         thrust_curve=curve_of(rotors.thrust_coefficient, rotors.max_speed, rotors.max_thrust)
         if rotors.curved

@@ -179,7 +179,7 @@ class JaxEnv:
         counters = (key.high, key.low), unboxed(episode.step), unboxed(job)
         sensed = sense(self.compiled, state.sensed, stacked(flight.buffer[TRUTH]), *counters, state.constants)
         flight.state = state._replace(sensed=sensed)
-        if self.task.estimator == "ekf":
+        if self.task.filtered:
             truth = jnp.concatenate([stacked(getattr(episode.world.state, name)) for name in Estimate.fields])
             estimate = sensed.report[: Estimate.size] + (truth - jax.lax.stop_gradient(truth))
             flight.buffer[ESTIMATED] = list(map(box, estimate))

@@ -156,7 +156,7 @@ class CompiledTask:
         self.delay_rows = (
             steps + 1 if steps or self.params.sensor_delay.varies or self.params.command_delay.varies else 0
         )
-        self.has_imperfect_sensors = bool(self.params.sensors.count or longest.sensors.delay or task.estimator == "ekf")
+        self.has_imperfect_sensors = bool(self.params.sensors.count or longest.sensors.delay or task.filtered)
         places = observed_places(task)
         self.spans = {
             name: slice(each.start, each.stop) if Observation.fields[name].shape else (each.start, ...)

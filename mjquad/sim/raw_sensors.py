@@ -64,7 +64,7 @@ def reading_places(task: Task, implied: bool = False) -> dict[str, Any]:
 def report_signals(task: Task, reports: Floats) -> dict[str, Floats]:
     """A run's signals, from a row of `Report` for each step."""
     places = {f"measured.{name}": place for name, place in reading_places(task, True).items()}
-    if task.estimator == "ekf":
+    if task.filtered:
         places |= {f"estimator.{name}_deviation": place_of("deviation", name, kind=Report) for name in _DEVIATIONS}
     return {name: reports[:, place] for name, place in places.items()}
 
@@ -77,7 +77,7 @@ class RawSensors:
             np.zeros((count, Avionics.size)),
             np.zeros((count, history_rows(task), Moment.size)),
         )
-        self.places, self.filters = reading_places(task), task.estimator == "ekf"
+        self.places, self.filters = reading_places(task), task.filtered
 
     @property
     def estimates(self) -> Floats:

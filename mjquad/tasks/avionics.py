@@ -7,7 +7,7 @@ from mjquad.compiled.jit import inline, subroutine
 from mjquad.compiled.records import Floats, Record, assign, elements, local, view
 from mjquad.compiled.rng import fold_in, normal_vec
 from mjquad.compiled.rotations import from_rotation_vector
-from mjquad.compiled.vectors import UP, Quat, Vec, dot
+from mjquad.compiled.vectors import UP, ZERO, Quat, Vec, dot
 from mjquad.physics.state import Measurement
 from mjquad.tasks import aiding, estimator
 from mjquad.tasks.aiding import AidingState, Barometer, Gps, Magnetometer, Mocap, Readings, is_due
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 # What the filter knows before its first samples, as standard deviations: m, m/s and rad.
 _START_POSITION, _START_VELOCITY, _START_ATTITUDE = 10.0, 0.05, 0.02
+# The Crazyflie's filter: the variance that it adds each second, and the deviation that it assumes of a position, m.
+# These are the firmware's, for its step of 1 ms, but for the gyro's 0.1 rad/s: flights show 0.25.
+_STOCK_FORCE, _STOCK_LIFT, _STOCK_GYRO, _STOCK_POSITION = 0.5**2 * 1e-3, 1.0**2 * 1e-3, 0.25**2 * 1e-3, 0.01
 _STREAM = -(2**40)  # of the sensors' key; clear of those of `sensors.noise`
 
 
@@ -26,6 +29,7 @@ class AvionicsParams(Record):
     """A sensor that is absent has a rate of zero."""
 
     filters: int
+    stock: int  # whether the filter is set up as the Crazyflie's
     dt: float
     lead: float  # the simulator's first-order step moves the position with the velocity at its end
     hover_speed: float
@@ -78,7 +82,14 @@ def avionics_params(task: "Task") -> AvionicsParams:
     if not (sensors := task.raw_sensors):
         return AvionicsParams()
     lead, hover_speed = 0.5 * task.timestep * (task.integrator != "rk4"), task.vehicle.hover_speed
-    return AvionicsParams(filters=task.estimator == "ekf", dt=task.dt, lead=lead, hover_speed=hover_speed, **sensors)
+    return AvionicsParams(
+        filters=task.filtered,
+        stock=task.estimator == "crazyflie",
+        dt=task.dt,
+        lead=lead,
+        hover_speed=hover_speed,
+        **sensors,
+    )
 
 
 @inline
@@ -92,20 +103,29 @@ def _slow_errors(params: AvionicsParams, memory: ErrorState, spread: ErrorState)
     spread.gps_drift, spread.barometer_drift, spread.spare = aiding.gps_drift(gps), barometer.drift, 0.0
     spread.position, spread.velocity = _START_POSITION * ones, _START_VELOCITY * ones
     spread.attitude = _START_ATTITUDE * ones
+    if params.stock:
+        spread.accelerometer_bias = spread.gyro_bias = ZERO
 
 
 @inline
 def _propagate(
     params: AvionicsParams, ekf: Filter, reading: ImuReading, truth: Measurement, first: bool, key: int
 ) -> None:
-    """The filter starts as far from the truth as its covariance says."""
+    """The filter starts as far from the truth as its covariance says. The stock one starts on it."""
     memory, spread = local(ErrorState), local(ErrorState)
     _slow_errors(params, memory, spread)
     if not first:
-        return estimator.predict(ekf, reading, params.dt, params.lead, memory, spread)
-    ekf.mean.position = truth.position + _START_POSITION * normal_vec(key, 9)
-    ekf.mean.velocity = truth.velocity + _START_VELOCITY * normal_vec(key, 10)
-    ekf.orientation = from_rotation_vector(_START_ATTITUDE * normal_vec(key, 11)) * truth.orientation
+        used = local(ImuReading)
+        assign(used, reading)
+        if params.stock:  # it reads the thrust alone, and so takes drag for an error of its tilt
+            used.accelerometer, used.gyro_variance = reading.accelerometer.z * UP, _STOCK_GYRO / params.dt
+            used.accelerometer_variance = _STOCK_FORCE / params.dt
+            ekf.covariance[_CLIMB, _CLIMB] += (_STOCK_LIFT - _STOCK_FORCE) * params.dt
+        return estimator.predict(ekf, used, params.dt, params.lead, memory, spread)
+    off = 1.0 - params.stock
+    ekf.mean.position = truth.position + off * _START_POSITION * normal_vec(key, 9)
+    ekf.mean.velocity = truth.velocity + off * _START_VELOCITY * normal_vec(key, 10)
+    ekf.orientation = from_rotation_vector(off * _START_ATTITUDE * normal_vec(key, 11)) * truth.orientation
     for index in range(SIZE):
         ekf.covariance[index, index] = elements(spread, 0, SIZE)[index] ** 2
     return None
@@ -120,9 +140,9 @@ def _arriving(params: AvionicsParams, rate: float, latency: float, elapsed: int)
 
 @subroutine
 def _recall(params: AvionicsParams, ekf: Filter, history: Floats, step: int, lag: int) -> tuple[Past, Past]:
-    """The truth and the estimate `lag` steps ago."""
+    """The truth and the estimate `lag` steps ago. The stock filter takes every sample for a fresh one."""
     past = estimator.present(ekf)
-    for back in range(lag * params.filters):
+    for back in range(lag * (params.filters - params.stock)):
         reading = view(history[(step - back) % len(history)], Moment).reading
         past = estimator.rewind(ekf, past, reading, params.dt, params.lead)
     then = view(history[(step - lag) % len(history)], Moment)
@@ -142,10 +162,12 @@ def _aid(params: AvionicsParams, state: Avionics, history: Floats, step: int, ke
     if lag >= 0 and (not elapsed or aiding.keeps_track(mocap, state.aiding, dt, key)):
         (then, past), out.mocap_age = _recall(params, ekf, history, step, lag), lag * dt
         aiding.read_mocap(mocap, then.position, then.orientation, key, out)
-        if filters:
+        if filters and not params.stock:
             estimator.fuse_orientation(ekf, past, out.mocap_orientation, mocap.orientation_noise)
+        if filters:
+            deviation = _STOCK_POSITION if params.stock else mocap.position_noise
             for axis in AXES:
-                estimator.fuse_position(ekf, past, axis, dot(axis, out.mocap_position), mocap.position_noise, 0.0, 0.0)
+                estimator.fuse_position(ekf, past, axis, dot(axis, out.mocap_position), deviation, 0.0, 0.0)
     lag = _arriving(params, gps.rate, gps.latency, elapsed)
     if lag >= 0:
         (then, past), out.gps_age = _recall(params, ekf, history, step, lag), lag * dt
@@ -196,4 +218,4 @@ def run_avionics(
         seen.accelerometer = reading.accelerometer - mean.accelerometer_bias
 
 
-_AVIONICS = Avionics.size
+_AVIONICS, _CLIMB = Avionics.size, ErrorState.fields["velocity"].start + 2

@@ -84,7 +84,7 @@ def load_task(task: TaskLike, overrides: Overrides | None = None) -> Task:
     declared = _changed(declared, path_file_changes(declared, folder, given, source))
     declared["hooks"] = {key: hook.name for key, hook in loaded.items()}
     resolved = _resolve(json.dumps(declared, default=_plain), source, "termination.distance" in given)
-    if resolved.estimator == "ekf" and not isinstance(task, Task):
+    if resolved.filtered and not isinstance(task, Task):
         _check_nothing_is_replaced(resolved, given)
     return resolved.with_values({"hooks": Hooks(**loaded)}) if loaded else resolved
 
@@ -95,7 +95,7 @@ def _check_nothing_is_replaced(task: Task, given: frozenset[str]) -> None:
     for key in sorted(given.intersection(["sensors.delay", *errors])):
         if task.value_of(key):
             raise InputError(
-                f"{key} would have no effect on the state that estimator=ekf gives; set the noise and the latency of"
+                f"{key} would have no effect on the state that an estimator gives; set the noise and the latency of"
                 " sensors.imu, sensors.mocap or sensors.gps"
             )
 

@@ -105,7 +105,7 @@ def observed_places(task: "Task") -> dict[str, range]:
 
 def sensor_noise(task: "Task") -> SensorNoise:
     """The channels that have noise or a bias."""
-    filtered = dict.fromkeys(Estimate.fields if task.estimator == "ekf" else (), 0.0)
+    filtered = dict.fromkeys(Estimate.fields if task.filtered else (), 0.0)
     noise, bias = dict(task.sensors.noise) | filtered, dict(task.sensors.bias) | filtered
     channels = []
     for name, places in observed_places(task).items():

@@ -60,7 +60,7 @@ class Task(Scene, FileSpec):
     wind: Wind = Wind.model_construct()
     rotor_fault: RotorFault = RotorFault.model_construct()
     sensors: Sensors = Sensors.model_construct()
-    estimator: Annotated[Literal["ekf", "none"], BeforeValidator(lambda it: str(it).lower())] = "none"
+    estimator: Annotated[Literal["ekf", "crazyflie", "none"], BeforeValidator(lambda it: str(it).lower())] = "none"
     mismatch: Mismatch = Mismatch.model_construct()
     reward: Reward = Reward.model_construct()
     termination: Termination = Termination.model_construct()
@@ -161,10 +161,18 @@ class Task(Scene, FileSpec):
         return bool(self.disturbances or self.wind.speed or self.wind.turbulence or self.rotor_fault.loss or hooked)
 
     @property
+    def filtered(self) -> bool:
+        """Whether the state in its observation is a filter's estimate."""
+        return self.estimator != "none"
+
+    @property
     def raw_sensors(self) -> dict[str, Any]:
         """Those that it declares, by name, and for a filter an IMU and motion capture if it lacks their like."""
         found = {name: sensor for name in RAW_SENSORS if (sensor := getattr(self.sensors, name))}
-        if self.estimator == "ekf":
+        if self.estimator == "crazyflie":  # whose firmware measures the biases before it flies
+            imu = Imu(rate=max(Imu().rate, self.control_rate), accelerometer_bias=0.0, gyro_bias=0.0)
+            found = {"imu": imu, "mocap": Mocap(latency=0.0, dropout=0.0)} | found
+        elif self.estimator == "ekf":
             found = (
                 {"imu": Imu(rate=max(Imu().rate, self.control_rate))}
                 | ({} if "gps" in found else {"mocap": Mocap()})
@@ -193,9 +201,9 @@ class Task(Scene, FileSpec):
                     f"{name} = {delay} must be a whole number of control periods of {self.dt:.6g} s; the nearest are"
                     f" {fewer:.10g} and {fewer + self.dt:.10g}"
                 )
-        if self.estimator == "ekf" and (rate := self.raw_sensors["imu"].rate) < self.control_rate:
+        if self.filtered and (rate := self.raw_sensors["imu"].rate) < self.control_rate:
             raise ValueError(
-                f"estimator = 'ekf' needs a sensors.imu.rate of at least {self.control_rate:g} Hz, not {rate:g}"
+                f"an estimator needs a sensors.imu.rate of at least {self.control_rate:g} Hz, not {rate:g}"
             )
         if self.steps > MAX_CONTROL_STEPS or self.steps * self.substeps > MAX_PHYSICS_STEPS:
             raise ValueError(

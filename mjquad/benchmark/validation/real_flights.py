@@ -1,0 +1,190 @@
+"""Flies a log's setpoints in the simulator, and compares the two flights.
+
+Of a log it takes the setpoints, the state in which it starts, its battery's voltage at that moment, and its hover trim:
+the mean of each motor's command. Nothing that the vehicle measured on the way steers the simulation.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, signal
+
+from mjquad.baselines.crazyflie_motors import needs_crazyflie
+from mjquad.compiled.records import Floats
+from mjquad.compiled.rotations import to_euler
+from mjquad.compiled.vectors import Quat
+from mjquad.control.controller import load_controller
+from mjquad.control.gains import GainsLike
+from mjquad.errors import InputError
+from mjquad.learning.identification.motor_order import reordered
+from mjquad.learning.identification.prediction import rotor_speeds
+from mjquad.learning.identification.scoring import Score
+from mjquad.learning.identification.stretches import Flights
+from mjquad.logs.flight_logs import Log
+from mjquad.model.vehicle import GRAVITY, Vehicle, load_vehicle
+from mjquad.sim.flight import run
+from mjquad.tasks.catalogue import Overrides, load_task
+
+_HIGH = 1000.0  # m by which a flight that starts in the air is raised, as its log does not say where the ground is
+_AT_REST = 0.1  # m/s
+SIMULATED, LAG, _PUBLISHED = "simulated", "lag", "crazyflie_published"  # the models
+_FIRMWARE = {"control_rate": 500, "estimator": "crazyflie"}
+
+
+class Pilot(NamedTuple):
+    """What flew the logs, with the task fields that it needs, such as its `control_rate`."""
+
+    controller: str
+    gains: GainsLike
+    overrides: Overrides
+
+
+def pilot_of(controller: str, gains: GainsLike, vehicle: Vehicle, overrides: Overrides) -> Pilot:
+    """The Crazyflie's stock controllers run at the firmware's rate and on its filter, unless `overrides` differ."""
+    usual = _FIRMWARE if controller.lower().startswith("crazyflie_") else {"control_rate": 100, "estimator": "none"}
+    pilot = Pilot(controller, gains, usual | dict(overrides))
+    load_controller(controller, load_task("hover", {"vehicle": vehicle, **pilot.overrides}), gains)  # to refuse early
+    return pilot
+
+
+@dataclasses.dataclass(frozen=True)
+class Reflight:
+    """One log while its motors run. Each path is (n, 3), in the log's frame and on its clock.
+
+    Attributes:
+        paths: what each model predicts, by name. From a crash on it is NaN.
+    """
+
+    log: Path
+    time: Floats
+    setpoint: Floats
+    measured: Floats
+    paths: dict[str, Floats]
+
+    @property
+    def measured_rmse(self) -> float:
+        return _rms(self.measured - self.setpoint)
+
+    def errors(self, model: str) -> dict[str, float]:
+        """Its tracking error, by what fraction that is off, and its distance from the real path. NaN if it crashed."""
+        tracking, apart = (_rms(self.paths[model] - other) for other in (self.setpoint, self.measured))
+        return {"simulated_rmse": tracking, "rmse_error": tracking / self.measured_rmse - 1.0, "path_rmse": apart}
+
+
+def _rms(errors: Floats) -> float:
+    return float(np.sqrt((errors**2).sum(axis=1).mean()))
+
+
+def refly(usable: Flights, vehicle: Vehicle, score: Score, pilot: Pilot) -> tuple[list[Reflight], dict[Path, str]]:
+    """The logs that can be flown, and the others with their cause.
+
+    Each is predicted on `vehicle` and by a plain lag. A Crazyflie's is also flown on the constants that other
+    simulators publish, trimmed to hover on the same commands.
+    """
+    flights, set_aside, own = [], {}, reordered(vehicle, score.order)
+    models = {SIMULATED: own}
+    if not needs_crazyflie(load_task("hover", {"vehicle": vehicle})):
+        models[_PUBLISHED] = load_vehicle(_PUBLISHED)
+    offset = float(np.median(list(usable.offsets.values()) or [0.0]))
+    for log in usable.logs:
+        lacking = [name for name in ("setpoint", "position", "orientation") if getattr(log, name) is None]
+        if lacking or log.position is None or log.setpoint is None or np.isnan(log.position).any():
+            set_aside[log.path] = f"it has no {(lacking or ['position'])[0]}, which flying it again needs"
+            continue
+        running = np.flatnonzero(log.commands.max(axis=1) > 0.0)
+        rows, (thrusts, force) = slice(running[0], running[-1] + 1), _hover(log, own, score)
+        time, paths = log.time[rows] - log.time[rows][0], {}
+        for name, model in models.items():
+            paths[name] = _fly(log, rows, _trimmed(model, own, thrusts, force), pilot, time - offset)
+        flights.append(Reflight(log.path, time, log.setpoint[rows], log.position[rows], paths))
+    if not flights:
+        raise InputError(
+            f"{(path := next(iter(set_aside)))}: {set_aside[path]}; name its columns with setpoint= and position="
+        )
+    lag = best_lag(flights)
+    for flight in flights:
+        flight.paths[LAG] = _lagged(flight, *lag)
+    return flights, set_aside
+
+
+def _hover(log: Log, vehicle: Vehicle, score: Score) -> tuple[Floats, float]:
+    """The mean thrust that the log's commands ask of each rotor in N, and the mean specific force that they gave."""
+    stretches = [each.stretch for each in score.comparisons if each.stretch.path == log.path]
+    speeds = np.hstack([rotor_speeds(vehicle, score.wiring, each).mean for each in stretches])
+    return vehicle.rotors.thrust(speeds).mean(axis=1), float(np.hstack([each.motion[2] for each in stretches]).mean())
+
+
+def _trimmed(model: Vehicle, own: Vehicle, thrusts: Floats, force: float) -> Vehicle:
+    """With the trim at which it hovers on the thrusts that were asked of the rotors in the same places on `own`."""
+    asked = thrusts if model is own else thrusts[(model.hubs[:, :2] @ own.hubs[:, :2].T).argmax(axis=1)]
+    matrix = model.allocation * asked
+    trim = np.linalg.lstsq(matrix, (model.mass * force, 0.0, 0.0, 0.0) - matrix.sum(axis=1))[0]
+    return model.with_values({"rotors.trim": tuple(trim.clip(-0.5, 0.5).tolist())})
+
+
+def _fly(log: Log, rows: slice, vehicle: Vehicle, pilot: Pilot, times: Floats) -> Floats:
+    """The vehicle's position at `times` from the first row."""
+    assert log.position is not None and log.setpoint is not None and log.orientation is not None
+    first, before, position = rows.start, max(rows.start - 1, 0), log.position[rows.start]
+    velocity = (log.position[first + 1] - position) / log.period if log.velocity is None else log.velocity[first]
+    standing = bool(first and np.linalg.norm(velocity) < _AT_REST and log.accelerometer[before, 2] > 0.5 * GRAVITY)
+    shift, attitude = (
+        np.array([0.0, 0.0, vehicle.standing_height - position[2] if standing else _HIGH]),
+        to_euler(Quat(*log.orientation[first])),
+    )
+    start: dict[str, Any] = {
+        "position": position + shift,
+        "velocity": velocity,
+        "attitude": attitude,
+        "standing": standing,
+    }
+    start["angular_velocity"] = (0.0, 0.0, 0.0) if log.gyro is None else log.gyro[first]
+    yaws = np.full(len(times), attitude.z) if log.setpoint_yaw is None else np.unwrap(log.setpoint_yaw[rows])
+    reference = {"kind": "tabulated", "times": times - times[0], "points": log.setpoint[rows] + shift, "yaws": yaws}
+    fields = {"vehicle": vehicle, "duration": times[-1] - times[0], "randomize": False, "start": start}
+    fields |= {
+        "reference": reference | {"feedforward": False},
+        "termination": {"ground": False, "distance": None, "tilt": 2.0},
+    }
+    if (battery := vehicle.battery) and log.voltage is not None and battery.full > battery.empty:
+        at_rest = log.voltage[max(first - round(1.0 / log.period), 0) : first + 1].max() + battery.sag * (not standing)
+        fields["vehicle.battery.charge"] = np.clip(
+            (at_rest - battery.empty) / (battery.full - battery.empty), 0.05, 1.0
+        )
+    flown = run("hover", pilot.controller, 0, "mujoco", pilot.gains, fields | dict(pilot.overrides))
+    after = None if flown.status == "ok" else np.nan
+    return np.column_stack(
+        [np.interp(times, flown.time, axis, right=after) for axis in (flown.signals["position"] - shift).T]
+    )
+
+
+def _lagged(flight: Reflight, lag: float, delay: float) -> Floats:
+    """The setpoint through a delay and a first-order lag, from where the flight starts."""
+    start, kept = flight.measured[0], np.exp(-flight.time[1] / lag)
+    late = [np.interp(flight.time - delay, flight.time, axis, left=0.0) for axis in (flight.setpoint - start).T]
+    return start + signal.lfilter([1.0 - kept], [1.0, -kept], late).T
+
+
+def best_lag(flights: Sequence[Reflight]) -> tuple[float, float]:
+    """The time constant and the delay that suit these very flights best, s. So it is a generous rival."""
+
+    def misfit(pair: Floats) -> float:
+        return sum(_rms(_lagged(flight, *pair) - flight.measured) ** 2 for flight in flights)
+
+    lag, delay = optimize.minimize(misfit, (0.2, 0.2), method="Nelder-Mead", bounds=[(1e-3, 10), (0, 10)], tol=1e-3).x
+    return float(lag), float(delay)
+
+
+def summarise(flights: Sequence[Reflight], model: str) -> dict[str, float]:
+    """Over the flights. One on which the model crashed counts as infinitely wrong."""
+    errors = [flight.errors(model) for flight in flights]
+    off, apart = (np.nan_to_num(np.abs([it[key] for it in errors]), nan=1e300) for key in ("rmse_error", "path_rmse"))
+    found = {
+        "rmse_error_median": np.median(off),
+        "rmse_error_ninth_decile": np.quantile(off, 0.9),
+        "path_rmse_median": np.median(apart),
+    }
+    return {name: float(value) if value < 1e200 else np.inf for name, value in found.items()}
