@@ -18,11 +18,13 @@ EXAMPLES = {
     "new_airframe.sh": ["out", "40", "2"],
     "paper_assets.sh": ["out", "1", "1"],
     "train_policy.sh": ["out", "20000", "2"],
+    "sim_to_real.sh": ["out", "40"],
     "stable_baselines.py": ["2048", "1"],
 }
 PRODUCTS = {
     "new_airframe.sh": ["lqr.toml", "leaderboard.html"],
     "paper_assets.sh": ["leaderboard.tex", "flights.pdf", "gust.mp4"],
+    "sim_to_real.sh": ["vehicle.toml", "flights.png", "mjquad_geometric.c"],
     "train_policy.sh": ["ppo/weights.npz", "leaderboard.csv"],
 }
 
@@ -39,10 +41,11 @@ def run(words, folder, environment):
 
 @pytest.fixture
 def launcher(tmp_path):
-    """An environment with no display, whose `mjquad` is this interpreter's."""
-    (script := tmp_path / "bin" / "mjquad").parent.mkdir()
-    script.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m mjquad "$@"\n')
-    script.chmod(0o755)
+    """An environment with no display, whose `mjquad` and `python` are this interpreter's."""
+    (tmp_path / "bin").mkdir()
+    for name, words in {"mjquad": "-m mjquad", "python": ""}.items():
+        (script := tmp_path / "bin" / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {words} "$@"\n')
+        script.chmod(0o755)
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL", "PYOPENGL_PLATFORM")
     kept = {name: value for name, value in os.environ.items() if name not in hidden}
     return kept | {"PATH": f"{script.parent}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
@@ -87,7 +90,7 @@ def test_each_example_runs(name, tmp_path, launcher):
 
 
 def test_no_example_is_left_out():
-    scripts = "".join((ROOT / "examples" / name).read_text(encoding="utf-8") for name in EXAMPLES)
+    scripts = "".join((ROOT / "examples" / name).read_text(encoding="utf-8") for name in [*EXAMPLES, "pretend_logs.py"])
     run_small = re.findall(r'example\("(\w+)"', (ROOT / "tests/test_examples.py").read_text(encoding="utf-8"))
     assert all(path.name in scripts or path.stem in run_small for path in (ROOT / "examples").glob("*.*"))
 

@@ -19,6 +19,7 @@ from mjquad.cli.options import Location, run_tool
 from mjquad.errors import InputError
 from mjquad.model.spec import Spec
 from mjquad.reporting.formats import Number, Table, markdown
+from mjquad.reporting.identification import r_squared
 
 ROOT = Path(__file__).parents[1]
 ROUGH, _GITHUB = ROOT / "tools" / "rough_vehicles", "https://raw.githubusercontent.com"
@@ -88,8 +89,16 @@ def main(chosen: Options) -> None:
     for half, title in enumerate(("1st, 3rd, …", "2nd, 4th, …")):
         command("identify", flights[half::2], vehicle=str(rough), out=(folder := out / f"half{half + 1}"))
         rows += flown_rows(title, folder / "vehicle.toml", flights[1 - half :: 2], folder)
-    scores = [[name, *(Number(f"{value:.2f}") for value in it["fit"].values())] for name, it in fits.items()]
-    headings = ["Identified from", "Flown by", "Flights", "Model", "Tracking RMSE off by, median", "Nine in ten", "Path"]
+    scores: Any = [[name, *(Number(r_squared(value)) for value in it["fit"].values())] for name, it in fits.items()]
+    headings = [
+        "Identified from",
+        "Flown by",
+        "Flights",
+        "Model",
+        "Tracking RMSE off by, median",
+        "Nine in ten",
+        "Path",
+    ]
     tables = {
         "fit": markdown(Table("", ["Logs", "Thrust", "Roll", "Pitch", "Yaw"], scores)).replace("\\`", "`"),
         "flights": markdown(Table("", headings, rows)).replace("\\`", "`"),

@@ -9,7 +9,7 @@ from mjquad.control.registry import baseline_names, load_baseline
 from mjquad.tasks.catalogue import task_names
 
 NAMES = baseline_names()
-CLASSICAL = [name for name in NAMES if "ddpg" not in name and name != "ppo"]
+CLASSICAL = [name for name in NAMES if "ddpg" not in name and name != "ppo" and "crazyflie" not in name]
 
 
 def tasks_of(name):
