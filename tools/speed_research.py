@@ -23,6 +23,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "ranges on the vehicle, the delay and the wind": VEHICLES,
     "`random_smooth` paths": {"reference.kind": "random_smooth"},
     "a preview of 10 and a history of 4": {"observation.preview": 10, "observation.history": 4},
+    "`nanobench`'s thrust curve, delay, trim and battery": {"vehicle": "nanobench"},
+    "`estimator=ekf`": {"estimator": "ekf"},
 }
 
 

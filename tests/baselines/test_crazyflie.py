@@ -29,16 +29,22 @@ def test_the_pid_cascade_gives_the_counts_of_its_table():
     np.testing.assert_allclose(counts("crazyflie_pid", target_position=[0, 0.1, 0]), 36000 - ROLL * torque / 2)
     torque = np.degrees(0.1) * 6.002 * (120 + 16.7 * 0.002)
     np.testing.assert_allclose(counts("crazyflie_pid", target_yaw=0.1), 36000 + YAW * torque)
-    np.testing.assert_allclose(counts("crazyflie_pid", target_position=[9, 0, -9]), 20000 + PITCH * 20 * 6.006 * 251 / 2)
+    np.testing.assert_allclose(
+        counts("crazyflie_pid", target_position=[9, 0, -9]), 20000 + PITCH * 20 * 6.006 * 251 / 2
+    )
 
 
 def test_mellingers_law_has_no_half_in_its_attitude_error():
     hover = 132000 * 0.029 * 9.81
     rolled = Rotation.from_euler("x", 0.05).as_quat(scalar_first=True)
     expected = hover * np.cos(0.05) - ROLL * (70000 * 2 * np.sin(0.05) + 20000 * 0.2) / 2
-    np.testing.assert_allclose(counts("crazyflie_mellinger", orientation=rolled, angular_velocity=[0.2, 0, 0]), expected)
+    np.testing.assert_allclose(
+        counts("crazyflie_mellinger", orientation=rolled, angular_velocity=[0.2, 0, 0]), expected
+    )
     lift = 132000 * (1.25 * 0.1 + 0.4 * 0.2 + 0.05 * 0.1 * 0.002)
-    np.testing.assert_allclose(counts("crazyflie_mellinger", target_position=[0, 0, 0.1], velocity=[0, 0, -0.2]), hover + lift)
+    np.testing.assert_allclose(
+        counts("crazyflie_mellinger", target_position=[0, 0, 0.1], velocity=[0, 0, -0.2]), hover + lift
+    )
 
 
 def test_at_the_batterys_limit_thrust_gives_way_and_the_torque_stays():
@@ -70,11 +76,15 @@ def test_the_stock_filter_takes_drag_for_tilt():
     seen = {}
     for estimator in ("crazyflie", "ekf"):
         signals = mjquad.run("hover", "crazyflie_pid", overrides=overrides | {"estimator": estimator}).signals
-        seen[estimator], true = (2 * signals[name][-1000:, 2].mean() for name in ("measured.orientation", "orientation"))
+        seen[estimator], true = (
+            2 * signals[name][-1000:, 2].mean() for name in ("measured.orientation", "orientation")
+        )
     assert true > 0.025 and seen["ekf"] == pytest.approx(true, abs=2e-3) and abs(seen["crazyflie"]) < 3e-3
 
 
-@pytest.mark.parametrize("changes", [{}, {"vehicle": "hexa"}, {"vehicle": "crazyflie_published", "vehicle.rotors.layout": "+"}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"vehicle": "hexa"}, {"vehicle": "crazyflie_published", "vehicle.rotors.layout": "+"}]
+)
 def test_other_vehicles_are_refused(changes):
     with pytest.raises(mjquad.InputError, match="15 to 49 g"):
         mjquad.run("hover", "crazyflie_pid", overrides=changes)

@@ -18,7 +18,10 @@ COLUMNS = (
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    folder, write = tmp_path_factory.mktemp("logs"), runpy.run_path(str(ROOT / "examples" / "pretend_logs.py"))["write_log"]
+    folder, write = (
+        tmp_path_factory.mktemp("logs"),
+        runpy.run_path(str(ROOT / "examples" / "pretend_logs.py"))["write_log"],
+    )
     for seed in range(2):
         write(folder / f"flight{seed}.csv", seed, 12)
     return folder
@@ -47,7 +50,8 @@ def test_the_measured_path_does_not_steer_the_simulation(logs, capsys, tmp_path)
     table[:, lines[0].split(",").index("x")] += 0.1 * table[:, 0]
     np.savetxt(tmp_path / "moved.csv", table, "%.6f", ",", header=lines[0], comments="")
     plain, moved = (
-        validated(capsys, path, "controller=pid")["flights"][0] for path in (logs / "flight0.csv", tmp_path / "moved.csv")
+        validated(capsys, path, "controller=pid")["flights"][0]
+        for path in (logs / "flight0.csv", tmp_path / "moved.csv")
     )
     assert moved["simulated_rmse"] == pytest.approx(plain["simulated_rmse"], rel=1e-3) and moved["path_rmse"] > 0.5
 
@@ -83,7 +87,9 @@ def test_a_wrong_command_is_named(keys, cause, logs, capsys):
 def test_nanobench_predicts_the_flights_that_it_was_not_identified_from(name, capsys):
     flights = list(runpy.run_path(str(ROOT / "tools" / "real_flight.py"))["FLIGHTS"].items())[1::2]
     paths = [str(NANOBENCH / f"{stem}.csv") for stem, mellinger in flights if mellinger == (name == "mellinger")]
-    summary = document(capsys, f"validate vehicle=nanobench controller=crazyflie_{name} logs={','.join(paths)}")["summary"]
+    summary = document(capsys, f"validate vehicle=nanobench controller=crazyflie_{name} logs={','.join(paths)}")[
+        "summary"
+    ]
     ours = summary["simulated"]
     assert ours["rmse_error_median"] < 0.05 and ours["rmse_error_ninth_decile"] < 0.15
     assert ours["path_rmse_median"] < 0.08 < summary["lag"]["path_rmse_median"]

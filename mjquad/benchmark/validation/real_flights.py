@@ -1,7 +1,7 @@
 """Flies a log's setpoints in the simulator, and compares the two flights.
 
 Of a log it takes the setpoints, the state in which it starts, its battery's voltage at that moment, and its hover trim:
-the mean of each motor's command. Nothing that the vehicle measured on the way steers the simulation.
+four numbers, from the means of its commands and accelerations. Nothing else that the vehicle measured on the way steers the simulation.
 """
 
 import dataclasses
@@ -20,7 +20,7 @@ from mjquad.control.controller import load_controller
 from mjquad.control.gains import GainsLike
 from mjquad.errors import InputError
 from mjquad.learning.identification.motor_order import reordered
-from mjquad.learning.identification.prediction import rotor_speeds
+from mjquad.learning.identification.prediction import Predictor, rotor_speeds
 from mjquad.learning.identification.scoring import Score
 from mjquad.learning.identification.stretches import Flights
 from mjquad.logs.flight_logs import Log
@@ -85,9 +85,7 @@ def refly(usable: Flights, vehicle: Vehicle, score: Score, pilot: Pilot) -> tupl
     simulators publish, trimmed to hover on the same commands.
     """
     flights, set_aside, own = [], {}, reordered(vehicle, score.order)
-    models = {SIMULATED: own}
-    if not needs_crazyflie(load_task("hover", {"vehicle": vehicle})):
-        models[_PUBLISHED] = load_vehicle(_PUBLISHED)
+    rivals = [] if needs_crazyflie(load_task("hover", {"vehicle": vehicle})) else [load_vehicle(_PUBLISHED)]
     offset = float(np.median(list(usable.offsets.values()) or [0.0]))
     for log in usable.logs:
         lacking = [name for name in ("setpoint", "position", "orientation") if getattr(log, name) is None]
@@ -95,10 +93,10 @@ def refly(usable: Flights, vehicle: Vehicle, score: Score, pilot: Pilot) -> tupl
             set_aside[log.path] = f"it has no {(lacking or ['position'])[0]}, which flying it again needs"
             continue
         running = np.flatnonzero(log.commands.max(axis=1) > 0.0)
-        rows, (thrusts, force) = slice(running[0], running[-1] + 1), _hover(log, own, score)
-        time, paths = log.time[rows] - log.time[rows][0], {}
-        for name, model in models.items():
-            paths[name] = _fly(log, rows, _trimmed(model, own, thrusts, force), pilot, time - offset)
+        rows, trimmed = slice(running[0], running[-1] + 1), _trimmed(own, log, score)
+        models = {SIMULATED: trimmed} | {rival.name: _hovering_like(rival, trimmed) for rival in rivals}
+        time = log.time[rows] - log.time[rows][0]
+        paths = {name: _fly(log, rows, model, pilot, time - offset) for name, model in models.items()}
         flights.append(Reflight(log.path, time, log.setpoint[rows], log.position[rows], paths))
     if not flights:
         raise InputError(
@@ -110,19 +108,28 @@ def refly(usable: Flights, vehicle: Vehicle, score: Score, pilot: Pilot) -> tupl
     return flights, set_aside
 
 
-def _hover(log: Log, vehicle: Vehicle, score: Score) -> tuple[Floats, float]:
-    """The mean thrust that the log's commands ask of each rotor in N, and the mean specific force that they gave."""
-    stretches = [each.stretch for each in score.comparisons if each.stretch.path == log.path]
-    speeds = np.hstack([rotor_speeds(vehicle, score.wiring, each).mean for each in stretches])
-    return vehicle.rotors.thrust(speeds).mean(axis=1), float(np.hstack([each.motion[2] for each in stretches]).mean())
+def _trimmed(vehicle: Vehicle, log: Log, score: Score) -> Vehicle:
+    """With the least trim at which the log's commands give its mean thrust and its mean torques."""
+    plain = vehicle.with_values({"rotors.trim": None})
+    predictor, thrusts, misses = Predictor(plain, score.wiring), [], []
+    for stretch in (each.stretch for each in score.comparisons if each.stretch.path == log.path):
+        speeds = rotor_speeds(plain, score.wiring, stretch)
+        thrusts.append(plain.rotors.thrust(speeds.mean))
+        misses.append(np.nan_to_num(stretch.motion - predictor.motion(stretch, speeds)))
+    miss = np.hstack(misses).mean(axis=1)
+    wrench = plain.mass * miss[2], *plain.inertia_matrix @ miss[3:]
+    return _with_trim(plain, np.linalg.lstsq(plain.allocation * np.hstack(thrusts).mean(axis=1), wrench)[0])
 
 
-def _trimmed(model: Vehicle, own: Vehicle, thrusts: Floats, force: float) -> Vehicle:
-    """With the trim at which it hovers on the thrusts that were asked of the rotors in the same places on `own`."""
-    asked = thrusts if model is own else thrusts[(model.hubs[:, :2] @ own.hubs[:, :2].T).argmax(axis=1)]
-    matrix = model.allocation * asked
-    trim = np.linalg.lstsq(matrix, (model.mass * force, 0.0, 0.0, 0.0) - matrix.sum(axis=1))[0]
-    return model.with_values({"rotors.trim": tuple(trim.clip(-0.5, 0.5).tolist())})
+def _hovering_like(vehicle: Vehicle, own: Vehicle) -> Vehicle:
+    """With the trim at which it hovers when asked for the thrusts that `own` needs of the rotors in the same places."""
+    needed, wanted = (np.linalg.pinv(each.allocation)[:, 0] * each.mass for each in (vehicle, own))
+    asked = wanted / np.add(1.0, own.rotors.trim or 0.0)
+    return _with_trim(vehicle, needed / asked[(vehicle.hubs[:, :2] @ own.hubs[:, :2].T).argmax(axis=1)] - 1.0)
+
+
+def _with_trim(vehicle: Vehicle, trim: Floats) -> Vehicle:
+    return vehicle.with_values({"rotors.trim": tuple(trim.clip(-0.5, 0.5).tolist())})
 
 
 def _fly(log: Log, rows: slice, vehicle: Vehicle, pilot: Pilot, times: Floats) -> Floats:
