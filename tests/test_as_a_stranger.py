@@ -18,7 +18,7 @@ EXAMPLES = {
     "new_airframe.sh": ["out", "40", "2"],
     "paper_assets.sh": ["out", "1", "1"],
     "train_policy.sh": ["out", "20000", "2"],
-    "sim_to_real.sh": ["out", "40"],
+    "sim_to_real.sh": ["out", "60"],
     "stable_baselines.py": ["2048", "1"],
 }
 PRODUCTS = {

@@ -127,7 +127,7 @@ def baselines() -> Rows:
     for name in baseline_names():
         flyable = [
             task
-            for task in ("hover", "slung_load", "attitude_ideal")
+            for task in ("hover", "slung_load", "attitude_ideal", "landing_crazyflie")
             if not load_baseline(name).refusal(mjquad.load_task(task))
         ]
         for task in flyable[: 2 if name == "mpc" else 1]:

@@ -146,10 +146,10 @@ def help_text(command: str, summary: str, kind: type[Spec], example: str) -> str
     rows["json=false"] = "print one JSON document and nothing else"
     if issubclass(kind, WithOverrides):
         rows["vehicle="] = "a vehicle's name or TOML file, in place of the task's"
-        rows["FIELD=VALUE"] = "any task field by its dotted name: duration=20 payload.mass=0.3 wind.speed=[0,5]"
-    width = max(map(len, rows)) + 2
+        rows["FIELD=VALUE"] = "any task field by its dotted name: payload.mass=0.3 wind.speed=[0,5]"
+    width = min(max(map(len, rows)), 28) + 2
     lines = [
-        textwrap.fill(text, 110, initial_indent=f"  {key:<{width}}", subsequent_indent=" " * (width + 2))
+        textwrap.fill(text, 110, initial_indent=f"  {key + '  ':<{width}}", subsequent_indent=" " * (width + 2))
         for key, text in rows.items()
     ]
     usage = f"Usage: mjquad {command} key=value ..."

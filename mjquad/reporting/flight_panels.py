@@ -49,6 +49,8 @@ def panels_of(run: Run) -> list[Panel]:
         band = -bands.swing_band, bands.swing_band
         panels.append(Panel("Swing (rad)", signals["swing"], ("α", "β"), measured=_measured(run, "swing"), band=band))
         panels.append(Panel("Cable tension (N)", signals["tension"]))
+    if "voltage" in signals:
+        panels.append(Panel("Battery (V)", signals["voltage"]))
     for name, values in signals.items():
         if name.startswith("controller."):
             panels.append(_logged(name.partition(".")[2], values))

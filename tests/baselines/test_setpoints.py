@@ -79,7 +79,8 @@ def wrapping(name, change=lambda observation, time: observation):
 
 @pytest.mark.parametrize("name", baseline_names())
 def test_a_wrapped_baseline_flies_as_it_does_alone(name):
-    tasks = (mjquad.load_task(task, {"duration": 2.0}) for task in ("figure_eight", "slung_load", "hover", "attitude"))
+    names = "figure_eight", "slung_load", "hover", "attitude", "landing_crazyflie"
+    tasks = (mjquad.load_task(task, {"duration": 2.0}) for task in names)
     task = next(task for task in tasks if not load_baseline(name).refusal(task))
     alone, wrapped = (mjquad.run(task, each, 1) for each in (name, wrapping(name)))
     np.testing.assert_equal(wrapped.signals["command"], alone.signals["command"])

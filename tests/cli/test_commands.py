@@ -20,7 +20,8 @@ def test_help_describes_every_key_and_gives_an_example(name, capsys):
 
 def test_list_names_what_is_shipped(capsys):
     listed, text = document(capsys, "list"), command(capsys, "list")[1]
-    assert set(listed["vehicles"]) == {"scout", "tracker", "lander", "carrier", "crazyflie", "hexa"}
+    real = {"crazyflie", "crazyflie_published", "nanobench"}
+    assert set(listed["vehicles"]) == {"scout", "tracker", "lander", "carrier", "hexa", *real}
     assert (
         "slung_load" in listed["controllers"]["swing_pid"]["tasks"]
         and "paper" in listed["controllers"]["adrc"]["presets"]

@@ -62,6 +62,7 @@ class Chase:
 def test_a_policy_flies_each_environment_of_a_batch_as_run_does(name):
     drawn = DRAWN | {"vehicle.mass": [1.45, 1.55]}
     options = [("hover", drawn), ("slung_load", drawn | {"vehicle.mass": [1.0, 1.1]}), ("hover", {}), ("attitude", {})]
+    options.append(("hover", {"vehicle": "nanobench", "estimator": "crazyflie", "vehicle.battery.charge": [0.5, 1]}))
     tasks = (mjquad.load_task(task, own | FURTHER | {"duration": 0.8}) for task, own in options)
     task = next(task for task in tasks if name is Chase or not load_baseline(name).refusal(task))
     envs = mjquad.load_batch(task, 3, "kane")

@@ -36,7 +36,7 @@ VEHICLES = {
     "off centre": {"vehicle": "carrier", "vehicle.centre_of_mass": [0.02, -0.01, -0.015]},
 }
 every = pytest.mark.parametrize("name", VEHICLES)
-CLASSICAL = [name for name in baseline_names() if not load_baseline(name).learned]
+CLASSICAL = [name for name in baseline_names() if not load_baseline(name).learned and "crazyflie" not in name]
 
 
 @every

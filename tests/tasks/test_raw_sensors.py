@@ -175,7 +175,7 @@ def test_jax_gives_the_same_observations_and_a_finite_gradient():
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [
-        ({"estimator": "ukf"}, "'ekf' or 'none'"),
+        ({"estimator": "ukf"}, "'ekf', 'crazyflie' or 'none'"),
         ({"estimator": "ekf", "sensors.imu.rate": 50}, "at least 100 Hz"),
         ({"estimator": "ekf", "sensors.noise.position": 0.01}, "no effect"),
         ({"sensors.mocap.latency": 20}, "milliseconds"),

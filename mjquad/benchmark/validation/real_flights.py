@@ -1,7 +1,7 @@
 """Flies a log's setpoints in the simulator, and compares the two flights.
 
 Of a log it takes the setpoints, the state in which it starts, its battery's voltage at that moment, and its hover trim:
-four numbers, from the means of its commands and accelerations. Nothing else that the vehicle measured on the way steers the simulation.
+four numbers, from the means of its commands and accelerations. Nothing else that it measured steers the simulation.
 """
 
 import dataclasses
