@@ -21,12 +21,12 @@ class BatteryFit(NamedTuple):
     intervals: dict[str, tuple[float, float]]  # for those of sag and endurance that the logs show
 
 
-def first_battery(flights: Flights, given: Battery | None) -> Battery | None:
+def first_battery(flights: Flights) -> Battery | None:
     """One whose rated voltage is the usual one in flight, for a start. None if no log's voltage ever changes."""
     voltages = [each.voltage for each in flights.stretches if each.voltage is not None]
     if not voltages or np.ptp(every := np.concatenate(voltages)) <= 0.0 or (usual := float(np.median(every))) <= 0.0:
         return None
-    return Battery(full=usual, empty=usual, endurance=_USUAL_ENDURANCE, compensated=bool(given and given.compensated))
+    return Battery(full=usual, empty=usual, endurance=_USUAL_ENDURANCE)
 
 
 def fit_battery(model: Model, flights: Flights, given: Battery | None) -> BatteryFit:
@@ -58,13 +58,15 @@ def fit_battery(model: Model, flights: Flights, given: Battery | None) -> Batter
     if given and given.empty < starts.max() < 1.1 * given.full and given.empty < given.full:
         full, empty = given.full, given.empty
     full, empty = (starts.max() if starts.max() > 1.03 * full else full), min(empty, 0.98 * starts.min())
+    # Logged PWM comes after any compensation, so it cannot show one.
+    by_voltage, is_pwm = model.commands.by_voltage, model.commands.linear_in == "speed"
     battery = Battery(
         full=full,
         empty=empty,
         sag=min(sag, 0.3 * full),
         endurance=max((full - empty) / drain, 1.0) if shows_drain else given.endurance if given else _USUAL_ENDURANCE,
         charge=min((np.median(starts) - empty) / (full - empty), 1.0),
-        compensated=bool(given and given.compensated),
+        compensated=bool(given and given.compensated) if by_voltage and is_pwm else not by_voltage,
     )
     intervals = {"sag": (sag - margins[0], sag + margins[0])} if shows_sag else {}
     if shows_drain:

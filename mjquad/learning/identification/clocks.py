@@ -11,11 +11,15 @@ LONGEST_OFFSET = 1.0  # s, either way
 _SMOOTHING, _LEAST_CORRELATION = 0.04, 0.7
 
 
-def shifted(values: Floats, rows: float) -> Floats:
-    """The values `rows` later, along the first axis, interpolated linearly. Past an end, that end's value holds."""
-    whole, index = int(np.floor(rows)), np.arange(len(values))
-    before, after = (values.take(index + whole + step, axis=0, mode="clip") for step in (0, 1))
-    return before + (rows - whole) * (after - before)
+def shifted(values: Floats, rows: float, axis: int = 0) -> Floats:
+    """The values `rows` later along an axis, interpolated linearly. Past an end, that end's value holds."""
+    if not rows:
+        return values
+    whole, count, values = int(np.floor(rows)), values.shape[axis], np.moveaxis(values, axis, -1)
+    before, after = min(max(-whole, 0), count + 1), min(max(whole + 1, 0), count + 1)
+    parts = values[..., :1].repeat(before, -1), values[..., max(whole, 0) : max(count + whole + 1, 0)]
+    padded = np.concatenate([*parts, values[..., -1:].repeat(after, -1)], axis=-1)
+    return np.moveaxis(padded[..., :-1] + (rows - whole) * np.diff(padded), -1, axis)
 
 
 def body_rates(orientation: Floats, period: float) -> Floats:
@@ -36,15 +40,16 @@ def clock_offset(log: Log, flying: Mask, stride: int) -> float | None:
         ndimage.gaussian_filter1d(rates, _SMOOTHING / period, axis=0)
         for rates in (log.gyro[::stride], body_rates(log.orientation[::stride], period))
     )
-    own = weight * (own - np.average(own, axis=0, weights=weight[:, 0]))
-    seen = seen.clip(-2.0 * np.abs(own).max(), 2.0 * np.abs(own).max())  # a swapped marker is a spike
     reach = min(round(LONGEST_OFFSET / period), len(own) // 4)
+    weight[:reach] = weight[-reach:] = 0.0
+    own = weight * (own - (weight * own).sum(axis=0) / (count := max(weight.sum(), 1.0)))
+    seen = seen.clip(-2.0 * np.abs(own).max(), 2.0 * np.abs(own).max())  # a swapped marker is a spike
 
     def correlated(first: Floats, second: Floats) -> Floats:
-        return signal.fftconvolve(first, second[::-1], axes=0).sum(axis=1)[len(own) - 1 - reach : len(own) + reach]
+        return signal.fftconvolve(first, second[::-1], axes=0)[len(own) - 1 - reach : len(own) + reach]
 
-    energy = correlated(seen**2, weight) - correlated(seen.mean(axis=0) ** 2 + 0.0 * seen, weight)
-    match = correlated(seen, own) / np.sqrt(np.maximum(energy * (own**2).sum(), 1e-12))
+    energy = (correlated(seen**2, weight) - correlated(seen, weight) ** 2 / count).sum(axis=1)
+    match = correlated(seen, own).sum(axis=1) / np.sqrt(np.maximum(energy * (own**2).sum(), 1e-12))
     best = int(match.argmax())
     if match[best] < _LEAST_CORRELATION or best in (0, len(match) - 1):
         return None

@@ -73,7 +73,7 @@ def _constants(count: int) -> list[_Constant]:
             for it, at in PRODUCTS.items()
         ),
         _Constant("torque_ratio", "m", torque_ratio, ("torque_ratio",), YAW, True),
-        _Constant("rotors.inertia", "kg·m²", lambda it: it.rotors.inertia, ("rotor_inertia",), YAW, True),
+        _Constant("rotors.inertia", "kg·m²", lambda it: it.rotors.inertia, ("rotor_inertia", "rotor_momentum"), YAW, True),
         _Constant("rotors.inflow", "s/m", lambda it: it.rotors.inflow, ("inflow",), _DIVE),
         _Constant("drag.rotor.x", "1/s", drag("rotor", 0), ("rotor",), x),
         _Constant("drag.rotor.y", "1/s", drag("rotor", 1), ("rotor", "rotor_y"), y),
@@ -104,12 +104,14 @@ def findings_of(fit: VehicleFit, written: Model) -> list[Finding]:
     for constant in _constants(vehicle.rotors.count):
         name, unit, value, fitted = constant.name, constant.unit, float(constant.of(vehicle)), constant.of(centre)
         found = any(each in fit.free for each in constant.unknowns)
+        found |= name == "rotors.delay" and "lag" in fit.free  # it may be held at a round value
         assumed = name == "inertia.zz" and not found and {"roll_inertia", "pitch_inertia"} <= set(fit.free)
         if not (found or assumed or (constant.unknowns[0] in names and (not value or name == "thrust_exponent"))):
             findings.append(Finding(name, unit, value, "kept", manoeuvre=constant.manoeuvre))
             continue
         slopes = np.array([constant.of(each) - fitted for each in moved]) / steps
-        changes = [slopes @ it.step + sign * it.margin(slopes) for it in solutions for sign in (-1.0, 1.0)]
+        spans = [(step, it.margin(slopes)) for it in solutions for step in (0.0, slopes @ it.step)]
+        changes = [step + sign * margin for step, margin in spans for sign in (-1.0, 1.0)]
         positive = fitted > 0.0 and not UNKNOWNS[constant.unknowns[0]].least and name != "rotors.delay"
         ends = [fitted * np.exp(min(it / fitted, 5.0)) if positive else fitted + it for it in changes]
         ends += [value, *(constant.of(each) for each in rivals if constant.of(each))]
@@ -133,4 +135,4 @@ def findings_of(fit: VehicleFit, written: Model) -> list[Finding]:
 def _undecided(fit: VehicleFit, constant: _Constant, margin: Callable[[np.ndarray], float]) -> bool:
     """Whether an effect of the usual size could hide in the logs."""
     unknown = constant.unknowns[0]
-    return margin(np.equal(fit.equations.names, unknown).astype(float)) > 0.5 * UNKNOWNS[unknown].scale
+    return margin(fit.equations.unit(unknown)) > 0.5 * UNKNOWNS[unknown].scale

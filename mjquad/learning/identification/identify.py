@@ -20,7 +20,7 @@ from mjquad.learning.identification.vehicle_fit import VehicleFit, fit_vehicle
 from mjquad.logs.flight_logs import Log
 from mjquad.model.vehicle import Vehicle
 
-_FIGURES = 5
+_FIGURES, _LEAST_DELAY = 5, 0.0015
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,9 +39,9 @@ def identify(rough: Rough, logs: Sequence[Log], set_aside: dict[Path, str] | Non
     """`set_aside` is that of `read_logs`. Raises InputError if the logs hold too little, or make no vehicle."""
     flights = usable_flights(logs, rough.vehicle, set_aside)
     found = survey(rough.vehicle, flights.stretches)
-    fit = fit_vehicle(rough.vehicle, flights, found)
+    fit = fit_vehicle(rough, flights, found)
     period = max(log.period for log in flights.logs)
-    model, skew = _as_written(fit, period)
+    model, skew = _as_written(fit, period, rough.vehicle.rotors.delay)
     idle = _idle(model, flights, rough.vehicle)
     findings = [_with_timing(each, period) for each in findings_of(fit, model)] + [idle, *_battery(fit, rough.vehicle)]
 
@@ -63,20 +63,19 @@ def identify(rough: Rough, logs: Sequence[Log], set_aside: dict[Path, str] | Non
     return Identification(fields, vehicle, findings, score, found.order, fit.model.wiring, flights, notes)
 
 
-def _as_written(fit: VehicleFit, period: float) -> tuple[Model, float]:
+def _as_written(fit: VehicleFit, period: float, given: float) -> tuple[Model, float]:
     """The model without trims that may be noise, and with the log's own timing out of its delay; and the skew, s.
 
     Commands that are linear in thrust are timed as a run's are, and others as samples from a faster loop.
     """
-    values, names, solution = fit.model.values, fit.equations.names, fit.equations.solve(fit.free)
-    margins = {name: solution.margin(np.equal(names, name).astype(float)) for name in fit.free}
-    changes = {
-        it: 0.0 for it in TRIMS if it in margins and abs(values[it]) < max(1.25 * margins[it], UNKNOWNS[it].least)
-    }
-    if "delay" not in margins:
+    values, equations = fit.model.values, fit.equations
+    solution = equations.solve(fit.free)
+    margins = {name: 1.25 * solution.margin(equations.unit(name)) for name in TRIMS if name in fit.free}
+    changes = {name: 0.0 for name in margins if abs(values[name]) < max(margins[name], UNKNOWNS[name].least)}
+    if "delay" not in equations.names or values["delay"] == given:
         return fit.model.with_values(changes), 0.0
     delay = values["delay"] - 0.5 * period * (fit.model.commands.linear_in == "speed")
-    changes["delay"] = delay if delay > max(margins["delay"], 0.15 * period, 0.0015) else 0.0
+    changes["delay"] = delay if delay > _LEAST_DELAY else 0.0
     return fit.model.with_values(changes), values["delay"] if values["delay"] < -0.5 * period else 0.0
 
 
@@ -139,6 +138,8 @@ def _fields(vehicle: Vehicle) -> dict[str, Any]:
         return float(f"{value:.{_FIGURES}g}") + 0.0 if isinstance(value, float) else value
 
     fields = vehicle.model_dump(exclude_defaults=True, exclude={"name"}, warnings=False)
+    if "acceleration_torque" in fields["rotors"]:
+        fields["rotors"]["acceleration_torque"] = True
     fields["drag"] = {"rotor": vehicle.drag.rotor, **fields.get("drag", {})}
     for name in set(fields["drag"]):
         fields["drag"][name] = np.maximum(fields["drag"][name], 0.0).tolist()

@@ -163,6 +163,10 @@ class NormalEquations:
         counts = np.outer([stretch.fitted[block].sum() for block in blocks], np.isfinite(residual[:, 0]))
         return eliminate.T @ grams @ eliminate, sums, counts, own_terms[:2]
 
+    def unit(self, name: str) -> Floats:
+        """The direction of one name."""
+        return np.equal(self.names, name).astype(float)
+
     def _totals(self, masks: np.ndarray) -> Floats:
         """The Gram matrix of the blocks in each row of `masks`, with the equations for their means."""
         means = np.tensordot(masks, self._sums, 1) / ((masks @ self._counts).clip(1) * _BALANCE)[..., np.newaxis]

@@ -14,7 +14,11 @@ from mjquad.compiled.records import Floats
 from mjquad.learning.identification.clocks import shifted
 from mjquad.learning.identification.stretches import Stretch
 from mjquad.model.curves import value_at
+from mjquad.model.scene import Scene
 from mjquad.model.vehicle import AIR_DENSITY, Vehicle
+
+# Both engines hold a torque over each step of the physics, so the body feels the rotors half a step late.
+_HALF_STEP = 0.5 * Scene.model_fields["timestep"].default
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,23 +50,20 @@ def rotor_speeds(vehicle: Vehicle, wiring: Wiring, stretch: Stretch) -> Speeds:
     """Passes the commands through the command's map, the delay, the battery and the lag."""
     rotors, stride, commands = vehicle.rotors, stretch.stride, stretch.commands
     asked = rotors.speed(commands * rotors.max_thrust) if wiring.linear_in == "thrust" else commands * rotors.max_speed
-    total = np.cumsum(np.maximum(asked, rotors.idle_speed * (commands > 0.0)), axis=1)
-    ends = np.arange(-1, total.shape[1] - stretch.run_up * stride, stride)
-    whole, part = divmod((rotors.delay + wiring.command_skew) * stride / stretch.period + wiring.command_rows, 1.0)
-    later, earlier = (total.take(ends - int(whole) - step, axis=1, mode="clip") for step in (0, 1))
-    target = np.diff(later + part * (earlier - later), axis=1) / stride
-    lacking = max(int(whole) // stride + 2, 0)  # periods whose commands came before the run-up
-    target[:, :lacking] = target[:, lacking, np.newaxis]
+    later = (rotors.delay + wiring.command_skew) * stride / stretch.period + wiring.command_rows
+    target = shifted(np.maximum(asked, rotors.idle_speed * (commands > 0.0)), -later, axis=1)
+    target = target[:, : -stretch.run_up * stride]
     if vehicle.battery and stretch.voltage is not None:
-        share = stretch.voltage / (vehicle.battery.full - vehicle.battery.sag)
+        share = np.repeat(stretch.voltage / (vehicle.battery.full - vehicle.battery.sag), stride)
         if wiring.by_voltage:
-            target *= share
-        elif wiring.linear_in == "thrust" and vehicle.battery.compensated:
+            target = target * share
+        elif vehicle.battery.compensated and wiring.linear_in == "thrust":
             target = np.minimum(target, rotors.max_speed * share)
-    decay = np.exp(-stretch.period / rotors.time_constant)
-    speed = signal.lfilter([1.0 - decay], [1.0, -decay], target, zi=decay * target[:, :1])[0]
-    change = np.diff(speed[:, stretch.run_up - 1 :], axis=1) / stretch.period
-    return Speeds(speed[:, stretch.run_up :], target[:, stretch.run_up :] - rotors.time_constant * change, change)
+    decay, first = np.exp(-stretch.period / stride / rotors.time_constant), stretch.run_up * stride
+    speed = signal.lfilter([1.0 - decay], [1.0, -decay], target, zi=decay * target[:, :1])[0][:, first - 1 :: stride]
+    change = np.diff(speed, axis=1) / stretch.period
+    mean = sum(target[:, first + row :: stride] for row in range(stride)) / stride - rotors.time_constant * change
+    return Speeds(speed[:, 1:], mean - _HALF_STEP * change, change * (1.0 + _HALF_STEP / rotors.time_constant))
 
 
 def _cross(a: Floats, b: Floats) -> Floats:
@@ -99,8 +100,7 @@ class Predictor:
         force -= (self.body_drag * np.sqrt((air * air).sum(axis=0)) + self.rotor_drag * speeds.final.sum(axis=0)) * air
 
         twist = self.strength * value_at(self.torque, speeds.mean)
-        if rotors.acceleration_torque:
-            twist += rotors.inertia * speeds.change
+        twist += rotors.acceleration_torque * rotors.inertia * speeds.change
         torque = self.levers @ mean - self.spins @ twist
         # The rates in mid-period are extrapolated: a measured one would hold the very noise that is being predicted.
         rates = rates + 0.5 * stretch.period * self.inverse_inertia @ torque

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import signal
 
-from mjquad.learning.identification.least_squares import NormalEquations, Point
+from mjquad.learning.identification.least_squares import NormalEquations, Point, Solution
 from mjquad.learning.identification.noise_model import ORDER
 from mjquad.learning.identification.stretches import AXES, Stretch
 from mjquad.learning.identification.unknowns import TRIMS, UNKNOWNS, Values
@@ -15,59 +15,83 @@ WIDEST = {"lag": 0.8, "roll_inertia": 0.5, "pitch_inertia": 0.5, "torque_ratio":
 WIDEST |= {"delay": 0.03, "accelerometer_delay": 0.01}
 _POLES = (0.0, 0.5, 0.8, 0.93, 0.98)
 _CLEAR_MISFIT, _LEAST_MISFIT = 100.0, 0.01  # as χ², and as a share of the innovation
-DEBUG = False
 _STRICTER = 1.25  # than one interval, as a dozen effects are tried
 
 
-def select(equations: NormalEquations, given: Values) -> tuple[list[str], Values]:
-    """The names to fit, and a value for every name of the equations.
+class _Selection:
+    """A set of free names with the values of the others, tried on the linearised fit."""
 
-    Effects are added one at a time, the clearest first. One that is not seen is off, unless the logs allow its given
-    value too.
-    """
-    names, here = equations.names, equations.point.model.values
-    effects = [name for name in names if UNKNOWNS[name].least and name not in TRIMS]
-    held = {name: 0.0 if name in effects else given[name] for name in names}
-    free = [name for name in names if name not in effects or here[name]]
+    def __init__(self, equations: NormalEquations, given: Values) -> None:
+        self.equations, self.given, self.here = equations, given, equations.point.model.values
+        self.effects = [name for name in equations.names if UNKNOWNS[name].least and name not in TRIMS]
+        self.held = {name: 0.0 if name in self.effects else given[name] for name in equations.names}
+        self.free = [name for name in equations.names if name not in self.effects or self.here[name]]
 
-    def tried(name: str, others: Sequence[str]) -> tuple[float, float]:
-        """Its value and its margin, if it is fitted along with the others."""
-        steps = np.array([0.0 if it in (name, *others) else held[it] - here[it] for it in names])
-        solution, index = equations.solve(list(dict.fromkeys([name, *others])), steps), names.index(name)
-        return here[name] + solution.step[index], solution.margin(np.eye(len(names))[index])
+    def solved(self, free: Sequence[str]) -> Solution:
+        steps = [0.0 if name in free else self.held[name] - self.here[name] for name in self.equations.names]
+        return self.equations.solve(list(dict.fromkeys(free)), np.array(steps))
 
-    def clarity(name: str) -> float:
-        if name == "linear" and "constant" in free:  # a curve gains its terms in order
+    def tried(self, name: str) -> tuple[float, float]:
+        """Its value and its margin, if it is free too."""
+        solution, unit = self.solved([name, *self.free]), self.equations.unit(name)
+        return self.here[name] + unit @ solution.step, solution.margin(unit)
+
+    def clarity(self, name: str) -> float:
+        """Over 1 for an effect that the logs show."""
+        if name == "linear" and "constant" in self.free:  # a curve gains its terms in order
             return np.inf
-        if name == "constant" and "linear" not in free:
+        if name == "constant" and "linear" not in self.free:
             return 0.0
-        value, margin = tried(name, free)
-        allowed = UNKNOWNS[name].low <= value and abs(value) > UNKNOWNS[name].least
-        return allowed * abs(value) / (_STRICTER * margin)
+        value, margin = self.tried(name)
+        return (UNKNOWNS[name].low <= value and abs(value) > UNKNOWNS[name].least) * abs(value) / (_STRICTER * margin)
 
-    for _ in range(2 * len(effects)):
-        clarities = {name: clarity(name) for name in effects}
-        best = max((name for name in effects if name not in free), key=clarities.__getitem__, default=None)
-        worst = min((name for name in effects if name in free), key=clarities.__getitem__, default=None)
-        if worst and clarities[worst] < 1.0:
-            free.remove(worst)
-        elif best and clarities[best] > 1.0:
-            free.append(best)
-        else:
-            break
-    for name in effects:
-        if name not in free and given[name]:
-            value, margin = tried(name, free)
-            held[name] = given[name] if abs(given[name] - value) < margin else 0.0
+    def choose_effects(self) -> None:
+        """Drops and adds one at a time. One that is not seen is off, unless the logs allow its given value."""
+        for _ in range(2 * len(self.effects)):
+            ranked = sorted((self.clarity(name), name) for name in self.effects)
+            if unclear := [name for clarity, name in ranked if name in self.free and clarity < 1.0]:
+                self.free.remove(unclear[0])
+            elif clear := [name for clarity, name in ranked if name not in self.free and clarity > 1.0]:
+                self.free.append(clear[-1])
+            else:
+                break
+        for name in self.effects:
+            if name not in self.free and self.given[name]:
+                value, margin = self.tried(name)
+                absurd = value + margin < UNKNOWNS[name].low  # something else is at work, and the logs do not tell
+                self.held[name] = self.given[name] * bool(absurd or abs(self.given[name] - value) < margin)
+        # A rotor has one inertia, which gives the torque of its acceleration or does not.
+        if "rotor_inertia" in self.free or self.held.get("rotor_inertia"):
+            if self.held.get("rotor_inertia") and "rotor_momentum" in self.free:
+                self.free.append("rotor_inertia")
+            self.hold("rotor_momentum", 0.0)
+
+    def hold(self, name: str, value: float) -> None:
+        self.held[name], self.free = value, [each for each in self.free if each != name]
+
+    def round_off(self, name: str, row: float) -> None:
+        """Holds a delay at its given value, at none or at whole rows, if the logs allow it. That sharpens the lag."""
+        value, margin = self.tried(name)
+        for simple in (self.given[name], 0.0, row * round(value / row)):
+            if abs(simple - value) < _STRICTER * margin:
+                return self.hold(name, simple)
+
+
+def select(equations: NormalEquations, given: Values, row: float) -> tuple[list[str], Values]:
+    """The names to fit, and a value for every name of the equations. `row` is the logs' period, s."""
+    chosen = _Selection(equations, given)
+    chosen.choose_effects()
+    for name in ("accelerometer_delay", "delay"):
+        if name in chosen.free and not equations.point.model.banded:
+            chosen.round_off(name, row)
     for name in reversed(WIDEST):
-        if name in free:
-            value, margin = tried(name, free)
+        if name in chosen.free:
+            value, margin = chosen.tried(name)
             if margin > WIDEST[name] or (name == "flatness" and not 0.5 < value < 1.05 + margin):
-                free.remove(name)
-    steps = np.array([0.0 if name in free else held[name] - here[name] for name in names])
-    found = dict(zip(names, equations.solve(free, steps).step, strict=True))
-    bounded = {name: float(np.clip(here[name] + found[name], *UNKNOWNS[name][1:3])) for name in free}
-    return free, held | bounded
+                chosen.hold(name, given[name])
+    steps = dict(zip(equations.names, chosen.solved(chosen.free).step, strict=True))
+    fitted = {name: float(np.clip(chosen.here[name] + steps[name], *UNKNOWNS[name][1:3])) for name in chosen.free}
+    return chosen.free, chosen.held | fitted
 
 
 def lacks_physics(point: Point, stretches: Sequence[Stretch]) -> bool:
@@ -90,8 +114,6 @@ def lacks_physics(point: Point, stretches: Sequence[Stretch]) -> bool:
             explained = np.subtract(
                 *(1.0 / np.linalg.inv(it)[-1, -1] for it in (gram[len(_POLES) :, len(_POLES) :], gram))
             )
-            if DEBUG:
-                print("SPEC", axis, explained, rows)
             if explained > max(_CLEAR_MISFIT, _LEAST_MISFIT * rows):
                 return True
     return False

@@ -27,7 +27,7 @@ class Unknown(NamedTuple):
 UNKNOWNS = {
     "thrust": Unknown(2.0),  # log of one rotor's at full speed
     "linear": Unknown(0.7, -0.6, 1.0, 0.05),  # the shares of it that go with the speed, and that are constant
-    "constant": Unknown(0.05, -0.1, 0.06, 0.01),
+    "constant": Unknown(0.05, -0.3, 0.06, 0.01),
     "lag": Unknown(1.5, np.log(0.002), np.log(0.5)),
     "delay": Unknown(0.05, -0.1, 0.3),
     "accelerometer_delay": Unknown(0.02, -0.05, 0.05),
@@ -39,6 +39,7 @@ UNKNOWNS = {
     "product_yz": Unknown(0.03, -0.3, 0.3, 0.01),
     "torque_ratio": Unknown(2.0),  # log of torque over thrust, over Izz
     "rotor_inertia": Unknown(10.0, 0.0, least=0.2),  # times full speed, over Izz: rad/s
+    "rotor_momentum": Unknown(3.0, 0.0, least=0.1),  # likewise, a further part that gives only the gyroscopic torque
     "trim_roll": Unknown(0.1, -0.2, 0.2, 0.002),
     "trim_pitch": Unknown(0.1, -0.2, 0.2, 0.002),
     "trim_yaw": Unknown(0.1, -0.2, 0.2, 0.002),
@@ -79,7 +80,8 @@ def values_of(vehicle: Vehicle) -> Values:
         "pitch_inertia": np.log(pitch),
         "flatness": yaw / (roll + pitch),
         "torque_ratio": np.log(rotors.square_law(vehicle.mass * GRAVITY)[1] / yaw),
-        "rotor_inertia": rotors.inertia * rotors.max_speed / yaw,
+        "rotor_inertia": rotors.inertia * rotors.max_speed / yaw * rotors.acceleration_torque,
+        "rotor_momentum": rotors.inertia * rotors.max_speed / yaw * (not rotors.acceleration_torque),
         **dict(zip(TRIMS, trims, strict=True)),
         "inflow": rotors.inflow,
     }
@@ -135,13 +137,15 @@ class Model:
                 matrix[i, j] = matrix[j, i] = it[name] * np.sqrt(inertia[i] * inertia[j])
             inertia = tuple(map(tuple, matrix.tolist()))
         rotor, area, angular = it["rotor"], it["area"], it["angular"]
+        momentum = it["rotor_inertia"] + it["rotor_momentum"]
         fields = {
             "inertia": inertia,
             "rotors.thrust_coefficient": curve(top),
             "rotors.torque_coefficient": curve(top * float(np.exp(it["torque_ratio"])) * yaw),
             "rotors.time_constant": float(np.exp(it["lag"])),
             "rotors.delay": it["delay"],
-            "rotors.inertia": it["rotor_inertia"] * yaw / full,
+            "rotors.inertia": momentum * yaw / full,
+            "rotors.acceleration_torque": it["rotor_inertia"] and it["rotor_inertia"] / momentum,  # 0 or 1 in the end
             "rotors.trim": tuple(trim.tolist()) if trim.any() else None,
             "rotors.inflow": it["inflow"],
             "drag.rotor": by_axis(1.0, rotor, rotor + it["rotor_y"], it["rotor_z"], 0.0),
