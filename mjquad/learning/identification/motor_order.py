@@ -18,9 +18,10 @@ from mjquad.learning.identification.prediction import Wiring, rotor_speeds
 from mjquad.learning.identification.stretches import AXES, Stretch
 from mjquad.model.vehicle import Vehicle
 
-_LAGS, _DELAYS = (0.02, 0.06, 0.15), (0.0, 0.03, 0.07, 0.12)
-_CLEAR = 8.0  # standard errors, at which a response counts as seen
-_FIRST_GUESS = NoiseModel(np.array([1.0]), 0.9, 1.0)
+_LAGS, _DELAYS = (0.02, 0.06, 0.15), (0.0, 0.015, 0.04, 0.08, 0.13)
+_CLEAR, _LIKELY = 8.0, 4.0  # standard errors at which a response counts as seen, and at which it places the motors
+# The noise is first taken to be a sensor's, which is fast, and then the air's, which is slow.
+_FIRST_GUESSES = NoiseModel(np.array([1.0]), 0.9, 1.0), NoiseModel(np.array([1.0, -1.0]), 0.9, 1.0)
 
 
 class Survey(NamedTuple):
@@ -34,10 +35,10 @@ class Survey(NamedTuple):
 class _Regression:
     """Of one axis on features (count, n) of each stretch, by generalised least squares."""
 
-    def __init__(self, stretches: Sequence[Stretch], features: Sequence[Floats], axis: int, passes: int) -> None:
+    def __init__(self, stretches: Sequence[Stretch], features: Sequence[Floats], axis: int, guess: NoiseModel, passes: int) -> None:
         tables = [np.vstack([own, each.motion[axis]]) for own, each in zip(features, stretches, strict=True)]
         tables = [table - table.mean(axis=1, keepdims=True) for table in tables]
-        models: list[Weight | None] = [_FIRST_GUESS if np.isfinite(table[-1, 0]) else None for table in tables]
+        models: list[Weight | None] = [guess if np.isfinite(table[-1, 0]) else None for table in tables]
         for remaining in reversed(range(passes)):
             self.gram = np.zeros((len(tables[0]),) * 2)
             for table, model, stretch in zip(tables, models, stretches, strict=True):
@@ -51,6 +52,7 @@ class _Regression:
             self.coefficients = np.linalg.solve(inputs + ridge, self.gram[:-1, -1])
             if remaining:
                 models = noise_models(stretches, [it[-1] - self.coefficients @ it[:-1] for it in tables], axis)
+        self.cost = sum(it.fitted.sum() * np.log(model.deviation) for it, model in zip(stretches, models, strict=True) if model)
 
     @property
     def explained(self) -> float:
@@ -66,26 +68,32 @@ def _lagged(vehicle: Vehicle, stretches: Sequence[Stretch], lag: float, delay: f
     """The lagged commands over their rates of change, (2 rotors, n). None is taken to act before its row."""
     fields = {"rotors.time_constant": lag, "rotors.delay": delay, "rotors.idle_speed": 0.0, "battery": None}
     probe = vehicle.with_values(fields | {"rotors.max_speed": 1.0})
-    return [np.vstack(rotor_speeds(probe, Wiring("speed", command_rows=1.0), each)[1:]) for each in stretches]
+    return [np.vstack(rotor_speeds(probe, Wiring("speed", command_rows=1.0), each)[1:3]) for each in stretches]
+
+
+def _regressions(vehicle: Vehicle, stretches: Sequence[Stretch]) -> tuple[dict[str, _Regression], float, float]:
+    """Of each axis, with the lag and the delay that suit them best."""
+    count, explained, candidates = vehicle.rotors.count, {}, []
+    for timing in itertools.product(_LAGS, _DELAYS):
+        features = [each[:count] for each in _lagged(vehicle, stretches, *timing)]
+        explained[timing] = [
+            sum(_Regression(stretches, features, AXES[it], guess, 1).explained for it in ("thrust", "roll", "pitch"))
+            for guess in _FIRST_GUESSES
+        ]
+    for guess, best in zip(_FIRST_GUESSES, np.argmax(list(explained.values()), axis=0), strict=True):
+        lag, delay = list(explained)[best]
+        features = _lagged(vehicle, stretches, lag, delay)
+        inputs = {name: features if name == "yaw" else [each[:count] for each in features] for name in AXES}
+        candidates.append(({it: _Regression(stretches, inputs[it], AXES[it], guess, 4) for it in AXES}, lag, delay))
+    return min(candidates, key=lambda candidate: sum(each.cost for each in candidate[0].values()))
 
 
 def survey(vehicle: Vehicle, stretches: Sequence[Stretch]) -> Survey:
     """Where the flights cannot tell, columns keep the vehicle's own order, and hubs their spins."""
-    count = vehicle.rotors.count
-
-    def explained(timing: tuple[float, float]) -> float:
-        features = [each[:count] for each in _lagged(vehicle, stretches, *timing)]
-        return sum(_Regression(stretches, features, AXES[axis], 1).explained for axis in ("thrust", "roll", "pitch"))
-
-    lag, delay = max(itertools.product(_LAGS, _DELAYS), key=explained)
-    features = _lagged(vehicle, stretches, lag, delay)
-    fits = {
-        name: _Regression(stretches, features if name == "yaw" else [each[:count] for each in features], axis, 3)
-        for name, axis in AXES.items()
-    }
+    fits, lag, delay = _regressions(vehicle, stretches)
     levers = dict(zip(AXES, vehicle.allocation, strict=True))
     order = _order(fits, levers, ["roll", "pitch"])
-    tilting = [name for name in ("roll", "pitch") if fits[name].response(levers[name][order]) > _CLEAR]
+    tilting = [name for name in ("roll", "pitch") if fits[name].response(levers[name][order]) > _LIKELY]
     order = _order(fits, levers, tilting)
     excited = {name: fits[name].response(levers[name][order]) > _CLEAR for name in ("thrust", "roll", "pitch")}
     spins, turns = _spins(vehicle, order, fits["yaw"], len(tilting) == 2)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from mjquad.compiled.records import Floats
@@ -31,7 +32,7 @@ class NoiseModel(NamedTuple):
 
     def sensitivities(self, residual: Floats) -> Floats:
         """(ORDER + 1, n): how the innovation changes with each coefficient, and with the leak, up to scale."""
-        summed = _summed(residual, self.leak) / self.deviation
+        summed = _summed(residual, [self.leak])[0] / self.deviation
         past = signal.lfilter([0.0, 1.0 - min(self.leak, 0.99)], [1.0, -min(self.leak, 0.99)], self.whiten(residual))
         return np.array([*(np.r_[np.zeros(lag), summed[:-lag]] for lag in range(1, ORDER + 1)), past])
 
@@ -67,10 +68,11 @@ def fit_band(residuals: Sequence[Floats], counted: Sequence[Mask], floor: float,
     return BandWeight(period, float(np.sqrt(passed @ passed / max(len(passed), 1) + floor**2)), 5.0 * period)
 
 
-def _summed(residual: Floats, leak: float) -> Floats:
-    """The leaky sum, less its level and its slope, which a stretch's offset and its first row's noise decide."""
-    summed, ramp = signal.lfilter([1.0], [1.0, -leak], residual - residual.mean()), np.linspace(-1, 1, len(residual))
-    return summed - summed.mean() - ramp * (ramp @ summed) / (ramp @ ramp)
+def _summed(residual: Floats, leaks: Sequence[float]) -> Floats:
+    """(leaks, n): leaky sums, less their level and slope, which a stretch's offset and its first row's noise decide."""
+    centred, ramp = residual - residual.mean(), np.linspace(-1.0, 1.0, len(residual))
+    summed = np.array([signal.lfilter([1.0], [1.0, -leak], centred) for leak in leaks])
+    return summed - summed.mean(axis=1, keepdims=True) - np.outer(summed @ ramp / (ramp @ ramp), ramp)
 
 
 def fit_noise(residuals: Sequence[Floats], counted: Sequence[Mask], floor: float) -> NoiseModel:
@@ -78,11 +80,11 @@ def fit_noise(residuals: Sequence[Floats], counted: Sequence[Mask], floor: float
 
     White noise of deviation `floor` is taken to be there too, so that a log with no noise does not get infinite weight.
     """
-    models, rows = [], np.concatenate([np.r_[np.zeros(ORDER, bool), each[ORDER:]] for each in counted])[ORDER:]
-    for leak in _LEAKS:
-        summed = np.concatenate([_summed(each, leak) for each in residuals])
-        lagged = np.array([summed[ORDER - lag : len(summed) - lag] for lag in range(ORDER + 1)])
-        covariance = (lagged * rows) @ lagged.T / max(rows.sum(), 1) + floor**2 * np.eye(ORDER + 1)
+    total, count, models = np.zeros((len(_LEAKS), ORDER + 1, ORDER + 1)), 0, []
+    for residual, rows in zip(residuals, counted, strict=True):
+        lagged = sliding_window_view(_summed(residual, _LEAKS), ORDER + 1, axis=1)[:, rows[ORDER:], ::-1]
+        total, count = total + lagged.mT @ lagged, count + lagged.shape[1]
+    for leak, covariance in zip(_LEAKS, total / max(count, 1) + floor**2 * np.eye(ORDER + 1), strict=True):
         polynomial = np.r_[1.0, -np.linalg.solve(covariance[1:, 1:], covariance[1:, 0])]
         models.append(NoiseModel(polynomial, leak, float(np.sqrt(polynomial @ covariance[0]))))
     return min(models, key=lambda model: model.deviation)

@@ -44,6 +44,9 @@ class Speeds(NamedTuple):
     final: Floats  # rad/s, at each row
     mean: Floats  # over the period that leads to it
     change: Floats  # rad/s², likewise
+    final_thrust: Floats  # what the curves give at those speeds, over what they give at full speed
+    mean_thrust: Floats
+    mean_torque: Floats
 
 
 def rotor_speeds(vehicle: Vehicle, wiring: Wiring, stretch: Stretch) -> Speeds:
@@ -51,8 +54,8 @@ def rotor_speeds(vehicle: Vehicle, wiring: Wiring, stretch: Stretch) -> Speeds:
     rotors, stride, commands = vehicle.rotors, stretch.stride, stretch.commands
     asked = rotors.speed(commands * rotors.max_thrust) if wiring.linear_in == "thrust" else commands * rotors.max_speed
     later = (rotors.delay + wiring.command_skew) * stride / stretch.period + wiring.command_rows
-    target = shifted(np.maximum(asked, rotors.idle_speed * (commands > 0.0)), -later, axis=1)
-    target = target[:, : -stretch.run_up * stride]
+    asked = np.maximum(asked, rotors.idle_speed) if rotors.idle_speed else asked
+    target = shifted(asked, -later, axis=1)[:, : -stretch.run_up * stride]
     if vehicle.battery and stretch.voltage is not None:
         share = np.repeat(stretch.voltage / (vehicle.battery.full - vehicle.battery.sag), stride)
         if wiring.by_voltage:
@@ -63,7 +66,10 @@ def rotor_speeds(vehicle: Vehicle, wiring: Wiring, stretch: Stretch) -> Speeds:
     speed = signal.lfilter([1.0 - decay], [1.0, -decay], target, zi=decay * target[:, :1])[0][:, first - 1 :: stride]
     change = np.diff(speed, axis=1) / stretch.period
     mean = sum(target[:, first + row :: stride] for row in range(stride)) / stride - rotors.time_constant * change
-    return Speeds(speed[:, 1:], mean - _HALF_STEP * change, change * (1.0 + _HALF_STEP / rotors.time_constant))
+    final, mean, thrust, torque = speed[:, 1:], mean - _HALF_STEP * change, rotors.thrust_curve, rotors.torque_curve
+    pairs = (thrust, final), (thrust, mean), (torque, mean)
+    shares = (value_at(curve, at) / value_at(curve, rotors.max_speed) for curve, at in pairs)
+    return Speeds(final, mean, change * (1.0 + _HALF_STEP / rotors.time_constant), *shares)
 
 
 def _cross(a: Floats, b: Floats) -> Floats:
@@ -81,7 +87,7 @@ class Predictor:
         self.inertia, hover = vehicle.inertia_matrix, vehicle.hover_speed
         self.inverse_inertia = np.linalg.inv(self.inertia)
         self.inflow = rotors.inflow * rotors.thrust(hover) / hover
-        self.thrust, self.torque = rotors.thrust_curve, rotors.torque_curve
+        self.thrust, self.torque = rotors.max_thrust, value_at(rotors.torque_curve, rotors.max_speed)
         area, rotor, self.angular_drag = (
             np.c_[[*vehicle.drag.along_axes(name)]] for name in ("area", "rotor", "angular")
         )
@@ -94,12 +100,13 @@ class Predictor:
         if wind is not None and stretch.heading is not None:
             air = air - wind[0] * stretch.heading[0] - wind[1] * stretch.heading[1]
         inflow = self.inflow * (self.axes.T @ air + self.levers.T @ rates)
-        final, mean = (self.strength * (value_at(self.thrust, speed) - inflow * speed) for speed in speeds[:2])
+        final = self.strength * (self.thrust * speeds.final_thrust - inflow * speeds.final)
+        mean = self.strength * (self.thrust * speeds.mean_thrust - inflow * speeds.mean)
         force = self.axes @ final / self.vehicle.mass
         force[2] = shifted(force[2], -self.wiring.accelerometer_delay / stretch.period)
         force -= (self.body_drag * np.sqrt((air * air).sum(axis=0)) + self.rotor_drag * speeds.final.sum(axis=0)) * air
 
-        twist = self.strength * value_at(self.torque, speeds.mean)
+        twist = self.strength * self.torque * speeds.mean_torque
         twist += rotors.acceleration_torque * rotors.inertia * speeds.change
         torque = self.levers @ mean - self.spins @ twist
         # The rates in mid-period are extrapolated: a measured one would hold the very noise that is being predicted.
