@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from mjquad.learning.identification.least_squares import NormalEquations, Point, evaluate, fit
+from mjquad.learning.identification.noise_model import band_passed
 from mjquad.learning.identification.prediction import Predictor, rotor_speeds
 from mjquad.learning.identification.stretches import Stretch
 from mjquad.learning.identification.unknowns import Model, Values
 
 _CLEARLY_BETTER = 25.0  # in −2 log likelihood
+_ENOUGH = 180.0  # s of flight
 
 
 def hovering(model: Model, stretches: Sequence[Stretch]) -> Model:
@@ -47,29 +49,41 @@ def _settled(point: Point, stretches: Sequence[Stretch], free: list[str]) -> Poi
     return min(point, fit(best, stretches, free), key=lambda it: it.cost) if best.cost < point.cost + _CLEARLY_BETTER else point
 
 
+def _liveliest(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """For each axis in turn, the stretch that moves it most, until there is enough."""
+    energy = np.array([np.nan_to_num(band_passed(each.motion[2:], each.period)).var(axis=1) for each in stretches])
+    chosen = [stretches[index] for index in dict.fromkeys(np.argsort(-energy, axis=0).ravel().tolist())]
+    seconds = np.cumsum([each.period * len(each.trusted) for each in chosen])
+    return chosen[: np.searchsorted(seconds, _ENOUGH) + 1]
+
+
 def read_commands(
-    start: Point, stretches: Sequence[Stretch], free: list[str], given: Values
-) -> tuple[Point, list[Model]]:
+    start: Model, stretches: Sequence[Stretch], free: list[str], given: Values
+) -> tuple[Model, list[Model]]:
     """Fits each meaning that the commands may have. Returns the best, and any that cannot be told from it."""
+    stretches = _liveliest(stretches)
 
     def fitted(near: Point, curved: bool, **meaning: Any) -> Point:
         model = dataclasses.replace(near.model, commands=dataclasses.replace(near.model.commands, **meaning))
         model = hovering(model if curved else model.with_values({"linear": 0.0}), stretches)
         return _settled(evaluate(model, stretches, near.winds), stretches, free + ["linear"] * curved)
 
-    by_speed = fitted(start, True, linear_in="speed")
-    if start.model.frame.battery:
-        by_speed = min(by_speed, fitted(by_speed, True, by_voltage=not start.model.commands.by_voltage), key=_drift)
+    def either_voltage(point: Point, curved: bool) -> Point:
+        if not point.model.frame.battery:
+            return point
+        return min(point, fitted(point, curved, by_voltage=not point.model.commands.by_voltage), key=_drift)
+
+    by_speed = either_voltage(fitted(evaluate(start, stretches), True, linear_in="speed"), True)
     equations = NormalEquations(by_speed, stretches, [*free, "linear"])
-    if by_speed.model.values["linear"] + equations.solve(equations.names).margin(equations.unit("linear")) < 0.85:
-        return by_speed, []
-    by_thrust = fitted(by_speed, False, linear_in="thrust")
+    if by_speed.model.values["linear"] + equations.solve(equations.names).margin(equations.unit("linear")) < 0.7:
+        return by_speed.model, []
+    by_thrust = either_voltage(fitted(by_speed, False, linear_in="thrust"), False)
     if by_thrust.cost > by_speed.cost + _CLEARLY_BETTER and by_speed.model.values["linear"] < 0.98:
-        return by_speed, []
+        return by_speed.model, []
     if by_thrust.cost < by_speed.cost - _CLEARLY_BETTER:
-        return by_thrust, []
+        return by_thrust.model, []
     plain = fitted(by_speed, False)
     if plain.cost > by_thrust.cost + _CLEARLY_BETTER:
-        return by_thrust, [by_speed.model]
+        return by_thrust.model, [by_speed.model]
     best, rival = sorted((by_thrust, plain), key=lambda point: abs(point.model.values["thrust"] - given["thrust"]))
-    return best, [rival.model]
+    return best.model, [rival.model]

@@ -103,7 +103,8 @@ def _idle(model: Model, flights: Flights, rough: Vehicle) -> Finding:
         np.count_nonzero(np.abs(commands - lowest) < 1e-4) * flights.logs[0].period,
     )
     if 0.0 < speed < most and resting > 0.1:
-        return Finding("rotors.idle_speed", "rad/s", speed, "found", 0.95 * speed, 1.05 * speed)
+        ends = speed, rotors.max_speed * lowest ** (0.5 if model.commands.linear_in == "thrust" else 1.0)  # a curve or none
+        return Finding("rotors.idle_speed", "rad/s", speed, "found", 0.95 * min(ends), 1.05 * max(ends))
     if speed < rough.rotors.idle_speed or not speed:
         return Finding("rotors.idle_speed", "rad/s", 0.0, "absent", 0.0, speed)
     manoeuvre = "a second armed on the ground, or a drop at the lowest throttle"

@@ -6,11 +6,12 @@ more equations hold the mean force and torques over all stretches to what was me
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from mjquad.compiled.records import Floats
 from mjquad.learning.identification.noise_model import ORDER, BandWeight, NoiseModel, fit_band, fit_noise
@@ -23,7 +24,7 @@ _GROUPS, _LEAST_FLIGHTS = 20, 5
 _QUIETEST_FORCE, _QUIETEST_RATE = 0.005, 0.0005  # m/s² and rad/s: the least noise that a sensor is taken to have
 _BALANCE = np.array([np.inf, np.inf, 0.01, 0.003, 0.003, 0.003])  # how closely each mean is held, m/s² and rad/s²
 _WIND, _SENSOR_BIAS = 4.0, 0.15  # m/s and m/s², as standard deviations
-_NOISE_TERMS = ORDER + 1
+_NOISE_TERMS, _SLACK = ORDER + 1, 5.0
 Weight = NoiseModel | BandWeight
 
 
@@ -61,6 +62,7 @@ class Point:
     residuals: list[Floats]  # (6, n): measured less predicted
     noise: list[tuple[Weight | None, ...]]
     cost: float  # −2 log likelihood, up to a constant
+    imbalance: float  # a mild charge for means that differ from those measured
 
 
 def evaluate(model: Model, stretches: Sequence[Stretch], winds: Floats | None = None) -> Point:
@@ -86,7 +88,7 @@ def evaluate(model: Model, stretches: Sequence[Stretch], winds: Floats | None = 
         sums, counts = sums + seen.sum(axis=1), counts + seen.shape[1] * np.isfinite(residual[:, 0])
         cost += sum(2.0 * seen.shape[1] * each.worth * np.log(each.deviation) for each in models if each)
         cost += ((np.nan_to_num(residual[:2].mean(axis=1)) / _SENSOR_BIAS) ** 2).sum()
-    return Point(model, winds, speeds, residuals, noise, cost + ((sums / counts.clip(1) / _BALANCE) ** 2).sum())
+    return Point(model, winds, speeds, residuals, noise, cost, 10.0 * np.log1p((sums / counts.clip(1) / _BALANCE) ** 2).sum())
 
 
 class Solution(NamedTuple):
@@ -127,8 +129,7 @@ class NormalEquations:
         for column, gust in enumerate(0.01 * np.eye(2) if stretch.heading is not None else (), count):
             slopes[:, column] = (self._here.motion(stretch, speeds, wind + gust) - base) / 0.01
         slopes[:, -1] = residual
-        starts = np.flatnonzero(np.diff(stretch.blocks, prepend=-1))
-        blocks = [slice(*span) for span in zip(starts, [*starts[1:], rows], strict=True)]
+        blocks = [slice(*span) for span in itertools.pairwise([*stretch.blocks, rows])]
         blocks = [block for block in blocks if stretch.fitted[block].any()]
         shared = count + 6 * _NOISE_TERMS + 1  # then come the wind, and each axis's offset and first row
         grams, prior = np.zeros((len(blocks), shared + 14, shared + 14)), np.diag(np.r_[np.zeros(shared), [1e-6] * 14])
@@ -176,24 +177,28 @@ class NormalEquations:
         """For each Gram matrix: the step of every column, and the covariance that white noise would give it."""
         count, columns = len(self.names), grams.shape[-1] - 1
         index = [*map(self.names.index, free), *range(count, columns)]
-        prior = np.diag(np.r_[[UNKNOWNS[name].scale ** -2 for name in free], np.ones(columns - count)])
         inverse, step = np.zeros((len(grams), columns, columns)), np.r_[held, np.zeros(columns - count)]
-        inverse[:, *np.ix_(index, index)] = np.linalg.inv(grams[:, *np.ix_(index, index)] + prior)
+        inverse[:, *np.ix_(index, index)] = np.linalg.inv(grams[:, *np.ix_(index, index)] + self._damping(free))
         slope = grams[:, :-1, -1] - grams[:, :-1, :-1] @ step
         return step + np.einsum("gij,gj->gi", inverse, slope), inverse[:, :count, :count]
 
-    def advance(self, free: Sequence[str]) -> tuple[Floats, Floats, Floats]:
-        """The step for each name that keeps all within their bounds, its standard errors, and the winds' step."""
-        values = np.array([self.point.model.values[name] for name in self.names])
-        low, high = np.array([UNKNOWNS[name][1:3] for name in self.names]).T - values
-        free, held, whole = list(free), np.zeros(len(values)), self._totals(np.ones((1, len(self.grams))))
-        while True:
-            (step,), (covariance,) = self._steps(whole, free, held)
-            own = step[: len(values)]
-            if not (outside := [it for it in np.flatnonzero(own != own.clip(low, high)) if self.names[it] in free]):
-                return own, np.sqrt(covariance.diagonal()), np.array(self._wind_terms) @ np.r_[-step, 1.0]
-            free.remove(self.names[outside[0]])
-            held[outside[0]] = own.clip(low, high)[outside[0]]
+    def advance(self) -> tuple[Floats, Floats, Floats]:
+        """The step of every name within its bounds, its standard errors, and the winds' step."""
+        count, (gram,) = len(self.names), self._totals(np.ones((1, len(self.grams))))
+        values = [self.point.model.values[name] for name in self.names]
+        bounds = np.full((2, len(gram) - 1), [[-np.inf], [np.inf]])
+        bounds[:, :count] = np.array([UNKNOWNS[name][1:3] for name in self.names]).T - values
+        curvature = gram[:-1, :-1] + self._damping(self.names)
+        size = np.sqrt(curvature.diagonal())
+        root = np.linalg.cholesky(curvature / np.outer(size, size) + 1e-13 * np.eye(len(size)))
+        aim = np.linalg.solve(root, gram[:-1, -1] / size)
+        step = (optimize.lsq_linear(root.T, aim, bounds * size, "bvls").x / size).clip(*bounds)
+        errors = np.linalg.norm(np.linalg.inv(root), axis=0) / size
+        return step[:count], errors[:count], np.array(self._wind_terms) @ np.r_[-step, 1.0]
+
+    def _damping(self, free: Sequence[str]) -> Floats:
+        """Keeps what the logs do not determine near where it is, and its interval finite."""
+        return np.diag(np.r_[[UNKNOWNS[name].scale ** -2 for name in free], np.ones(6 * _NOISE_TERMS)])
 
     def _jackknife(self, flight: int | None) -> list[Floats]:
         """The whole Gram matrix; then those that lack each of up to 20 spans of time; and each flight, if five."""
@@ -227,14 +232,18 @@ class NormalEquations:
 def fit(point: Point, stretches: Sequence[Stretch], free: Sequence[str], most_steps: int = 12) -> Point:
     """Varies the `free` unknowns and the winds until the steps are well within their errors."""
     scales = np.array([UNKNOWNS[name].scale for name in free])
-    share, last = 1.0, np.zeros(len(free))
-    for _ in range(most_steps):
-        step, errors, gusts = NormalEquations(point, stretches, free).advance(free)
-        tolerance = np.maximum(0.5 * errors, 5e-4 * scales)
-        share = 0.5 * share if (step / tolerance) @ last < 0.0 else min(1.0, 1.5 * share)  # it may overshoot a kink
-        last, size = step / tolerance, min(share, 0.5 / (np.abs(step) / scales).max(initial=1e-9))
-        values = {name: float(point.model.values[name] + size * it) for name, it in zip(free, step, strict=True)}
-        point = evaluate(point.model.with_values(values), stretches, point.winds + size * gusts)
-        if share * np.abs(last).max() < 1.0:
+    curving = [name in OF_SPEEDS or not UNKNOWNS[name].least for name in free]  # the rest act almost linearly
+    for count in range(most_steps):
+        step, errors, gusts = NormalEquations(point, stretches, free).advance()
+        for size in min(1.0, 0.5 / (np.abs(step) / scales)[curving].max(initial=1e-9)) * np.array([1.0, 0.4, 0.15, 0.05]):
+            values = {name: float(point.model.values[name] + size * it) for name, it in zip(free, step, strict=True)}
+            trial = evaluate(point.model.with_values(values), stretches, point.winds + size * gusts)
+            # The step also restores the balance, and the cost leaves out the stretches' own terms. Hence the slack.
+            if trial.cost < point.cost + max(point.imbalance, _SLACK) or (not count and point.imbalance > _SLACK):
+                break
+        else:
+            break
+        point, gain = trial, point.cost - trial.cost
+        if (np.abs(step) < np.maximum(0.5 * errors, 5e-4 * scales)).all() or (count > 1 and -_SLACK < gain < 1.0):
             break
     return point

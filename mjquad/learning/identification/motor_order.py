@@ -12,14 +12,16 @@ import numpy as np
 from scipy import optimize
 
 from mjquad.compiled.records import Floats
+from mjquad.errors import InputError
 from mjquad.learning.identification.least_squares import Weight, noise_models
-from mjquad.learning.identification.noise_model import NoiseModel
+from mjquad.learning.identification.noise_model import NoiseModel, band_passed
 from mjquad.learning.identification.prediction import Wiring, rotor_speeds
 from mjquad.learning.identification.stretches import AXES, Stretch
 from mjquad.model.vehicle import Vehicle
 
 _LAGS, _DELAYS = (0.02, 0.06, 0.15), (0.0, 0.015, 0.04, 0.08, 0.13)
 _CLEAR, _LIKELY = 8.0, 4.0  # standard errors at which a response counts as seen, and at which it places the motors
+_ALIGNED = 0.88  # a cosine
 # The noise is first taken to be a sensor's, which is fast, and then the air's, which is slow.
 _FIRST_GUESSES = NoiseModel(np.array([1.0]), 0.9, 1.0), NoiseModel(np.array([1.0, -1.0]), 0.9, 1.0)
 
@@ -43,8 +45,9 @@ class _Regression:
             self.gram = np.zeros((len(tables[0]),) * 2)
             for table, model, stretch in zip(tables, models, stretches, strict=True):
                 if model and stretch.fitted.any():
-                    white = model.whiten(table)[:, stretch.fitted]
-                    white -= white.mean(axis=1, keepdims=True)
+                    # A stretch's offset and its first row's noise leave a level and a slope.
+                    white, trend = model.whiten(table)[:, stretch.fitted], np.vander(np.flatnonzero(stretch.fitted), 2)
+                    white -= white @ np.linalg.pinv(trend.T) @ trend.T
                     self.gram += white @ white.T
             inputs = self.gram[:-1, :-1]
             # A mixer moves the motors in four ways only. The ridge gives the rest, and any that is idle, no weight.
@@ -95,9 +98,32 @@ def survey(vehicle: Vehicle, stretches: Sequence[Stretch]) -> Survey:
     order = _order(fits, levers, ["roll", "pitch"])
     tilting = [name for name in ("roll", "pitch") if fits[name].response(levers[name][order]) > _LIKELY]
     order = _order(fits, levers, tilting)
+    _check_geometry(vehicle, fits, {name: levers[name][order] for name in ("roll", "pitch")})
     excited = {name: fits[name].response(levers[name][order]) > _CLEAR for name in ("thrust", "roll", "pitch")}
     spins, turns = _spins(vehicle, order, fits["yaw"], len(tilting) == 2)
+    moves = max(band_passed(each.commands, each.period / each.stride).std() for each in stretches) > 0.02
+    if moves and not (turns or any(excited.values())):
+        raise InputError(
+            "the commands move, but neither the accelerometer nor the gyroscope follows them; check motors= and the"
+            f" columns of the IMU, and that their clocks are within {_DELAYS[-1]:g} s of each other"
+        )
     return Survey(order.tolist(), spins, excited | {"yaw": turns}, lag, delay)
+
+
+def _check_geometry(vehicle: Vehicle, fits: dict[str, _Regression], levers: dict[str, Floats]) -> None:
+    """Refuses hubs that are clearly not where the motors act, as when an x is given for a +."""
+
+    def is_askew(fit: _Regression, lever: Floats) -> bool:
+        found = fit.coefficients - fit.coefficients.mean()
+        whole = fit.response(fit.coefficients)
+        askew = found @ lever < _ALIGNED * np.linalg.norm(found) * np.linalg.norm(lever)
+        return bool(askew and whole > 3.0 * _CLEAR and fit.response(lever) < 0.95 * whole)
+
+    if all(is_askew(fits[name], lever) for name, lever in levers.items()):
+        raise InputError(
+            f"in no order do the logs' motors roll and pitch the body as the rotors of {vehicle.name} would; check"
+            " rotors.layout (x or +) or rotors.positions, and that the gyroscope's axes are the body's"
+        )
 
 
 def _order(fits: dict[str, _Regression], levers: dict[str, Floats], axes: Sequence[str]) -> np.ndarray:
@@ -118,9 +144,10 @@ def _spins(vehicle: Vehicle, order: np.ndarray, yaw: _Regression, placed: bool) 
         return max(yaw.response(np.r_[lever, np.zeros(count)]), yaw.response(np.r_[np.zeros(count), -spins]), key=abs)
 
     best = max(given, -given, key=response)
-    for coefficients in yaw.coefficients.reshape(2, count) if placed else ():
+    for coefficients in yaw.coefficients.reshape(2, count) if placed and count > 4 else ():
         own = np.where(coefficients > coefficients.mean(), -1, 1)
-        if abs(own.sum()) <= 1 and response(own) > 1.2 * response(best):
+        steers = np.linalg.matrix_rank(np.vstack([vehicle.allocation[:3, order], own * vehicle.reach]), 1e-3 * vehicle.reach) == 4
+        if steers and abs(own.sum()) <= 1 and response(own) > 1.2 * response(best):
             best = own
     return (best if response(best) > _CLEAR else given).tolist(), response(best) > _CLEAR
 

@@ -13,8 +13,6 @@ from mjquad.learning.identification.unknowns import TRIMS, UNKNOWNS, Values
 # The widest half-interval at which a constant that every vehicle has counts as found. Most are logarithms.
 WIDEST = {"lag": 0.8, "roll_inertia": 0.5, "pitch_inertia": 0.5, "torque_ratio": 0.7, "flatness": 0.1}
 WIDEST |= {"delay": 0.03, "accelerometer_delay": 0.01}
-_POLES = (0.0, 0.5, 0.8, 0.93, 0.98)
-_CLEAR_MISFIT, _LEAST_MISFIT = 100.0, 0.01  # as χ², and as a share of the innovation
 _STRICTER = 1.25  # than one interval, as a dozen effects are tried
 
 
@@ -92,28 +90,3 @@ def select(equations: NormalEquations, given: Values, row: float) -> tuple[list[
     steps = dict(zip(equations.names, chosen.solved(chosen.free).step, strict=True))
     fitted = {name: float(np.clip(chosen.here[name] + steps[name], *UNKNOWNS[name][1:3])) for name in chosen.free}
     return chosen.free, chosen.held | fitted
-
-
-def lacks_physics(point: Point, stretches: Sequence[Stretch]) -> bool:
-    """Whether the commands act in some way that the plant cannot, as a real vehicle's usually do.
-
-    If the plant can be the truth, then on no axis does its past prediction, at any time scale, foretell the innovation.
-    """
-    for axis in AXES.values():
-        gram, rows = np.zeros((len(_POLES) + ORDER + 2,) * 2), 0
-        for stretch, residual, models in zip(stretches, point.residuals, point.noise, strict=True):
-            if (noise := models[axis]) and stretch.fitted.any():
-                error, predicted = (it - it.mean() for it in (residual[axis], stretch.motion[axis] - residual[axis]))
-                white = noise.whiten(predicted)
-                past = [signal.lfilter([0.0, 1.0 - pole], [1.0, -pole], white) for pole in _POLES]
-                table = np.vstack([*past, noise.sensitivities(error), noise.whiten(error)])[:, stretch.fitted]
-                table -= table.mean(axis=1, keepdims=True)
-                gram, rows = gram + table @ table.T, rows + table.shape[1]
-        if rows:
-            gram += 1e-6 * np.eye(len(gram))
-            explained = np.subtract(
-                *(1.0 / np.linalg.inv(it)[-1, -1] for it in (gram[len(_POLES) :, len(_POLES) :], gram))
-            )
-            if explained > max(_CLEAR_MISFIT, _LEAST_MISFIT * rows):
-                return True
-    return False

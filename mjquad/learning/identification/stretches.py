@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.learning.identification.clocks import body_rates, clock_offset, shifted
+from mjquad.learning.identification.noise_model import band_passed
 from mjquad.logs.flight_logs import Log, Mask
 from mjquad.model.vehicle import GRAVITY, Vehicle
 
@@ -45,17 +46,12 @@ class Stretch:
     velocity: Floats | None  # (3, n) m/s, in the body frame
     heading: Floats | None  # (2, 3, n): world x and y in the body frame
     trusted: Mask  # false in and just after short gaps in the log, and cuts of the throttle
-    first_block: int  # among all stretches
+    held_out: Mask  # the rows that no fit sees
 
     @functools.cached_property
     def blocks(self) -> np.ndarray:
-        """The number of each row's block."""
-        return self.first_block + np.arange(self.motion.shape[1]) // round(BLOCK / self.period)
-
-    @property
-    def held_out(self) -> Mask:
-        """Every fourth block, which no fit sees."""
-        return self.blocks % 4 == 2
+        """The first row of each block."""
+        return np.arange(0, len(self.trusted), round(BLOCK / self.period))
 
     @functools.cached_property
     def fitted(self) -> Mask:
@@ -101,7 +97,22 @@ def usable_flights(logs: Sequence[Log], vehicle: Vehicle, set_aside: dict[Path, 
         causes[3:] = [f"and {len(causes) - 3} more"] * (len(causes) > 3)
         found = f"the logs hold {flights.duration:.1f} s of usable flight, and {_LEAST_TOTAL:g} s is the least"
         raise InputError(f"{found}{' (' + '; '.join(causes) + ')' if causes else ''}. {ADVICE}.")
-    return flights
+    return dataclasses.replace(flights, stretches=_with_held_out(flights.stretches))
+
+
+def _with_held_out(stretches: list[Stretch]) -> list[Stretch]:
+    """Holds out every fourth block, in the order of how much they move the axis that they move most.
+
+    A few bursts hold most of a log's motion. This gives the fit and the score each their share of them.
+    """
+    moved = (np.nan_to_num(band_passed(it.bridged(it.motion[2:]), it.period)) * it.trusted for it in stretches)
+    energy = np.hstack([np.add.reduceat(own**2, it.blocks, axis=1) for own, it in zip(moved, stretches, strict=True)])
+    shares = energy / (energy.sum(axis=1, keepdims=True) + 1e-300)
+    held, marked = np.zeros(shares.shape[1], bool), []
+    held[np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))[2::4]] = True
+    for stretch, own in zip(stretches, np.split(held, np.cumsum([len(it.blocks) for it in stretches])), strict=False):
+        marked.append(dataclasses.replace(stretch, held_out=own.repeat(np.diff([*stretch.blocks, len(stretch.trusted)]))))
+    return marked
 
 
 def _add(flights: Flights, log: Log, vehicle: Vehicle) -> None:
@@ -121,11 +132,10 @@ def _add(flights: Flights, log: Log, vehicle: Vehicle) -> None:
     for first, last in spans:
         rows = np.arange(first // stride + 1, last // stride)
         for part in np.array_split(rows, np.ceil(len(rows) * stride * log.period / _LONGEST)):
-            block = flights.stretches[-1].blocks[-1] + 1 if flights.stretches else 0
-            flights.stretches.append(_stretch(log, stride, coarse, part, block))
+            flights.stretches.append(_stretch(log, stride, coarse, part))
     flights.logs.append(log)
     if log.voltage is not None:
-        flights.wholes.append(_stretch(log, stride, coarse, np.arange(len(log.time) // stride), 0))
+        flights.wholes.append(_stretch(log, stride, coarse, np.arange(len(log.time) // stride)))
 
 
 def _bridged(log: Log) -> Log:
@@ -159,16 +169,18 @@ def in_free_flight(log: Log, radius: float) -> Mask:
         return ndimage.maximum_filter1d(mask, rows(2.0 * seconds))
 
     command = log.commands.mean(axis=1)
-    hover = np.median(command[command >= 0.5 * np.percentile(command, 98)])
-    if hover < 0.08:
-        raise InputError("it never flies: the motors are off or idle (or command_range is too wide)")
-    drive = ndimage.maximum_filter1d(command, rows(0.3), origin=rows(0.3) // 2) / hover  # the most of late
     force = ndimage.uniform_filter1d(np.nan_to_num(log.accelerometer), rows(0.02), axis=0) / GRAVITY
-    steady = ndimage.uniform_filter1d(force[:, 2], rows(0.2))
-    resting = (drive < 0.05) | ((np.abs(steady - 1.0) < 0.1) & (drive < 0.7))
+    steady, powered = ndimage.uniform_filter1d(force[:, 2], rows(0.2)), command >= 0.5 * np.percentile(command, 98)
+    if np.median(command[powered]) < 0.08:
+        raise InputError("it never flies: the motors are off or idle (or command_range is too wide)")
+    hover = np.median(command[powered] / steady[powered].clip(1.0))
+    drive = ndimage.maximum_filter1d(command, rows(0.3), origin=rows(0.3) // 2) / hover  # the most of late
+    resting = (np.abs(steady - 1.0) < 0.1) & (drive < 0.7)
+    if log.gyro is not None:
+        resting &= np.linalg.norm(ndimage.uniform_filter1d(log.gyro, rows(0.2), axis=0), axis=1) < 0.3
     struck = (np.hypot(force[:, 0], force[:, 1]) > 3.0) | (force[:, 2] > 1.0 + 1.5 * drive**2) | (force[:, 2] < -1.0)
     flying = near(log.trusted, 0.5 * _SHORT_GAP)
-    flying = ~near(~flying, 0.5 * _SHORT_GAP) & ~near(resting | struck, 0.6)
+    flying = ~near(~flying, 0.5 * _SHORT_GAP) & ~near(resting | struck | (drive < 0.05), 0.6)
     if log.position is not None and resting.any():
         height = log.position[:, 2]
         flying &= np.abs(height - np.median(height[resting])) > _GROUND_EFFECT * radius
@@ -205,7 +217,7 @@ def _coarse(log: Log, stride: int, offset: float) -> dict[str, Floats]:
     return coarse | {"motion": np.hstack([force, (rates - earlier) / period]).T, "rates": np.nan_to_num(earlier).T}
 
 
-def _stretch(log: Log, stride: int, coarse: dict[str, Floats], rows: np.ndarray, first_block: int) -> Stretch:
+def _stretch(log: Log, stride: int, coarse: dict[str, Floats], rows: np.ndarray) -> Stretch:
     period = stride * log.period
     run_up, own = round(RUN_UP / period), {name: values[..., rows].copy() for name, values in coarse.items()}
     fine = np.arange((rows[0] - run_up - 1) * stride + 1, (rows[-1] + run_up) * stride + 1)
@@ -223,5 +235,5 @@ def _stretch(log: Log, stride: int, coarse: dict[str, Floats], rows: np.ndarray,
         velocity=own.get("velocity"),
         heading=own.get("heading"),
         trusted=own["trusted"].astype(bool),
-        first_block=first_block,
+        held_out=np.zeros(len(rows), bool),
     )

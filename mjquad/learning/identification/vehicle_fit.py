@@ -12,7 +12,8 @@ from mjquad.learning.identification.least_squares import NormalEquations, Point,
 from mjquad.learning.identification.motor_order import Survey, reordered
 from mjquad.learning.identification.prediction import Wiring
 from mjquad.learning.identification.rough_vehicle import FLAT, Rough
-from mjquad.learning.identification.selection import WIDEST, lacks_physics, select
+from mjquad.learning.identification.selection import WIDEST, select
+from mjquad.learning.identification.adequacy import lacks_physics
 from mjquad.learning.identification.stretches import Flights, Stretch
 from mjquad.learning.identification.unknowns import PRODUCTS, UNKNOWNS, Model, Values, values_of
 from mjquad.model.vehicle import INERTIA_SLACK, Vehicle
@@ -81,21 +82,18 @@ def fit_vehicle(rough: Rough, flights: Flights, found: Survey) -> VehicleFit:
     start = given | {name: 0.0 for name in names if UNKNOWNS[name].least and name != "rotor"}
     start |= {"lag": np.log(found.lag), "delay": found.delay + stretches[0].period} if "lag" in names else {}
     fields = {"rotors.idle_speed": 0.0, "battery": first_battery(flights)}
-    model = Model(frame.with_values(fields), Wiring(), start)
     coarse = [name for name in names if name not in _FINE_POINTS]
-    point, rivals = read_commands(evaluate(model, stretches), stretches, coarse, given)
-    whitened, coarse = None, coarse + ["linear"] * (point.model.commands.linear_in == "speed")
-    if lacks_physics(point, stretches) and lacks_physics(fit(point, stretches, names, 2), stretches):
+    model, rivals = read_commands(Model(frame.with_values(fields), Wiring(), start), stretches, coarse, given)
+    coarse += ["linear"] * (model.commands.linear_in == "speed")
+    battery = whitened = None
+    for _ in range(3 * bool(model.frame.battery)):  # the load depends on the battery, wherever that limits the rotors
+        battery = fit_battery(model, flights, frame.battery)
+        model, *rivals = (hovering(it.with_frame({"battery": battery.battery}), stretches) for it in (model, *rivals))
+    point = fit(evaluate(model, stretches), stretches, coarse)
+    if lacks_physics(point, stretches) and lacks_physics(fit(point, stretches, names, 4), stretches):
         whitened = NormalEquations(point, stretches, coarse)
         point, rival = _banded(whitened, stretches, given)
         rivals.append(rival)
-
-    battery = fit_battery(point.model, flights, frame.battery) if model.frame.battery else None
-    if battery:  # which moves the voltage at which the thrust is rated
-        model, *rivals = (
-            hovering(it.with_frame({"battery": battery.battery}), stretches) for it in (point.model, *rivals)
-        )
-        point = fit(evaluate(model, stretches, point.winds), stretches, coarse, 1)
 
     free, values = select(NormalEquations(point, stretches, names), _restated(given, frame, point.model), row)
     point = fit(evaluate(point.model.with_values(values), stretches, point.winds), stretches, free)
