@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+from flying import vehicle_text
 
 import mjquad
-from flying import vehicle_text
 from mjquad.logs.flight_logs import Log
 
 NOISE = {"position": 0.002, "velocity": 0.01, "orientation": 0.002, "angular_velocity": 0.02, "accelerometer": 0.2}
@@ -13,11 +13,16 @@ NOISY = {f"sensors.noise.{name}": value for name, value in NOISE.items()}
 TOUR = NOISY | {
     "reference.kind": "random_smooth",
     "reference.extent": [4, 4, 2],
-    "reference.effort": 0.7,
-    "reference.max_yaw_rate": 2.0,
+    "reference.effort": 0.5,
+    "reference.max_yaw_rate": 1.0,
     "start.position": [0, 0, 20],
     "duration": 30,
 }
+# Every effect that the plant has: lines of [rotors], and further tables.
+DETAILS = (
+    "inertia = 2e-5\nacceleration_torque = true\ndelay = 0.015\ninflow = 0.03\ntrim = [0.03, -0.03, -0.03, 0.03]",
+    "[drag]\nrotor = [0.3, 0.4, 0]\narea = 0.02\n[battery]\nfull = 16.8\nempty = 13.6\nsag = 1.0\nendurance = 300",
+)
 
 
 def write_vehicle(path, mass=1.2, lag=0.03, rotors="", rest=""):

@@ -34,12 +34,9 @@ def vehicle_text(result: Identification) -> str:
     """The vehicle's TOML file, with what was found of each field in a comment."""
     comments: dict[str, list[str]] = {}
     for each in result.findings:
-        field = _FIELDS.get(each.name, each.name)
-        field, part = (
-            (field, each.name * (field != each.name))
-            if field.count(".") < 2 - field.startswith("inertia")
-            else field.rsplit(".", 1)
-        )
+        field, part = _FIELDS.get(each.name, each.name), each.name if each.name in _FIELDS else ""
+        if field.count(".") == 2 or field.startswith("inertia."):  # one element of a list
+            field, part = field.rsplit(".", 1)
         if each.status != "absent" and field != "rotors.trim":
             said = "not found" if each.status == "kept" else _interval(each) + " (assumed)" * (each.status == "assumed")
             comments.setdefault(field, []).append(f"{part} {said}".strip())
@@ -68,7 +65,7 @@ def fit_table(score: Score) -> Table:
 
 
 def constants_table(result: Identification) -> Table:
-    """Every constant. Effects that are clearly absent come last."""
+    """Every constant. Effects that are absent come last."""
     findings = sorted(result.findings, key=lambda each: each.status == "absent")
     rows: list[list[str | Number]] = [
         [it.name, Number(f"{it.value:.4g}"), it.unit, _interval(it), it.status] for it in findings
@@ -86,8 +83,8 @@ def manoeuvres(result: Identification) -> list[str]:
 
 def summary(result: Identification) -> str:
     """What was fitted, in a sentence."""
-    flights = result.flights
-    return f"Used {flights.duration:.0f} s of free flight from {counted(len(flights.logs), 'log')}, and held a quarter of it out."
+    seconds, logs = result.flights.duration, counted(len(result.flights.logs), "log")
+    return f"Used {seconds:.0f} s of free flight from {logs}, and held a quarter of it out."
 
 
 def report_text(result: Identification, command: str) -> str:
@@ -135,13 +132,9 @@ def score_figure(score: Score) -> Figure:
         time = each.stretch.start + each.stretch.period * np.arange(len(each.scored))[window]
         shading = {"color": "0.93", "linewidth": 0, "transform": history.get_xaxis_transform()}
         history.fill_between(time, 0, 1, where=~each.scored[window], label="not scored", **shading)
-        history.plot(time, each.measured[row, window], color="0.25", label="measured")
-        history.plot(
-            time,
-            np.where(each.stretch.trusted, each.predicted[row], np.nan)[window],
-            color=COLOURS[4],
-            label="predicted",
-        )
+        measured, predicted = np.where(each.stretch.trusted, [each.measured[row], each.predicted[row]], np.nan)
+        history.plot(time, measured[window], color="0.25", label="measured")
+        history.plot(time, predicted[window], color=COLOURS[4], label="predicted")
         unit = "specific force, m/s²" if row == 0 else "acceleration, rad/s²"
         history.set(title=wrap(f"{name}, in {each.stretch.path.name}", 7.0, 10), ylabel=unit, xlim=(time[0], time[-1]))
         pairs = np.hstack([np.array([it.measured[row], it.predicted[row]])[:, it.scored] for it in score.comparisons])
@@ -152,5 +145,6 @@ def score_figure(score: Score) -> Figure:
     history.set_xlabel("time in the log, s")
     cloud.set_xlabel("measured")
     figure.legend(*history.get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    add_caption(figure, f"Measured, and predicted from the logged commands, both from {BAND[0]:g} to {BAND[1]:g} Hz.")
+    caption = f"Measured, and predicted from the logged commands, both from {BAND[0]:g} to {BAND[1]:g} Hz."
+    add_caption(figure, f"{caption} Gaps in the log and cuts of the throttle are left out.")
     return figure

@@ -49,7 +49,7 @@ def fit_battery(model: Model, flights: Flights, given: Battery | None) -> Batter
     (sag, drain), lacking = solved(grams.sum(axis=0)), np.array([solved(grams.sum(axis=0) - it) for it in grams])
     margins = special.stdtrit(len(grams) - 1, 0.5 + LEVEL / 2) * lacking.std(axis=0) * np.sqrt(len(grams) - 1)
     margins += 0.02 * np.abs([sag, drain])  # for the error of the load
-    shows_sag, shows_drain = 2.0 * margins < (sag, drain)
+    shows_sag, shows_drain = 1.5 * margins < (sag, drain)
     sag, drain = sag if shows_sag else given.sag if given else 0.0, drain if shows_drain else 0.0
     starts = np.array(means) @ (-sag, -drain, 1.0)
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from mjquad.learning.identification.least_squares import NormalEquations, Point, evaluate, fit
+from mjquad.learning.identification.least_squares import NormalEquations, fit
 from mjquad.learning.identification.noise_model import band_passed
 from mjquad.learning.identification.prediction import Predictor, rotor_speeds
+from mjquad.learning.identification.residuals import Point, evaluate
 from mjquad.learning.identification.stretches import Stretch
 from mjquad.learning.identification.unknowns import Model, Values
 
@@ -43,10 +44,18 @@ def _settled(point: Point, stretches: Sequence[Stretch], free: list[str]) -> Poi
         return point
     values, period = point.model.values, stretches[0].period
     total = np.exp(values["lag"]) + values["delay"]
-    delays = [it for it in period * np.array([0, 1, 2, 3, 5]) if it < 0.9 * total and abs(it - values["delay"]) > 0.3 * period]
-    splits = [point.model.with_values({"delay": it, "lag": np.log(total - it), "accelerometer_delay": 0.0}) for it in delays]
+    delays = [
+        it for it in period * np.array([0, 1, 2, 3, 5]) if it < 0.9 * total and abs(it - values["delay"]) > 0.3 * period
+    ]
+    splits = [
+        point.model.with_values({"delay": it, "lag": np.log(total - it), "accelerometer_delay": 0.0}) for it in delays
+    ]
     best = min((evaluate(it, stretches, point.winds) for it in splits), key=lambda it: it.cost, default=point)
-    return min(point, fit(best, stretches, free), key=lambda it: it.cost) if best.cost < point.cost + _CLEARLY_BETTER else point
+    return (
+        min(point, fit(best, stretches, free), key=lambda it: it.cost)
+        if best.cost < point.cost + _CLEARLY_BETTER
+        else point
+    )
 
 
 def _liveliest(stretches: Sequence[Stretch]) -> list[Stretch]:

@@ -7,12 +7,16 @@ import numpy as np
 
 from mjquad.learning.identification.unknowns import PRODUCTS, TRIMS, UNKNOWNS, Model
 from mjquad.learning.identification.vehicle_fit import FLATNESS, VehicleFit
-from mjquad.model.vehicle import GRAVITY, Vehicle
+from mjquad.model.vehicle import AIR_DENSITY, GRAVITY, Vehicle
 
 # What no resampling shows, as a share of the value: the sampling of the log, and the sensors' own scale.
 _SYSTEMATIC = 0.02
+# A thrust curve may stand in for a bend between command and speed. Then the rotors' drag, which goes with speed, errs
+# by this share, and the body's drag makes up for it at about this airspeed, m/s.
+_DRAG_BY_CURVE, _AIRSPEED = 0.06, 3.0
 _ASSUMED_UNLESS_SEEN = ("flatness", "angular_z")
 
+Status = Literal["found", "assumed", "absent", "kept"]
 CLIMB = "sharp steps of throttle, a few a second"
 ROLL, PITCH = "quick rolls from side to side", "quick pitches to and fro"
 YAW = "quick turns in yaw, both ways"
@@ -26,7 +30,7 @@ class Finding(NamedTuple):
     name: str
     unit: str
     value: float
-    status: Literal["found", "assumed", "absent", "kept"]
+    status: Status
     low: float | None = None
     high: float | None = None
     manoeuvre: str = ""  # that would find it, or find it better
@@ -73,7 +77,9 @@ def _constants(count: int) -> list[_Constant]:
             for it, at in PRODUCTS.items()
         ),
         _Constant("torque_ratio", "m", torque_ratio, ("torque_ratio",), YAW, True),
-        _Constant("rotors.inertia", "kg·m²", lambda it: it.rotors.inertia, ("rotor_inertia", "rotor_momentum"), YAW, True),
+        _Constant(
+            "rotors.inertia", "kg·m²", lambda it: it.rotors.inertia, ("rotor_inertia", "rotor_momentum"), YAW, True
+        ),
         _Constant("rotors.inflow", "s/m", lambda it: it.rotors.inflow, ("inflow",), _DIVE),
         _Constant("drag.rotor.x", "1/s", drag("rotor", 0), ("rotor",), x),
         _Constant("drag.rotor.y", "1/s", drag("rotor", 1), ("rotor", "rotor_y"), y),
@@ -90,49 +96,66 @@ def _constants(count: int) -> list[_Constant]:
     ]
 
 
-def findings_of(fit: VehicleFit, written: Model) -> list[Finding]:
-    """`written` is the fit's model as it goes into the file.
+class _Intervals:
+    """Each spans that of the fit, that of a fit with every effect switched on, and the values of the fit's rivals."""
 
-    An interval spans that of the fit, that of a fit with every effect switched on, and the values of its rivals.
-    """
-    names, model, vehicle = fit.equations.names, fit.model, written.vehicle
-    every = [name for name in names if name in fit.free or name not in _ASSUMED_UNLESS_SEEN]
-    solutions = fit.equations.solve(fit.free), fit.equations.solve(every)
-    steps = [1e-4 * UNKNOWNS[name].scale for name in names]
-    moved = [model.with_values({it: model.values[it] + step}).vehicle for it, step in zip(names, steps, strict=True)]
-    centre, rivals, findings = model.vehicle, [each.vehicle for each in fit.rivals], []
-    for constant in _constants(vehicle.rotors.count):
-        name, unit, value, fitted = constant.name, constant.unit, float(constant.of(vehicle)), constant.of(centre)
-        found = any(each in fit.free for each in constant.unknowns)
-        found |= name == "rotors.delay" and "lag" in fit.free  # it may be held at a round value
-        assumed = name == "inertia.zz" and not found and {"roll_inertia", "pitch_inertia"} <= set(fit.free)
-        if not (found or assumed or (constant.unknowns[0] in names and (not value or name == "thrust_exponent"))):
-            findings.append(Finding(name, unit, value, "kept", manoeuvre=constant.manoeuvre))
-            continue
-        slopes = np.array([constant.of(each) - fitted for each in moved]) / steps
-        spans = [(step, it.margin(slopes)) for it in solutions for step in (0.0, slopes @ it.step)]
+    def __init__(self, fit: VehicleFit) -> None:
+        names, model = fit.equations.names, fit.model
+        every = [name for name in names if name in fit.free or name not in _ASSUMED_UNLESS_SEEN]
+        self.fit, self.solutions = fit, (fit.equations.solve(fit.free), fit.equations.solve(every))
+        self.steps = {name: 1e-4 * UNKNOWNS[name].scale for name in names}
+        self.moved = [model.with_values({it: model.values[it] + step}).vehicle for it, step in self.steps.items()]
+        self.centre, self.rivals = model.vehicle, [each.vehicle for each in fit.rivals]
+
+    def of(self, constant: _Constant, value: float) -> tuple[float, float]:
+        fitted, unknown = constant.of(self.centre), UNKNOWNS[constant.unknowns[0]]
+        slopes = np.array([constant.of(each) - fitted for each in self.moved]) / list(self.steps.values())
+        spans = [(step, it.margin(slopes)) for it in self.solutions for step in (0.0, slopes @ it.step)]
         changes = [step + sign * margin for step, margin in spans for sign in (-1.0, 1.0)]
-        positive = fitted > 0.0 and not UNKNOWNS[constant.unknowns[0]].least and name != "rotors.delay"
-        ends = [fitted * np.exp(min(it / fitted, 5.0)) if positive else fitted + it for it in changes]
-        ends += [value, *(constant.of(each) for each in rivals if constant.of(each))]
-        low, high = min(ends) - _SYSTEMATIC * abs(value), max(ends) + _SYSTEMATIC * abs(value)
-        if constant.by_yaw_inertia and "flatness" not in fit.free:
-            low, high = (
-                low * min(FLATNESS[0] / model.values["flatness"], 1.0),
-                high * max(FLATNESS[1] / model.values["flatness"], 1.0),
+        by_ratio = fitted > 0.0 and not unknown.least and constant.name != "rotors.delay"
+        ends = [fitted * np.exp(min(it / fitted, 5.0)) if by_ratio else fitted + it for it in changes]
+        ends += [value, *filter(None, map(constant.of, self.rivals))]
+        allowance, doubt = _SYSTEMATIC * abs(value), _DRAG_BY_CURVE * self.centre.drag.level("rotor")
+        if self.centre.rotors.curved and constant.name.startswith(("drag.rotor", "drag.area")):
+            allowance += (
+                doubt if "rotor" in constant.name else 2.0 * self.centre.mass * doubt / (AIR_DENSITY * _AIRSPEED)
             )
-        if UNKNOWNS[constant.unknowns[0]].low == 0.0 or name == "drag.angular.z":
-            low = max(low, 0.0)
-        status = (
-            "assumed" if assumed or (value and not found) else "found" if value or name == "rotors.delay" else "absent"
+        low, high = min(ends) - allowance, max(ends) + allowance
+        if constant.by_yaw_inertia and "flatness" not in self.fit.free:
+            least, most = np.divide(FLATNESS, self.fit.model.values["flatness"])
+            low, high = low * min(least, 1.0), high * max(most, 1.0)
+        return float(max(low, 0.0) if unknown.low == 0.0 or "drag" in constant.name else low), float(high)
+
+    def could_hide(self, unknown: str) -> bool:
+        """Whether an effect of the usual size might go unseen."""
+        return self.solutions[1].margin(self.fit.equations.unit(unknown)) > 0.5 * UNKNOWNS[unknown].scale
+
+
+def _status(fit: VehicleFit, constant: _Constant, value: float) -> Status:
+    if constant.name == "rotors.delay":  # which may be held at a round value
+        return "found" if "lag" in fit.free else "kept"
+    if any(each in fit.free for each in constant.unknowns):
+        return "found" if value else "absent"
+    is_flat = constant.name == "inertia.zz" and {"roll_inertia", "pitch_inertia"} <= set(fit.free)
+    if is_flat or constant.name == "thrust_exponent":
+        return "assumed"
+    return "absent" if not value and constant.unknowns[0] in fit.equations.names else "kept"
+
+
+def findings_of(fit: VehicleFit, written: Model) -> list[Finding]:
+    """`written` is the fit's model as it goes into the file."""
+    vehicle, intervals, findings = written.vehicle, _Intervals(fit), []
+    for constant in _constants(vehicle.rotors.count):
+        value, unknown = float(constant.of(vehicle)), constant.unknowns[0]
+        finding = Finding(
+            constant.name, constant.unit, value, _status(fit, constant, value), manoeuvre=constant.manoeuvre
         )
-        small = not value or constant.unknowns[0] in (*TRIMS, *PRODUCTS)
-        vague = assumed or (_undecided(fit, constant, solutions[1].margin) if small else high - low > 0.5 * abs(value))
-        findings.append(Finding(name, unit, value, status, float(low), float(high), constant.manoeuvre * bool(vague)))  # type: ignore[arg-type]
+        if finding.status != "kept":
+            low, high = intervals.of(constant, value)
+            if not value or unknown in (*TRIMS, *PRODUCTS):
+                vague = unknown not in fit.equations.names or intervals.could_hide(unknown)
+            else:
+                vague = high - low > 0.5 * abs(value)
+            finding = finding._replace(low=low, high=high, manoeuvre=constant.manoeuvre if vague else "")
+        findings.append(finding)
     return findings
-
-
-def _undecided(fit: VehicleFit, constant: _Constant, margin: Callable[[np.ndarray], float]) -> bool:
-    """Whether an effect of the usual size could hide in the logs."""
-    unknown = constant.unknowns[0]
-    return margin(fit.equations.unit(unknown)) > 0.5 * UNKNOWNS[unknown].scale

@@ -59,6 +59,10 @@ def identify(rough: Rough, logs: Sequence[Log], set_aside: dict[Path, str] | Non
     in_order = found._replace(order=sorted(found.order), excited=excited)
     score = score_flights(vehicle, flights, in_order, held_out=True, skew=skew)
     notes = [*rough.notes, *_notes(rough, fit, found, flights, skew)]
+    if poor := [name.removesuffix("_r2") for name, value in score.fit.items() if value is not None and value < 0.0]:
+        notes.append(
+            f"It predicts {' and '.join(poor)} worse than nothing, so distrust it there, and log sharper flight."
+        )
     notes += [] if scatter else ["The scatter from flight to flight needs three flights or more."]
     return Identification(fields, vehicle, findings, score, found.order, fit.model.wiring, flights, notes)
 
@@ -102,8 +106,11 @@ def _idle(model: Model, flights: Flights, rough: Vehicle) -> Finding:
         0.75 * model.vehicle.hover_speed,
         np.count_nonzero(np.abs(commands - lowest) < 1e-4) * flights.logs[0].period,
     )
-    if 0.0 < speed < most and resting > 0.1:
-        ends = speed, rotors.max_speed * lowest ** (0.5 if model.commands.linear_in == "thrust" else 1.0)  # a curve or none
+    if lowest > 0.002 and speed < most and resting > 0.1:
+        ends = (
+            speed,
+            rotors.max_speed * lowest ** (0.5 if model.commands.linear_in == "thrust" else 1.0),
+        )  # a curve or none
         return Finding("rotors.idle_speed", "rad/s", speed, "found", 0.95 * min(ends), 1.05 * max(ends))
     if speed < rough.rotors.idle_speed or not speed:
         return Finding("rotors.idle_speed", "rad/s", 0.0, "absent", 0.0, speed)

@@ -4,7 +4,6 @@ Residuals are whitened, and each stretch has its own offsets and steady wind. Th
 more equations hold the mean force and torques over all stretches to what was measured.
 """
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
@@ -14,81 +13,15 @@ import numpy as np
 from scipy import optimize, special
 
 from mjquad.compiled.records import Floats
-from mjquad.learning.identification.noise_model import ORDER, BandWeight, NoiseModel, fit_band, fit_noise
-from mjquad.learning.identification.prediction import Predictor, Speeds, rotor_speeds
+from mjquad.learning.identification.noise_model import ORDER, BandWeight
+from mjquad.learning.identification.prediction import Predictor, rotor_speeds
+from mjquad.learning.identification.residuals import BALANCE, SENSOR_BIAS, WIND, Point, evaluate
 from mjquad.learning.identification.stretches import Stretch
-from mjquad.learning.identification.unknowns import OF_SPEEDS, UNKNOWNS, Model
+from mjquad.learning.identification.unknowns import OF_SPEEDS, UNKNOWNS
 
 LEVEL = 0.99  # of intervals
 _GROUPS, _LEAST_FLIGHTS = 20, 5
-_QUIETEST_FORCE, _QUIETEST_RATE = 0.005, 0.0005  # m/s² and rad/s: the least noise that a sensor is taken to have
-_BALANCE = np.array([np.inf, np.inf, 0.01, 0.003, 0.003, 0.003])  # how closely each mean is held, m/s² and rad/s²
-_WIND, _SENSOR_BIAS = 4.0, 0.15  # m/s and m/s², as standard deviations
 _NOISE_TERMS, _SLACK = ORDER + 1, 5.0
-Weight = NoiseModel | BandWeight
-
-
-def noise_floor(axis: int, period: float) -> float:
-    """For a row of `Stretch.motion`."""
-    return _QUIETEST_FORCE if axis < 3 else _QUIETEST_RATE / period
-
-
-def noise_models(
-    stretches: Sequence[Stretch], residuals: Sequence[Floats], axis: int, banded: bool = False
-) -> list[Weight | None]:
-    """For each stretch's residual (n,). Stretches of one rate share a model; one that lacks the axis has none."""
-    rates = [round(0.2 / each.period) if np.isfinite(each.motion[axis, 0]) else 0 for each in stretches]
-    models: dict[int, Weight] = {}
-    for rate in set(rates) - {0}:
-        alike = [index for index, own in enumerate(rates) if own == rate]
-        period = stretches[alike[0]].period
-        rows, floor = [stretches[index].fitted for index in alike], noise_floor(axis, period)
-        if banded:
-            models[rate] = fit_band(
-                [stretches[index].bridged(residuals[index]) for index in alike], rows, floor, period
-            )
-        else:
-            models[rate] = fit_noise([residuals[index] for index in alike], rows, floor)
-    return [models.get(rate) for rate in rates]
-
-
-@dataclasses.dataclass(frozen=True)
-class Point:
-    """A model with each stretch's wind (stretches, 2), and what follows from them."""
-
-    model: Model
-    winds: Floats
-    speeds: list[Speeds]
-    residuals: list[Floats]  # (6, n): measured less predicted
-    noise: list[tuple[Weight | None, ...]]
-    cost: float  # −2 log likelihood, up to a constant
-    imbalance: float  # a mild charge for means that differ from those measured
-
-
-def evaluate(model: Model, stretches: Sequence[Stretch], winds: Floats | None = None) -> Point:
-    """Predicts each stretch, and fits the noise that is left."""
-    winds = np.zeros((len(stretches), 2)) if winds is None else winds
-    predictor = Predictor(model.vehicle, model.wiring)
-    speeds = [rotor_speeds(predictor.vehicle, model.wiring, each) for each in stretches]
-    residuals = [
-        each.motion - predictor.motion(each, speeds[index], winds[index]) for index, each in enumerate(stretches)
-    ]
-    noise = list(
-        zip(
-            *(
-                noise_models(stretches, [it[axis] for it in residuals], axis, model.banded and axis > 1)
-                for axis in range(6)
-            ),
-            strict=True,
-        )
-    )
-    cost, sums, counts = float(((winds / _WIND) ** 2).sum()), np.zeros(6), np.zeros(6)
-    for stretch, residual, models in zip(stretches, residuals, noise, strict=True):
-        seen = np.nan_to_num(residual[:, stretch.fitted])
-        sums, counts = sums + seen.sum(axis=1), counts + seen.shape[1] * np.isfinite(residual[:, 0])
-        cost += sum(2.0 * seen.shape[1] * each.worth * np.log(each.deviation) for each in models if each)
-        cost += ((np.nan_to_num(residual[:2].mean(axis=1)) / _SENSOR_BIAS) ** 2).sum()
-    return Point(model, winds, speeds, residuals, noise, cost, 10.0 * np.log1p((sums / counts.clip(1) / _BALANCE) ** 2).sum())
 
 
 class Solution(NamedTuple):
@@ -117,9 +50,10 @@ class NormalEquations:
         grams, sums, counts, self._wind_terms = zip(*(self._of(*each) for each in enumerate(stretches)), strict=True)
         self.grams, self._sums, self._counts = (np.concatenate(each) for each in (grams, sums, counts))
         paths = [each.path for each, own in zip(stretches, grams, strict=True) for _ in own]
-        self.flights = np.unique([str(path) for path in paths], return_inverse=True)[1]  # of each block
+        self._flights = np.unique([str(path) for path in paths], return_inverse=True)[1]  # of each block
 
     def _of(self, index: int, stretch: Stretch) -> tuple[Floats, Floats, Floats, Floats]:
+        """One stretch's blocks: their Gram matrices, and each axis's sums and count; and the terms of its wind."""
         speeds, wind, residual = self.point.speeds[index], self.point.winds[index], self.point.residuals[index]
         base, count, rows = self._here.motion(stretch, speeds, wind), len(self.names), residual.shape[1]
         slopes = np.zeros((6, count + 3, rows))  # for the names and the wind; then the residual
@@ -140,10 +74,8 @@ class NormalEquations:
                 continue
             means = slopes[axis].mean(axis=1, keepdims=True)
             white = np.vstack([slopes[axis] - means, np.ones(rows), np.arange(rows) == 0])
-            moving = white.any(axis=1)
-            white[moving] = noise.whiten(
-                stretch.bridged(white[moving]) if isinstance(noise, BandWeight) else white[moving]
-            )
+            white, moving = stretch.bridged(white) if isinstance(noise, BandWeight) else white, white.any(axis=1)
+            white[moving] = noise.whiten(white[moving])
             white = np.vstack([white, noise.sensitivities(residual[axis] - means[-1])])
             white *= stretch.fitted
             terms = range(count + axis * _NOISE_TERMS, count + (axis + 1) * _NOISE_TERMS)
@@ -151,9 +83,9 @@ class NormalEquations:
             for gram, block in zip(grams, blocks, strict=True):
                 gram[where] += white[:, block] @ white[:, block].T
             if axis < 2:  # a mean side force is the wind's, but for the accelerometer's bias
-                prior[np.ix_(places, places)] += means @ means.T / _SENSOR_BIAS**2
+                prior[np.ix_(places, places)] += means @ means.T / SENSOR_BIAS**2
         calm = np.zeros((2, shared + 14))
-        calm[:, shared : shared + 2], calm[:, shared - 1] = np.eye(2) / _WIND, -wind / _WIND
+        calm[:, shared : shared + 2], calm[:, shared - 1] = np.eye(2) / WIND, -wind / WIND
         grams += (prior + calm.T @ calm) / max(len(blocks), 1)
         whole = grams.sum(axis=0) if blocks else prior + calm.T @ calm
         own_terms = np.linalg.solve(whole[shared:, shared:], whole[shared:, :shared])
@@ -170,7 +102,7 @@ class NormalEquations:
 
     def _totals(self, masks: np.ndarray) -> Floats:
         """The Gram matrix of the blocks in each row of `masks`, with the equations for their means."""
-        means = np.tensordot(masks, self._sums, 1) / ((masks @ self._counts).clip(1) * _BALANCE)[..., np.newaxis]
+        means = np.tensordot(masks, self._sums, 1) / ((masks @ self._counts).clip(1) * BALANCE)[..., np.newaxis]
         return np.tensordot(masks, self.grams, 1) + means.mT @ means
 
     def _steps(self, grams: Floats, free: Sequence[str], held: Floats) -> tuple[Floats, Floats]:
@@ -200,33 +132,27 @@ class NormalEquations:
         """Keeps what the logs do not determine near where it is, and its interval finite."""
         return np.diag(np.r_[[UNKNOWNS[name].scale ** -2 for name in free], np.ones(6 * _NOISE_TERMS)])
 
-    def _jackknife(self, flight: int | None) -> list[Floats]:
+    @functools.cached_property
+    def _jackknife(self) -> list[Floats]:
         """The whole Gram matrix; then those that lack each of up to 20 spans of time; and each flight, if five."""
-        blocks = np.ones(len(self.grams), bool) if flight is None else self.flights == flight
-        groupings = [(np.cumsum(blocks) - 1) * min(_GROUPS, blocks.sum()) // blocks.sum()]
-        if flight is None and self.flights.max() + 1 >= _LEAST_FLIGHTS:
-            groupings.append(self.flights % (2 * _GROUPS))
-        masks = [blocks[np.newaxis], *(blocks & (it != np.unique(it[blocks])[:, np.newaxis]) for it in groupings)]
+        blocks = len(self.grams)
+        groupings = [np.arange(blocks) * min(_GROUPS, blocks) // blocks]
+        groupings += [self._flights % (2 * _GROUPS)] * int(self._flights.max() + 1 >= _LEAST_FLIGHTS)
+        masks = [np.ones((1, blocks)), *(groups != np.unique(groups)[:, np.newaxis] for groups in groupings)]
         return [self._totals(each.astype(float)) for each in masks]
 
-    def solve(self, free: Sequence[str], held: Floats | None = None, flight: int | None = None) -> Solution:
-        """The step with no bounds, from all flights or from one. Names that are not `free` take theirs from `held`."""
-        count = len(self.names)
-        whole, *lacking = self._all_flights if flight is None else self._jackknife(flight)
+    def solve(self, free: Sequence[str], held: Floats | None = None) -> Solution:
+        """The step with no bounds. Names that are not `free` take theirs from `held`."""
+        count, (whole, *lacking) = len(self.names), self._jackknife
         held = np.zeros(count) if held is None else held
         (step,), (covariance,) = self._steps(whole, free, held)
         covariances = [(covariance, float(special.ndtri(0.5 + LEVEL / 2)))]
         for grams in lacking:
             steps, degrees = self._steps(grams, free, held)[0][:, :count], max(len(grams) - 1, 1)
             spread = steps - steps.mean(axis=0)
-            covariances.append(
-                (spread.T @ spread * degrees / len(steps), float(special.stdtrit(degrees, 0.5 + LEVEL / 2)))
-            )
+            quantile = float(special.stdtrit(degrees, 0.5 + LEVEL / 2))
+            covariances.append((spread.T @ spread * degrees / len(steps), quantile))
         return Solution(step[:count], covariances)
-
-    @functools.cached_property
-    def _all_flights(self) -> list[Floats]:
-        return self._jackknife(None)
 
 
 def fit(point: Point, stretches: Sequence[Stretch], free: Sequence[str], most_steps: int = 12) -> Point:
@@ -235,7 +161,8 @@ def fit(point: Point, stretches: Sequence[Stretch], free: Sequence[str], most_st
     curving = [name in OF_SPEEDS or not UNKNOWNS[name].least for name in free]  # the rest act almost linearly
     for count in range(most_steps):
         step, errors, gusts = NormalEquations(point, stretches, free).advance()
-        for size in min(1.0, 0.5 / (np.abs(step) / scales)[curving].max(initial=1e-9)) * np.array([1.0, 0.4, 0.15, 0.05]):
+        longest = min(1.0, 0.5 / (np.abs(step) / scales)[curving].max(initial=1e-9))
+        for size in longest * np.array([1.0, 0.4, 0.15, 0.05]):
             values = {name: float(point.model.values[name] + size * it) for name, it in zip(free, step, strict=True)}
             trial = evaluate(point.model.with_values(values), stretches, point.winds + size * gusts)
             # The step also restores the balance, and the cost leaves out the stretches' own terms. Hence the slack.

@@ -13,9 +13,9 @@ from scipy import optimize
 
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
-from mjquad.learning.identification.least_squares import Weight, noise_models
 from mjquad.learning.identification.noise_model import NoiseModel, band_passed
 from mjquad.learning.identification.prediction import Wiring, rotor_speeds
+from mjquad.learning.identification.residuals import Weight, noise_models
 from mjquad.learning.identification.stretches import AXES, Stretch
 from mjquad.model.vehicle import Vehicle
 
@@ -37,7 +37,9 @@ class Survey(NamedTuple):
 class _Regression:
     """Of one axis on features (count, n) of each stretch, by generalised least squares."""
 
-    def __init__(self, stretches: Sequence[Stretch], features: Sequence[Floats], axis: int, guess: NoiseModel, passes: int) -> None:
+    def __init__(
+        self, stretches: Sequence[Stretch], features: Sequence[Floats], axis: int, guess: NoiseModel, passes: int
+    ) -> None:
         tables = [np.vstack([own, each.motion[axis]]) for own, each in zip(features, stretches, strict=True)]
         tables = [table - table.mean(axis=1, keepdims=True) for table in tables]
         models: list[Weight | None] = [guess if np.isfinite(table[-1, 0]) else None for table in tables]
@@ -55,16 +57,20 @@ class _Regression:
             self.coefficients = np.linalg.solve(inputs + ridge, self.gram[:-1, -1])
             if remaining:
                 models = noise_models(stretches, [it[-1] - self.coefficients @ it[:-1] for it in tables], axis)
-        self.cost = sum(it.fitted.sum() * np.log(model.deviation) for it, model in zip(stretches, models, strict=True) if model)
+        self.cost = sum(
+            it.fitted.sum() * np.log(model.deviation) for it, model in zip(stretches, models, strict=True) if model
+        )
 
     @property
     def explained(self) -> float:
         """The share of the variance."""
         return float(self.coefficients @ self.gram[:-1, -1] / (self.gram[-1, -1] + 1e-12))
 
-    def response(self, pattern: Floats) -> float:
+    def response(self, pattern: np.ndarray) -> float:
         """Along one mix of the features, in standard errors."""
-        return float(pattern @ self.gram[:-1, -1] / np.sqrt(pattern @ self.gram[:-1, :-1] @ pattern + 1e-12))
+        inputs = self.gram[:-1, :-1]
+        rounding = 1e-9 * pattern**2 @ inputs.diagonal() + 1e-300
+        return float(pattern @ self.gram[:-1, -1] / np.sqrt(pattern @ inputs @ pattern + rounding))
 
 
 def _lagged(vehicle: Vehicle, stretches: Sequence[Stretch], lag: float, delay: float) -> list[Floats]:
@@ -146,7 +152,10 @@ def _spins(vehicle: Vehicle, order: np.ndarray, yaw: _Regression, placed: bool) 
     best = max(given, -given, key=response)
     for coefficients in yaw.coefficients.reshape(2, count) if placed and count > 4 else ():
         own = np.where(coefficients > coefficients.mean(), -1, 1)
-        steers = np.linalg.matrix_rank(np.vstack([vehicle.allocation[:3, order], own * vehicle.reach]), 1e-3 * vehicle.reach) == 4
+        steers = (
+            np.linalg.matrix_rank(np.vstack([vehicle.allocation[:3, order], own * vehicle.reach]), 1e-3 * vehicle.reach)
+            == 4
+        )
         if steers and abs(own.sum()) <= 1 and response(own) > 1.2 * response(best):
             best = own
     return (best if response(best) > _CLEAR else given).tolist(), response(best) > _CLEAR

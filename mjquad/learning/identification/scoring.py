@@ -60,15 +60,18 @@ def score_vehicle(
 def score_flights(vehicle: Vehicle, flights: Flights, found: Survey, held_out: bool, skew: float = 0.0) -> Score:
     """The same, for flights that are cut and surveyed. `skew` is the wiring's `command_skew`."""
     ordered, stretches = reordered(vehicle, found.order), flights.stretches
-    measured = [band_passed(each.motion[2:], each.period) for each in stretches]
+    measured = [band_passed(each.bridged(each.motion[2:]), each.period) for each in stretches]
     excited = np.array([found.excited[name] for name in AXES])
     lengths = [each.period * len(each.trusted) for each in stretches]
 
     @functools.cache
     def misfit(wiring: Wiring) -> float:
+        """The mean thrust weighs most, so that a wrong vehicle cannot hide behind a wrong reading of the commands."""
         comparisons = _compare(ordered, wiring, stretches, measured, False if held_out else None)
         levels = np.log(np.maximum([each.thrust_ratio for each in comparisons], 1e-3)) / 0.1
-        return float(np.nansum(_unexplained(comparisons)[excited]) + np.average(levels**2, weights=lengths))
+        return float(
+            np.nansum(_unexplained(comparisons)[excited].clip(max=1.0)) + np.average(levels**2, weights=lengths)
+        )
 
     voltages = (False, True) if vehicle.battery and flights.wholes else (False,)
     maps = itertools.product(("thrust", "speed"), voltages)
@@ -103,15 +106,8 @@ def _compare(
         scored = stretch.trusted & (held_out is None or stretch.held_out == held_out)
         scored[:edge] = scored[-edge:] = False
         ratio = float(motion[0].mean() / stretch.motion[2].mean())
-        comparisons.append(
-            Comparison(
-                stretch,
-                seen,
-                seen - band_passed(stretch.bridged(stretch.motion[2:] - motion), stretch.period),
-                scored,
-                ratio,
-            )
-        )
+        predicted = band_passed(stretch.bridged(motion), stretch.period)
+        comparisons.append(Comparison(stretch, seen, predicted, scored, ratio))
     return comparisons
 
 

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import signal
 
-from mjquad.learning.identification.least_squares import NormalEquations, Point, Solution
-from mjquad.learning.identification.noise_model import ORDER
-from mjquad.learning.identification.stretches import AXES, Stretch
+from mjquad.learning.identification.least_squares import NormalEquations, Solution
 from mjquad.learning.identification.unknowns import TRIMS, UNKNOWNS, Values
 
 # The widest half-interval at which a constant that every vehicle has counts as found. Most are logarithms.
@@ -32,11 +29,13 @@ class _Selection:
     def tried(self, name: str) -> tuple[float, float]:
         """Its value and its margin, if it is free too."""
         solution, unit = self.solved([name, *self.free]), self.equations.unit(name)
-        return self.here[name] + unit @ solution.step, solution.margin(unit)
+        return self.here[name] + float(unit @ solution.step), solution.margin(unit)
 
     def clarity(self, name: str) -> float:
         """Over 1 for an effect that the logs show."""
         if name == "linear" and "constant" in self.free:  # a curve gains its terms in order
+            return np.inf
+        if name == "linear" and self.equations.point.model.banded and self.here[name]:  # no real rotor is a square law
             return np.inf
         if name == "constant" and "linear" not in self.free:
             return 0.0
@@ -77,10 +76,12 @@ class _Selection:
 
 def select(equations: NormalEquations, given: Values, row: float) -> tuple[list[str], Values]:
     """The names to fit, and a value for every name of the equations. `row` is the logs' period, s."""
-    chosen = _Selection(equations, given)
+    chosen, banded = _Selection(equations, given), equations.point.model.banded
+    if banded and "delay" in chosen.free:
+        chosen.hold("delay", chosen.here["delay"])
     chosen.choose_effects()
     for name in ("accelerometer_delay", "delay"):
-        if name in chosen.free and not equations.point.model.banded:
+        if name in chosen.free and not banded:
             chosen.round_off(name, row)
     for name in reversed(WIDEST):
         if name in chosen.free:

@@ -12,22 +12,22 @@ from scipy.spatial.transform import Rotation
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.learning.identification.clocks import body_rates, clock_offset, shifted
+from mjquad.learning.identification.free_flight import command_rate, in_free_flight, without_gaps
 from mjquad.learning.identification.noise_model import band_passed
 from mjquad.logs.flight_logs import Log, Mask
-from mjquad.model.vehicle import GRAVITY, Vehicle
+from mjquad.model.vehicle import Vehicle
 
 ADVICE = (
     "Log the motor commands, the accelerometer and the gyroscope at 100 Hz or more, and for drag the velocity and the"
     " orientation. Fly for a minute clear of the ground, with sharp climbs, rolls, pitches and turns in yaw"
 )
-AXES = {"thrust": 2, "roll": 3, "pitch": 4, "yaw": 5}  # columns of `Stretch.motion`
+AXES = {"thrust": 2, "roll": 3, "pitch": 4, "yaw": 5}  # rows of `Stretch.motion`
 BLOCK = 1.0  # s. Data is held out, and resampled, in whole blocks
 RUN_UP = 0.8  # s of commands before a stretch, for the motors' lag and delay
 _SHORTEST, _LONGEST, _LEAST_TOTAL = 2.0, 60.0, 5.0  # s
 _PERIOD, _SLOWEST_COMMANDS = 0.008, 19.0  # s and Hz
-_SETTLING, _SHORT_GAP = 5, 0.15  # rows, and s
+_SETTLING = 5  # rows
 _COASTING = 0.2  # s after all motors are cut, in which they coast and do not follow a lag
-_GROUND_EFFECT = 5.0  # rotor radii above the floor, within which rows are left out
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -111,16 +111,17 @@ def _with_held_out(stretches: list[Stretch]) -> list[Stretch]:
     held, marked = np.zeros(shares.shape[1], bool), []
     held[np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))[2::4]] = True
     for stretch, own in zip(stretches, np.split(held, np.cumsum([len(it.blocks) for it in stretches])), strict=False):
-        marked.append(dataclasses.replace(stretch, held_out=own.repeat(np.diff([*stretch.blocks, len(stretch.trusted)]))))
+        lengths = np.diff([*stretch.blocks, len(stretch.trusted)])
+        marked.append(dataclasses.replace(stretch, held_out=own.repeat(lengths)))
     return marked
 
 
 def _add(flights: Flights, log: Log, vehicle: Vehicle) -> None:
     if (count := log.commands.shape[1]) != vehicle.rotors.count:
         raise InputError(f"it has {count} motors, and {vehicle.name} has {vehicle.rotors.count} (rotors.count)")
-    log = _bridged(log)
+    log = without_gaps(log)
     flying, stride = in_free_flight(log, vehicle.rotors.radius), max(1, round(_PERIOD / log.period))
-    if (rate := _command_rate(log, flying)) < _SLOWEST_COMMANDS:
+    if (rate := command_rate(log, flying)) < _SLOWEST_COMMANDS:
         raise InputError(f"its commands are logged at {rate:.2g} Hz or less, which is too slow to show the motors' lag")
     edges = np.flatnonzero(np.diff(flying, prepend=False, append=False)).reshape(-1, 2)
     spans = [(first, last) for first, last in edges if (last - first) * log.period >= _SHORTEST]
@@ -136,56 +137,6 @@ def _add(flights: Flights, log: Log, vehicle: Vehicle) -> None:
     flights.logs.append(log)
     if log.voltage is not None:
         flights.wholes.append(_stretch(log, stride, coarse, np.arange(len(log.time) // stride)))
-
-
-def _bridged(log: Log) -> Log:
-    """With the IMU's readings interpolated across the rows that are not trusted."""
-    if log.trusted.all() or not log.trusted.any():
-        return log
-
-    def across(values: Floats) -> Floats:
-        return np.column_stack([np.interp(log.time, log.time[log.trusted], axis[log.trusted]) for axis in values.T])
-
-    return dataclasses.replace(
-        log, accelerometer=across(log.accelerometer), gyro=None if log.gyro is None else across(log.gyro)
-    )
-
-
-def _command_rate(log: Log, flying: Mask) -> float:
-    """How often the commands were logged, Hz. They run straight between samples, and bend in two rows at each."""
-    bends = np.abs(np.diff(log.commands, 2, axis=0, prepend=0.0, append=0.0)).max(axis=1) > 1e-12
-    moving = flying & (np.abs(log.commands - shifted(log.commands, -0.25 / log.period)).max(axis=1) > 0.005)
-    share = bends[moving].mean() if moving.sum() * log.period > 1.0 else 1.0
-    return float((share if share > 0.9 else 0.5 * share) / log.period)
-
-
-def in_free_flight(log: Log, radius: float) -> Mask:
-    """The rows outside long gaps at which neither the ground, its effect on rotors of this radius, nor a blow acts."""
-
-    def rows(seconds: float) -> int:
-        return 2 * round(0.5 * seconds / log.period) + 1
-
-    def near(mask: Mask, seconds: float) -> Mask:
-        return ndimage.maximum_filter1d(mask, rows(2.0 * seconds))
-
-    command = log.commands.mean(axis=1)
-    force = ndimage.uniform_filter1d(np.nan_to_num(log.accelerometer), rows(0.02), axis=0) / GRAVITY
-    steady, powered = ndimage.uniform_filter1d(force[:, 2], rows(0.2)), command >= 0.5 * np.percentile(command, 98)
-    if np.median(command[powered]) < 0.08:
-        raise InputError("it never flies: the motors are off or idle (or command_range is too wide)")
-    hover = np.median(command[powered] / steady[powered].clip(1.0))
-    drive = ndimage.maximum_filter1d(command, rows(0.3), origin=rows(0.3) // 2) / hover  # the most of late
-    resting = (np.abs(steady - 1.0) < 0.1) & (drive < 0.7)
-    if log.gyro is not None:
-        resting &= np.linalg.norm(ndimage.uniform_filter1d(log.gyro, rows(0.2), axis=0), axis=1) < 0.3
-    struck = (np.hypot(force[:, 0], force[:, 1]) > 3.0) | (force[:, 2] > 1.0 + 1.5 * drive**2) | (force[:, 2] < -1.0)
-    flying = near(log.trusted, 0.5 * _SHORT_GAP)
-    flying = ~near(~flying, 0.5 * _SHORT_GAP) & ~near(resting | struck | (drive < 0.05), 0.6)
-    if log.position is not None and resting.any():
-        height = log.position[:, 2]
-        flying &= np.abs(height - np.median(height[resting])) > _GROUND_EFFECT * radius
-    flying[: rows(0.2)] = False  # the rotors' speed at the start is not known
-    return flying
 
 
 def _coarse(log: Log, stride: int, offset: float) -> dict[str, Floats]:

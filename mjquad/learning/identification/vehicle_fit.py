@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mjquad.learning.identification.adequacy import lacks_physics
 from mjquad.learning.identification.battery_fit import BatteryFit, first_battery, fit_battery
 from mjquad.learning.identification.command_map import hovering, read_commands
-from mjquad.learning.identification.least_squares import NormalEquations, Point, evaluate, fit
+from mjquad.learning.identification.least_squares import NormalEquations, fit
 from mjquad.learning.identification.motor_order import Survey, reordered
 from mjquad.learning.identification.prediction import Wiring
+from mjquad.learning.identification.residuals import Point, evaluate
 from mjquad.learning.identification.rough_vehicle import FLAT, Rough
 from mjquad.learning.identification.selection import WIDEST, select
-from mjquad.learning.identification.adequacy import lacks_physics
 from mjquad.learning.identification.stretches import Flights, Stretch
 from mjquad.learning.identification.unknowns import PRODUCTS, UNKNOWNS, Model, Values, values_of
 from mjquad.model.vehicle import INERTIA_SLACK, Vehicle
@@ -29,7 +30,7 @@ class VehicleFit(NamedTuple):
     equations: NormalEquations  # about `model`, for every unknown that the logs bear on
     rivals: list[Model]  # other fits, which the logs do not rule out
     battery: BatteryFit | None
-    whitened: NormalEquations  # the same as `equations`, unless the model is fitted to the band
+    whitened: Point  # the fit that feedback does not bias: that of `model`, unless it is fitted to the band
 
 
 def _observable(stretches: Sequence[Stretch], excited: dict[str, bool]) -> list[str]:
@@ -53,12 +54,15 @@ def _observable(stretches: Sequence[Stretch], excited: dict[str, bool]) -> list[
 
 
 def _banded(equations: NormalEquations, stretches: Sequence[Stretch], given: Values) -> tuple[Point, Model]:
-    """Fits the band alone. The whitened fit stays as a rival, in those of its values that it determined."""
+    """Fits the band alone, but for the delay, which only higher frequencies tell from the lag.
+
+    The whitened fit stays as a rival, in those of its values that it determined.
+    """
     point, free, whitened = equations.point, equations.names, equations.point.model
     solution = equations.solve(free)
     vague = [name for name in free if solution.margin(equations.unit(name)) > WIDEST.get(name, np.inf)]
     model = dataclasses.replace(whitened, banded=True).with_values({name: given[name] for name in vague})
-    point = fit(evaluate(model, stretches, point.winds), stretches, free)
+    point = fit(evaluate(model, stretches, point.winds), stretches, [name for name in free if name != "delay"])
     return point, whitened.with_values({name: point.model.values[name] for name in vague})
 
 
@@ -91,8 +95,8 @@ def fit_vehicle(rough: Rough, flights: Flights, found: Survey) -> VehicleFit:
         model, *rivals = (hovering(it.with_frame({"battery": battery.battery}), stretches) for it in (model, *rivals))
     point = fit(evaluate(model, stretches), stretches, coarse)
     if lacks_physics(point, stretches) and lacks_physics(fit(point, stretches, names, 4), stretches):
-        whitened = NormalEquations(point, stretches, coarse)
-        point, rival = _banded(whitened, stretches, given)
+        whitened = point
+        point, rival = _banded(NormalEquations(point, stretches, coarse), stretches, given)
         rivals.append(rival)
 
     free, values = select(NormalEquations(point, stretches, names), _restated(given, frame, point.model), row)
@@ -107,5 +111,8 @@ def fit_vehicle(rough: Rough, flights: Flights, found: Survey) -> VehicleFit:
     relative = [name for name in ("torque_ratio", "rotor_inertia", "rotor_momentum") if model.values[name]]
     model = model.with_values({name: kept[name] for name in relative if name not in free})
     point = fit(evaluate(model, stretches, point.winds), stretches, free, 1)
-    equations = NormalEquations(point, stretches, names)
-    return VehicleFit(point.model, free, equations, rivals, battery, whitened or equations)
+    equations, shared = NormalEquations(point, stretches, names), {*free} & {*coarse} | {"linear", "constant"}
+    rivals = [
+        it.with_values({key: value for key, value in point.model.values.items() if key not in shared}) for it in rivals
+    ]
+    return VehicleFit(point.model, free, equations, rivals, battery, whitened or point)
