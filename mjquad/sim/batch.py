@@ -76,7 +76,7 @@ class BatchSimulation(Extensible):
             return
         truths, jobs = np.ascontiguousarray(self.fetch(TRUTH), float), jobs_of(fresh, stepped, self.current_statuses())
         counters = self.integers("sensor_key"), self.integers("step")
-        run_rows(self.draws.constants, raw.states, raw.histories, truths, *counters, jobs)
+        run_rows(self.draws.constants, raw.states, raw.histories, truths, *counters, jobs, threads=self.threads)
         if raw.filters:
             self.store(ESTIMATED, raw.estimates)
             if observations is not None:

@@ -1,6 +1,8 @@
 """The raw sensors and the filter of many episodes. They run after the step, and compile only when used."""
 
+import concurrent.futures
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -19,27 +21,30 @@ TRUTH = slice(place_of("world", "state").start, place_of("world", "state", "acce
 ESTIMATED = np.r_[*(place_of("observation", name) for name in Estimate.fields)]
 SKIP, ADVANCE, START = range(3)  # what a row does
 _DEVIATIONS = ("position", "velocity", "attitude", "accelerometer_bias", "gyro_bias")
+_LEAST_FOR_A_THREAD = 512
+# Each episode's `Avionics`, its history, its TRUTH, its sensors' key, its step and its job.
+Rows = tuple[Floats, Floats, Floats, Integers, Integers, Integers]
 
 
 @kernel
-def run_rows(
-    constants: Constants,
-    states: Floats,
-    histories: Floats,
-    truths: Floats,
-    keys: Integers,
-    steps: Integers,
-    jobs: Integers,
-) -> None:
-    """Each of `truths` is the `TRUTH` of an episode."""
-    for row in range(len(jobs)):
+def _run_rows(constants: Constants, rows: Rows, first: int, last: int) -> None:
+    states, histories, truths, keys, steps, jobs = rows
+    for row in range(first, last):
         if jobs[row] != SKIP:
-            params, state, truth = (
-                params_of(constants, row),
-                view(states[row], Avionics),
-                view(truths[row], Measurement),
-            )
-            run_avionics(params.avionics, state, histories[row], truth, keys[row], steps[row], jobs[row] == START)
+            params, state = params_of(constants, row).avionics, view(states[row], Avionics)
+            truth = view(truths[row], Measurement)
+            run_avionics(params, state, histories[row], truth, keys[row], steps[row], jobs[row] == START)
+
+
+def run_rows(constants: Constants, *arrays: Any, threads: int = 1) -> None:
+    """Does each row's job. `arrays` are those of `Rows`."""
+    count, (params, *shared) = len(arrays[0]), constants
+    ends = np.linspace(0, count, 1 + max(min(threads, count // _LEAST_FOR_A_THREAD), 1)).astype(int).tolist()
+    works: list[Any] = [((params.copy(), *shared), arrays, *span) for span in itertools.pairwise(ends)]
+    with concurrent.futures.ThreadPoolExecutor() as pool:  # starting one costs little beside so many rows
+        for work in works[1:]:
+            pool.submit(_run_rows, *work)
+        _run_rows(*works[0])
 
 
 def jobs_of(fresh: Any, stepped: bool, statuses: Any) -> Integers:

@@ -186,3 +186,12 @@ def test_jax_gives_the_same_observations_and_a_finite_gradient():
 def test_a_wrong_setting_is_named(overrides, cause):
     with pytest.raises(mjquad.InputError, match=cause):
         mjquad.load_task("hover", overrides)
+
+
+def test_threads_and_a_longer_latency_in_a_curriculum_change_no_episode_under_way():
+    alone, threaded = (mjquad.load_batch("hover", 2048, "kane", 0, MIXED, threads=count) for count in (1, 2))
+    np.testing.assert_equal(alone.reset()[0], threaded.reset()[0])
+    for step in range(20):
+        if step == 12:
+            threaded.configure({"sensors.gps.latency": [0.2, 0.3]})
+        np.testing.assert_equal(*(envs.step(np.zeros((2048, 4)))[0] for envs in (alone, threaded)))
