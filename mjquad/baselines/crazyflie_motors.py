@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from mjquad.compiled.jit import inline
-from mjquad.compiled.maths import clip, exp, maximum, minimum, where
+from mjquad.compiled.maths import clip, exp, maximum, where
 from mjquad.compiled.records import Record
 from mjquad.compiled.vectors import PerRotor, Vec, smallest
 from mjquad.control.baseline import needs_position
-from mjquad.control.nominal import Nominal, thrust_shares
+from mjquad.control.nominal import Nominal, ceiling
 from mjquad.model.vehicle import GRAVITY
 from mjquad.tasks.sensors import Observation
 from mjquad.tasks.spec import Task
@@ -57,10 +57,7 @@ def distribute(nominal: Nominal, observation: Observation, thrust: float, torque
 
     The firmware corrects for the voltage first, so that limit is the thrust that the battery allows now.
     """
-    allocation, most = nominal.allocation, 1.0
-    if nominal.rated_voltage:
-        top = nominal.max_speed * minimum(observation.voltage / nominal.rated_voltage, 1.0)
-        most = thrust_shares(nominal, top * nominal.present)[0]
+    allocation, most = nominal.allocation, ceiling(nominal, observation.voltage)
     counts = thrust + 0.5 * (torque.x * _sign(allocation.roll) + torque.y * _sign(allocation.pitch))
     shares = (counts + torque.z * _sign(allocation.yaw)) * (FULL_THRUST / FULL_COUNTS / allocation.max_thrust)
     shares -= maximum(-smallest(-shares) - most, 0.0)

@@ -27,8 +27,8 @@ from mjquad.control.inner_loops import (
     rate_loop,
     setpoint_loops,
 )
-from mjquad.control.nominal import Nominal
-from mjquad.model.mixer import mix, unmix
+from mjquad.control.nominal import Nominal, mix_within
+from mjquad.model.mixer import unmix
 from mjquad.physics.state import Measurement
 
 
@@ -74,4 +74,4 @@ def to_command(nominal: Nominal, mode: int, action: PerRotor, measured: Measurem
         wrench = setpoint_loops(nominal, mode, wrench, measured, integrals)
     elif mode == BODY_RATES:
         wrench = with_torque(wrench.thrust, rate_loop(nominal, torque_of(wrench), measured))
-    return to_action(nominal, WRENCH, wrench) if nominal.ideal else mix(nominal.allocation, wrench)
+    return to_action(nominal, WRENCH, wrench) if nominal.ideal else mix_within(nominal, wrench, measured.voltage)

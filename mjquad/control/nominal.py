@@ -43,7 +43,7 @@ class Nominal(Record):
     present: PerRotor  # 1 for each rotor
     max_speed: float
     idle_speed: float
-    rated_voltage: float  # at which `max_speed` holds; zero without a battery
+    rated_voltage: float  # at which `max_speed` holds; zero unless a battery is compensated
     curved: int  # whether thrust follows `thrust_curve`, and not the square of the speed
     thrust_curve: Curve  # as a share of full thrust
     wrench_centre: Wrench  # the wrench's limits are centre ± span
@@ -105,7 +105,7 @@ def nominal_of(task: Task) -> Nominal:
         present=np.ones(rotors.count),
         max_speed=rotors.max_speed,
         idle_speed=rotors.idle_speed,
-        rated_voltage=task.battery.full - task.battery.sag if task.battery else 0.0,
+        rated_voltage=task.battery.full - task.battery.sag if task.battery and task.battery.compensated else 0.0,
         curved=rotors.curved,
         thrust_curve=curve_of(rotors.thrust_coefficient, rotors.max_speed, rotors.max_thrust)
         if rotors.curved
@@ -178,6 +178,25 @@ def thrust_shares(nominal: Nominal, speeds: PerRotor) -> PerRotor:
     """Each rotor's thrust at these speeds, over its full thrust."""
     share = speeds / nominal.max_speed
     return value_at(nominal.thrust_curve, speeds) if nominal.curved else share * share
+
+
+@inline
+def ceiling(nominal: Nominal, voltage: float) -> float:
+    """The share of its full thrust that a compensated battery lets a rotor give at this voltage. Otherwise 1."""
+    if not nominal.rated_voltage:
+        return 1.0
+    return thrust_shares(
+        nominal, nominal.max_speed * clip(voltage / nominal.rated_voltage, 0.1, 1.0) * nominal.present
+    )[0]
+
+
+@inline
+def mix_within(nominal: Nominal, wrench: Wrench, voltage: float) -> PerRotor:
+    """`mix`, under the battery's `ceiling`. Rotors that met it unawares would lose the mixer's priorities."""
+    if not nominal.rated_voltage:
+        return mix(nominal.allocation, wrench)
+    most = ceiling(nominal, voltage)
+    return most * (mix(nominal.allocation, wrench / most) + 1.0) - 1.0
 
 
 @inline

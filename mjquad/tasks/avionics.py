@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 # What the filter knows before its first samples, as standard deviations: m, m/s and rad.
 _START_POSITION, _START_VELOCITY, _START_ATTITUDE = 10.0, 0.05, 0.02
 # The Crazyflie's filter: the variance that it adds each second, and the deviation that it assumes of a position, m.
-# These are the firmware's, for its step of 1 ms, but for the gyro's 0.1 rad/s: flights show 0.25.
-_STOCK_FORCE, _STOCK_LIFT, _STOCK_GYRO, _STOCK_POSITION = 0.5**2 * 1e-3, 1.0**2 * 1e-3, 0.25**2 * 1e-3, 0.01
+# These are the firmware's, for its step of 1 ms, but for the gyro's 0.1 rad/s, which is fitted to flights.
+_STOCK_FORCE, _STOCK_LIFT, _STOCK_GYRO, _STOCK_POSITION = 0.5**2 * 1e-3, 1.0**2 * 1e-3, 0.16**2 * 1e-3, 0.01
 _STREAM = -(2**40)  # of the sensors' key; clear of those of `sensors.noise`
 
 

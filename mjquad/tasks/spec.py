@@ -96,7 +96,9 @@ class Task(Scene, FileSpec):
 
     @property
     def gains_family(self) -> str:
-        return self.family or self.natural_family
+        """Which preset a baseline takes. Trim is a mild rotor fault, and needs the integrals that `agile` has."""
+        family = self.family or self.natural_family
+        return "agile" if family == "position" and self.plant == "rotors" and self.vehicle.rotors.trim else family
 
     @property
     def natural_family(self) -> str:

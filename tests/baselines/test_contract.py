@@ -80,3 +80,9 @@ def test_each_classical_baseline_settles_on_its_setpoint_on_any_vehicle(name, tm
         run = mjquad.run("hover", name, engine="kane", overrides=overrides)
         errors[vehicle] = run.trace.distance[-200:].max() if run.status == "ok" else np.inf
     assert max(errors.values()) < 0.02, errors
+
+
+@pytest.mark.parametrize("name", ["pid", "adrc", "geometric", "indi", "lqr", "mpc", "super_twisting"])
+def test_a_vehicle_with_trim_and_a_sagging_battery_settles_too(name):
+    run = mjquad.run("hover", name, engine="kane", overrides={"vehicle": "nanobench", "duration": 20})
+    assert run.status == "ok" and run.trace.distance[-200:].max() < 0.02

@@ -61,13 +61,17 @@ def test_at_the_batterys_limit_thrust_gives_way_and_the_torque_stays():
 @pytest.mark.parametrize("name", STOCK)
 def test_each_hovers_both_real_vehicles(name, vehicle, estimator):
     overrides = {"vehicle": vehicle, "control_rate": 500, "duration": 30, "estimator": estimator}
-    run = mjquad.run("hover", name, engine="kane", overrides=overrides)
+    run = mjquad.run("hover", name, engine="kane", overrides=overrides | {"start.position": [0, 0, 5.6]})
     error = (run.signals["position"] - run.signals["target_position"])[-1000:]
     assert run.status == "ok" and np.abs(error[:, :2]).max() < 0.04
     # NanoBench's flights under Mellinger's law sag by 0.09 to 0.12 m, as its integral is too small for their mass.
     sag = 0.1 if (name, vehicle) == ("crazyflie_mellinger", "nanobench") else 0.0
     assert error[:, 2].mean() == pytest.approx(-sag, abs=0.02)
     assert np.abs(run.signals["angular_velocity"][-1000:]).max() < 0.5
+
+
+def test_mellingers_law_cuts_the_motors_when_it_brakes_a_fast_climb():
+    assert not counts("crazyflie_mellinger", velocity=[0, 0, 1.0], angular_velocity=[1.0, 0, 0]).any()
 
 
 def test_the_stock_filter_takes_drag_for_tilt():

@@ -86,8 +86,9 @@ def shorter_cable(model):
 
 
 def flipped_spin(model):
-    rotors = Numeric(model.numeric_data).airframe.rotors
-    rotors.yaw = rotors.yaw._replace(r1=-rotors.yaw.r1)
+    airframe = Numeric(model.numeric_data).airframe
+    airframe.rotors.yaw = airframe.rotors.yaw._replace(r1=-airframe.rotors.yaw.r1)
+    airframe.spins = airframe.spins._replace(r1=-airframe.spins.r1)
 
 
 def flipped_rotor_momentum(model):
