@@ -2,7 +2,7 @@
 
 python tools/real_flight.py                          downloads 24 logs into results/real-flight, and prints the tables
 python tools/real_flight.py nanobench=DIR sd=DIR     takes them from folders that hold them
-python tools/real_flight.py publish=true             also rewrites the page's tables and its picture
+python tools/real_flight.py publish=true             also rewrites the page's table and its picture
 """
 
 import importlib
@@ -12,9 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mjquad import files
+from mjquad.benchmark.validation.real_flights import summarise
 from mjquad.cli.options import Location, run_tool
 from mjquad.errors import InputError
 from mjquad.model.spec import Spec
@@ -33,7 +32,6 @@ FLIGHTS = {
     **dict.fromkeys(("B7_oval_fast_rep2", "B7_oval_medium_rep2", "B7_oval_slow_rep2"), False),
     **dict.fromkeys(("B8_star_fast_rep2", "B8_star_medium_rep2", "B8_star_slow_rep2"), True),
 }
-_MODELS = {"simulated": "identified", "crazyflie_published": "`crazyflie_published`", "lag": "a plain lag"}
 
 
 class Options(Spec):
@@ -64,16 +62,33 @@ def command(name: str, logs: Sequence[Path], **keys: Any) -> dict[str, Any]:
     return module.main(module.Options.parse({"logs": logs, "overwrite": True, **keys})).document
 
 
-def flown_rows(title: str, vehicle: Path, logs: Sequence[Path], out: Path) -> Iterator[list[Any]]:
-    """For each controller, how well each model predicts the logs that it flew."""
-    for name in ("pid", "mellinger"):
-        own = [path for path in logs if FLIGHTS[path.stem] == (name == "mellinger")]
-        keys = {"controller": f"crazyflie_{name}", "overrides": {"vehicle": vehicle}, "out": out / f"{name}.png"}
-        for model, errors in command("validate", own, **keys)["summary"].items():
-            off, worse, apart = (np.inf if value is None else value for value in errors.values())
-            cells = f"{100 * off:.1f} %", f"{100 * worse:.1f} %", f"{apart:.3f} m"
-            first = [title, f"`crazyflie_{name}`", str(len(own))] if model == "simulated" else [""] * 3
-            yield [*first, _MODELS[model], *(Number("crashes" if "inf" in cell else cell) for cell in cells)]
+def cross_validate(flights: Sequence[Path], out: Path) -> dict[str, list[list[dict[str, Any]]]]:
+    """For each controller and each half, the errors of its flights on the vehicle that the other half gave."""
+    found: dict[str, list[list[dict[str, Any]]]] = {"crazyflie_pid": [], "crazyflie_mellinger": []}
+    for half in (0, 1):
+        folder = out / f"half{half + 1}"
+        command("identify", flights[half::2], vehicle=str(ROUGH / "nanobench.toml"), out=folder)
+        for name, halves in found.items():
+            own = [path for path in flights[1 - half :: 2] if FLIGHTS[path.stem] == name.endswith("mellinger")]
+            keys = {"overrides": {"vehicle": folder / "vehicle.toml"}, "out": folder / f"{name}.png"}
+            halves.append(command("validate", own, controller=name, **keys)["flights"])
+    return found
+
+
+def flown_rows(name: str, halves: Sequence[list[dict[str, Any]]]) -> Iterator[list[Any]]:
+    """How well each model predicts the flights of one controller."""
+    every = [*halves[0], *halves[1]]
+    models = {
+        "identified, from the other half": every,
+        "of which the 2nd, 4th, … flights": halves[0],
+        "of which the 1st, 3rd, … flights": halves[1],
+        "`crazyflie_published`": [flight["crazyflie_published"] for flight in every],
+        "a plain lag": [flight["lag"] for flight in every],
+    }
+    for model, errors in models.items():
+        off, worse, apart = summarise(errors).values()
+        cells = str(len(errors)), f"{100 * off:.1f} %", f"{100 * worse:.1f} %", f"{apart:.3f} m"
+        yield [f"`{name}`" * (errors is every), model, *(Number("crashes" if "inf" in it else it) for it in cells)]
 
 
 def main(chosen: Options) -> None:
@@ -85,28 +100,15 @@ def main(chosen: Options) -> None:
         "SD card, 3 logs": command("identify", cards, vehicle=str(ROUGH / "crazyflie.toml"), out=out / "crazyflie"),
         "NanoBench, 21 flights": command("identify", flights, vehicle=str(rough), out=out / "nanobench"),
     }
-    rows: list[list[Any]] = []
-    for half, title in enumerate(("1st, 3rd, …", "2nd, 4th, …")):
-        command("identify", flights[half::2], vehicle=str(rough), out=(folder := out / f"half{half + 1}"))
-        rows += flown_rows(title, folder / "vehicle.toml", flights[1 - half :: 2], folder)
     scores: Any = [[name, *(Number(r_squared(value)) for value in it["fit"].values())] for name, it in fits.items()]
-    headings = [
-        "Identified from",
-        "Flown by",
-        "Flights",
-        "Model",
-        "Tracking RMSE off by, median",
-        "Nine in ten",
-        "Path",
-    ]
-    tables = {
-        "fit": markdown(Table("", ["Logs", "Thrust", "Roll", "Pitch", "Yaw"], scores)).replace("\\`", "`"),
-        "flights": markdown(Table("", headings, rows)).replace("\\`", "`"),
-    }
-    print(*tables.values(), f"The vehicles, reports and pictures are in {out}.", sep="\n")
+    rows = [row for name, halves in cross_validate(flights, out).items() for row in flown_rows(name, halves)]
+    headings = ["Flown by", "Model", "Flights", "Tracking RMSE off by, median", "Nine in ten", "Path, median"]
+    flown = markdown(Table("", headings, rows)).replace("\\`", "`")
+    print(markdown(Table("", ["R², held out", "Thrust", "Roll", "Pitch", "Yaw"], scores)), flown, sep="\n")
+    print(f"The vehicles, reports and pictures are in {out}.")
     if chosen.publish:
-        files.replace_marked(ROOT / "docs" / "real-flight.md", tables)
-        (ROOT / "docs" / "images" / "real-flight.png").write_bytes((out / "half1" / "pid.png").read_bytes())
+        files.replace_marked(ROOT / "docs" / "real-flight.md", {"flights": flown})
+        (ROOT / "docs" / "images" / "real-flight.png").write_bytes((out / "half1" / "crazyflie_pid.png").read_bytes())
 
 
 if __name__ == "__main__":

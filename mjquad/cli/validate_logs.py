@@ -53,7 +53,7 @@ def against_logs(options: "Options", path: Path | None) -> tuple[dict[str, Any],
     if pilot:
         flights, unflown = refly(usable, vehicle, score, pilot)
         set_aside |= unflown
-        summary = {model: summarise(flights, model) for model in flights[0].paths}
+        summary = {model: summarise([flight.errors(model) for flight in flights]) for model in flights[0].paths}
         ours, lagged = (summary[model]["path_rmse_median"] for model in (SIMULATED, LAG))
         note = "the median path error; the bound is that of a plain lag"
         checks.append(Check("logs", "path", ours, lagged, "m", note))
@@ -67,9 +67,7 @@ def against_logs(options: "Options", path: Path | None) -> tuple[dict[str, Any],
             "summary": _finite(summary),
         }
     if path:
-        save_figure(
-            reflight_figure(flights, vehicle.name, f"Flown by {flown}.") if pilot else score_figure(score), path
-        )
+        save_figure(reflight_figure(flights, f"Flown by {flown}.") if pilot else score_figure(score), path)
     shown[1:1] = [f"Set aside {path}: {cause}" for path, cause in set_aside.items()]
     return document | {"set_aside": {str(path): cause for path, cause in set_aside.items()}}, checks, shown
 

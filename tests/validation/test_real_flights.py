@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from flying import command, document
 
+from mjquad.benchmark.validation.real_flights import summarise
+
 ROOT = Path(__file__).parents[2]
 DRONE = ROOT / "examples" / "pretend_drone.toml"
 NANOBENCH = next((found for up in ROOT.parents if (found := up / "shared/data/nanobench/full").is_dir()), None)
@@ -83,13 +85,10 @@ def test_a_wrong_command_is_named(keys, cause, logs, capsys):
 
 
 @pytest.mark.skipif(not NANOBENCH, reason="NanoBench's flights are not beside the repository")
-@pytest.mark.parametrize("name", ["pid", "mellinger"])
-def test_nanobench_predicts_the_flights_that_it_was_not_identified_from(name, capsys):
-    flights = list(runpy.run_path(str(ROOT / "tools" / "real_flight.py"))["FLIGHTS"].items())[1::2]
-    paths = [str(NANOBENCH / f"{stem}.csv") for stem, mellinger in flights if mellinger == (name == "mellinger")]
-    summary = document(capsys, f"validate vehicle=nanobench controller=crazyflie_{name} logs={','.join(paths)}")[
-        "summary"
-    ]
-    ours = summary["simulated"]
-    assert ours["rmse_error_median"] < 0.05 and ours["rmse_error_ninth_decile"] < 0.15
-    assert ours["path_rmse_median"] < 0.08 < summary["lag"]["path_rmse_median"]
+def test_each_half_of_nanobench_is_predicted_from_the_other(tmp_path):
+    tool = runpy.run_path(str(ROOT / "tools" / "real_flight.py"))
+    found = tool["cross_validate"]([NANOBENCH / f"{stem}.csv" for stem in tool["FLIGHTS"]], tmp_path)
+    for first, second in found.values():
+        ours, lag = summarise(first + second), summarise([flight["lag"] for flight in first + second])
+        assert ours["rmse_error_median"] < 0.05 and ours["rmse_error_ninth_decile"] < 0.15
+        assert ours["path_rmse_median"] < 0.08 < lag["path_rmse_median"]

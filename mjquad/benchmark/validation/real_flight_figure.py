@@ -13,8 +13,8 @@ _MARKERS = "os^D"
 
 
 @style()
-def reflight_figure(flights: Sequence[Reflight], name: str, caption: str) -> Figure:
-    """The flight with the median path error in time, and every flight's two errors. `name` is the vehicle's."""
+def reflight_figure(flights: Sequence[Reflight], caption: str) -> Figure:
+    """The flight with the median path error in time, and every flight's two errors."""
     figure = Figure(figsize=(10, 5), layout="constrained")
     panels = figure.subplot_mosaic(
         [[axis, side] for axis, side in zip("xxyyzz", "aaabbb", strict=True)], width_ratios=(5, 3)
@@ -37,7 +37,7 @@ def reflight_figure(flights: Sequence[Reflight], name: str, caption: str) -> Fig
         look: dict[str, Any] = {"color": colour, "markersize": 4, "zorder": 3 if model == SIMULATED else 2}
         lines += panels["a"].plot(measured, tracking, marker, **look)
         panels["b"].plot(measured, path, marker, **look)
-        label = {SIMULATED: f"simulated on {name}", LAG: "a plain lag"}.get(model, f"on {model}")
+        label = {SIMULATED: "simulated", LAG: "a plain lag"}.get(model, f"on {model}")
         names.append(label + f" (crashes in {np.isnan(path).sum()})" * bool(np.isnan(path).any()))
     top = 1.25 * max(measured)
     panels["a"].update_datalim([(top, top)])

@@ -5,7 +5,7 @@ four numbers, from the means of its commands and accelerations. Nothing else tha
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -185,10 +185,10 @@ def best_lag(flights: Sequence[Reflight]) -> tuple[float, float]:
     return float(lag), float(delay)
 
 
-def summarise(flights: Sequence[Reflight], model: str) -> dict[str, float]:
-    """Over the flights. One on which the model crashed counts as infinitely wrong."""
-    errors = [flight.errors(model) for flight in flights]
-    off, apart = (np.nan_to_num(np.abs([it[key] for it in errors]), nan=1e300) for key in ("rmse_error", "path_rmse"))
+def summarise(errors: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Of one model's `Reflight.errors` on each flight. A crash, as NaN or None, counts as infinitely wrong."""
+    both = np.array([(flight["rmse_error"], flight["path_rmse"]) for flight in errors], float)
+    off, apart = np.nan_to_num(np.abs(both), nan=1e300).T
     found = {
         "rmse_error_median": np.median(off),
         "rmse_error_ninth_decile": np.quantile(off, 0.9),
