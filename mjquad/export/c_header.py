@@ -91,6 +91,12 @@ def _about(about: Mapping[str, Any]) -> str:
         f"Each rotor gives up to {about['max_thrust']:.6g} N, at {about['max_speed']:.6g} rad/s. Its position (m) and"
         f" axis are in the body frame. A spin of {about['spins']}.",
     ]
+    if volts := about["rated_voltage"]:
+        mixed = "The mixer keeps within the thrust that the input voltage allows, so a voltage of 0 all but stops them."
+        paragraphs.append(
+            f"The rotors reach that speed with {volts:.4g} V from the battery. No output is corrected for the voltage."
+            + f" {mixed}" * ("voltage" in about["inputs"])
+        )
     lines = [line for paragraph in paragraphs for line in (*textwrap.wrap(paragraph, 114), "")]
     lines.append(f"  index  {'position':<27}  {'axis':<27}  spin")
     for index, rotor in enumerate(about["rotors"]):

@@ -1,5 +1,7 @@
 """Exported files, flown through `mjquad.run`, against the baselines that they were written from."""
 
+import re
+
 import numpy as np
 import pytest
 from exported import Library, Session, controller_of, export
@@ -20,6 +22,7 @@ FLIGHTS = [
     ("geometric", "slung_tracking", {}),
     ("geometric", "slung_pickup", {"duration": 12}),  # its load leaves the ground, and the law changes form
     ("geometric", "recovery", {"vehicle": "hexa"}),
+    *((name, "hover", {"vehicle": "nanobench"}) for name in ("pid", "indi")),
     ("indi", "hover", {"vehicle": "crazyflie", "control_rate": 500, "duration": 2}),
 ]
 
@@ -45,6 +48,14 @@ def test_c_and_onnx_fly_as_the_baseline_does(name, task, overrides, tmp_path):
     if task == "slung_pickup":
         heights = flown.signals["payload_position"][:, 2]
         assert heights[0] < flown.task.payload.radius + 0.01 < heights.max() - 0.2
+
+
+def test_the_mixer_keeps_within_a_compensated_batterys_voltage(tmp_path):
+    flown = fly_all(tmp_path, "geometric", "hover", {"vehicle": "nanobench", "vehicle.battery.charge": 0.5})
+    battery, speed = flown.task.battery, flown.signals["controller.speed"][1:].max(axis=1)
+    most = flown.task.vehicle.rotors.max_speed * flown.signals["voltage"][:-1] / (battery.full - battery.sag)
+    assert (speed / most).max() == pytest.approx(1.0, abs=1e-6)
+    assert re.search(r"voltage; +/\* V, of the battery", (tmp_path / "mjquad_geometric.h").read_text())
 
 
 def test_a_path_that_turns_past_half_a_circle(tmp_path):
