@@ -23,7 +23,8 @@ def write_log(path: Path, seed: int, duration: int = 24) -> None:
     goals = goals[times.astype(int)]
     reference = {"kind": "tabulated", "times": times, "points": goals[:, :3], "yaws": goals[:, 3], "feedforward": False}
     fields = {"vehicle": DRONE, "reference": reference, "duration": duration}
-    run = mjquad.run("hover", "pid", seed, overrides=fields | {"sensors.noise": NOISE, "mismatch.thrust": 0.04})
+    fields |= {"sensors.noise": NOISE, "mismatch.thrust": 0.04}
+    run = mjquad.run("hover", "pid", seed, gains="position", overrides=fields)
     signals = run.signals
     columns = [run.time, 1500 + 500 * signals["command"], *(signals[f"measured.{name}"] for name in MEASURED)]
     columns += [signals["target_position"], signals["target_yaw"]]

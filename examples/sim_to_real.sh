@@ -14,7 +14,7 @@ unseen="$out/logs/flight5.csv,$out/logs/flight6.csv"
 
 mjquad identify logs="$fitted" "${columns[@]}" vehicle="$here/rough_drone.toml" out="$out"
 drone="vehicle=$out/vehicle.toml"
-mjquad validate logs="$unseen" "${columns[@]}" "$drone" controller=pid out="$out/flights.png"
+mjquad validate logs="$unseen" "${columns[@]}" "$drone" controller=pid gains=position out="$out/flights.png"
 mjquad tune controller=geometric task=hover,gust "$drone" mismatch=vehicle estimator=ekf \
   episodes="${2:-2000}" out="$out/geometric.toml"
 mjquad export controller=geometric gains="$out/geometric.toml" "$drone" format=c out="$out"

@@ -14,7 +14,7 @@ from mjquad.learning.identification.motor_order import survey
 from mjquad.learning.identification.scoring import score_flights
 from mjquad.learning.identification.stretches import usable_flights
 from mjquad.logs.flight_logs import read_logs
-from mjquad.reporting.formats import counted
+from mjquad.reporting.formats import counted, plain
 from mjquad.reporting.identification import fit_table, score_figure
 from mjquad.reporting.plotting import save_figure
 from mjquad.tasks.catalogue import load_task
@@ -57,12 +57,11 @@ def against_logs(options: "Options", path: Path | None) -> tuple[dict[str, Any],
         ours, lagged = (summary[model]["path_rmse_median"] for model in (SIMULATED, LAG))
         note = "the median path error; the bound is that of a plain lag"
         checks.append(Check("logs", "path", ours, lagged, "m", note))
-        flown = (
-            f"{pilot.controller} at {pilot.overrides['control_rate']} Hz, with estimator={pilot.overrides['estimator']}"
-        )
+        flown = "{} at {control_rate} Hz, with estimator={estimator}".format(options.controller, **pilot.overrides)
         shown += [f"Their setpoints, flown by {flown}. Errors are RMS, in m:", *_tables(flights, summary, vehicle.name)]
         document |= {
-            "controller": pilot.controller,
+            "controller": options.controller,
+            "gains": {name: plain(value) for name, value in pilot.controller.gains.items()},
             "flights": list(map(_document, flights)),
             "summary": _finite(summary),
         }

@@ -16,7 +16,7 @@ from mjquad.baselines.crazyflie_motors import needs_crazyflie
 from mjquad.compiled.records import Floats
 from mjquad.compiled.rotations import to_euler
 from mjquad.compiled.vectors import Quat
-from mjquad.control.controller import load_controller
+from mjquad.control.controller import Controller, load_controller
 from mjquad.control.gains import GainsLike
 from mjquad.errors import InputError
 from mjquad.learning.identification.motor_order import reordered
@@ -37,17 +37,18 @@ _FIRMWARE = {"control_rate": 500, "estimator": "crazyflie"}
 class Pilot(NamedTuple):
     """What flew the logs, with the task fields that it needs, such as its `control_rate`."""
 
-    controller: str
-    gains: GainsLike
+    controller: Controller
     overrides: Overrides
 
 
 def pilot_of(controller: str, gains: GainsLike, vehicle: Vehicle, overrides: Overrides) -> Pilot:
-    """The Crazyflie's stock controllers run at the firmware's rate and on its filter, unless `overrides` differ."""
+    """The Crazyflie's stock controllers run at the firmware's rate and on its filter, unless `overrides` differ.
+
+    The gains are chosen once, for `vehicle` as it is given. A flight's own trim must not choose another preset.
+    """
     usual = _FIRMWARE if controller.lower().startswith("crazyflie_") else {"control_rate": 100, "estimator": "none"}
-    pilot = Pilot(controller, gains, usual | dict(overrides))
-    load_controller(controller, load_task("hover", {"vehicle": vehicle, **pilot.overrides}), gains)  # to refuse early
-    return pilot
+    fields = usual | dict(overrides)
+    return Pilot(load_controller(controller, load_task("hover", {"vehicle": vehicle, **fields}), gains), fields)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,7 +162,8 @@ def _fly(log: Log, rows: slice, vehicle: Vehicle, pilot: Pilot, times: Floats) -
         fields["vehicle.battery.charge"] = np.clip(
             (at_rest - battery.empty) / (battery.full - battery.empty), 0.05, 1.0
         )
-    flown = run("hover", pilot.controller, 0, "mujoco", pilot.gains, fields | dict(pilot.overrides))
+    task = load_task("hover", fields | dict(pilot.overrides))
+    flown = run(task, pilot.controller.for_task(task))
     after = None if flown.status == "ok" else np.nan
     return np.column_stack(
         [np.interp(times, flown.time, axis, right=after) for axis in (flown.signals["position"] - shift).T]
