@@ -57,11 +57,15 @@ def r_squared(value: float | None) -> str:
     return "not excited" if value is None else f"{value:.3f}"
 
 
+def _verdicts(score: Score) -> list[str]:
+    """Each axis's R², or why it has none."""
+    measured = [any(np.isfinite(each.measured[row, 0]) for each in score.comparisons) for row in range(len(AXES))]
+    return [r_squared(it) if seen else "not measured" for it, seen in zip(score.fit.values(), measured, strict=True)]
+
+
 def fit_table(score: Score) -> Table:
     """R² on each axis."""
-    return Table(
-        f"R² from {BAND[0]:g} to {BAND[1]:g} Hz", list(AXES), [[Number(r_squared(it)) for it in score.fit.values()]]
-    )
+    return Table(f"R² from {BAND[0]:g} to {BAND[1]:g} Hz", list(AXES), [[Number(it) for it in _verdicts(score)]])
 
 
 def constants_table(result: Identification) -> Table:
@@ -141,7 +145,7 @@ def score_figure(score: Score) -> Figure:
         cloud.plot(*pairs[:, :: 1 + pairs.shape[1] // _MOST_POINTS], ".", color=COLOURS[0], markersize=1.5, alpha=0.5)
         cloud.axline((0.0, 0.0), slope=1.0, color="0.25", linewidth=0.8)
         value = score.fit[f"{name}_r2"]
-        cloud.set(title="R² " * (value is not None) + r_squared(value), ylabel="predicted")
+        cloud.set(title="R² " * (value is not None) + _verdicts(score)[row], ylabel="predicted")
     history.set_xlabel("time in the log, s")
     cloud.set_xlabel("measured")
     figure.legend(*history.get_legend_handles_labels(), loc="outside upper center", ncols=3)

@@ -1,6 +1,8 @@
 """Identification from noisy closed-loop flights of vehicles whose constants are known."""
 
 import dataclasses
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from simulated_logs import DETAILS, NOISY, TOUR, constants_of, fly, log_of, writ
 
 from mjquad.learning.identification.identify import identify
 from mjquad.learning.identification.rough_vehicle import load_rough
+from mjquad.logs.flight_logs import LogFormat, read_logs
 from mjquad.model.vehicle import load_vehicle
 
 MAIN = ("max_thrust", "rotors.time_constant", "inertia.xx", "inertia.yy", "drag.rotor.x", "drag.rotor.y")
@@ -203,3 +206,26 @@ def test_the_flights_scatter_becomes_the_mismatch(tmp_path):
         assert getattr(mismatch, name) == pytest.approx(3**0.5 * drawn.std(ddof=1), rel=0.2)
     assert mismatch.inertia < 0.02
     assert mismatch.drag < 0.02
+
+
+def test_without_a_gyroscope_the_orientation_serves_only_if_the_commands_explain_it(tmp_path):
+    def bare(log):
+        return dataclasses.replace(log, gyro=None)
+
+    path, brisk = write_vehicle(tmp_path / "truth.toml"), TOUR | {"reference.extent": [1, 1, 1], "duration": 20}
+    sharp = identified(tmp_path, [fly(path, brisk | {"sensors.noise.orientation": 1e-4})], edit=bare)
+    check(sharp, load_vehicle(path), MAIN[:4])
+    blurred = identified(tmp_path, [fly(path, brisk | {"sensors.noise.orientation": 0.02})], edit=bare)
+    check(blurred, load_vehicle(path), MAIN[:1])
+    assert blurred.order == [0, 1, 2, 3] and findings(blurred)["inertia.xx"].status == "kept"
+    assert "not measured in 1 of 1 logs" in blurred.notes[0]
+
+
+def test_flights_that_ring_and_differ_only_in_thrust_scatter_only_in_thrust(tmp_path):
+    examples = Path(__file__).parents[2] / "examples"
+    write = runpy.run_path(str(examples / "pretend_logs.py"))["write_log"]
+    for seed in range(4, 8):
+        write(tmp_path / f"{seed}.csv", seed)
+    columns = {"motors": "m1,m2,m3,m4", "command_range": "1000,2000", "accelerometer": "ax,ay,az", "gyro": "gx,gy,gz"}
+    logs, _ = read_logs([tmp_path], LogFormat.parse(columns | {"position": "x,y,z"}))
+    assert set(identify(load_rough(examples / "rough_drone.toml"), logs).fields["mismatch"]) == {"thrust"}

@@ -1,5 +1,6 @@
 """Identification from other people's flights, which are not in the repository."""
 
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,10 @@ def test_px4_logs_with_too_little_in_them_are_refused_with_what_to_do():
     logs, set_aside = read_logs([DATA / "px4"], LogFormat())
     with pytest.raises(InputError, match=r"\.ulg: .*\.ulg: .*Log the motor commands.*Fly for a minute"):
         identify(load_rough("carrier"), logs, set_aside)
+
+
+def test_without_a_gyroscope_rough_motion_capture_does_not_move_the_motors():
+    logs = [dataclasses.replace(log, gyro=None) for log in nanobench(slice(11, 14))]
+    score = score_vehicle(load_vehicle("nanobench"), logs)
+    assert score.order == [0, 1, 2, 3] and "not measured in 3 of 3 logs" in score.notes[0]
+    assert score.fit["thrust_r2"] > 0.8 and score.fit["roll_r2"] is None

@@ -76,6 +76,7 @@ def test_a_flight_that_crashes_fails_and_has_no_number(logs, capsys):
         (f"vehicle={DRONE} task=hover", "task= has no effect"),
         (f"vehicle={DRONE} controller=crazyflie_pid", "15 to 49 g"),
         (f"vehicle={DRONE} controller=pid setpoint=none setpoint_yaw=none", "no setpoint"),
+        (f"vehicle={DRONE} motors=a,b,c,d", "(1 more alike). A CSV file's columns are named with time="),
         (f"vehicle={DRONE} flight=a.csv", "not both"),
     ],
 )

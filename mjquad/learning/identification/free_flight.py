@@ -1,19 +1,21 @@
-"""Which rows of a log show free flight, and how often its commands were logged."""
+"""Which rows of a log show free flight, how often its commands were logged, and whether they explain its turns."""
 
 import dataclasses
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.learning.identification.clocks import shifted
+from mjquad.learning.identification.noise_model import band_passed
 from mjquad.logs.flight_logs import Log, Mask
 from mjquad.model.vehicle import GRAVITY
 
 _SHORT_GAP = 0.15  # s
 _GROUND_EFFECT = 5.0  # rotor radii above the floor, within which rows are left out
 _LOWEST_HOVER = 0.04  # of the command's range
+_LAGS, _LEAST_EXPLAINED = (0.02, 0.06, 0.15), 0.85  # s, and a share of the variance
 
 
 def without_gaps(log: Log) -> Log:
@@ -64,3 +66,16 @@ def in_free_flight(log: Log, radius: float) -> Mask:
         flying &= np.abs(height - np.median(height[resting])) > _GROUND_EFFECT * radius
     flying[: rows(0.2)] = False  # the rotors' speed at the start is not known
     return flying
+
+
+def explains_turns(commands: Floats, accelerations: Floats, flying: Mask, period: float) -> bool:
+    """Whether lagged `commands` (rotors, n) explain nearly all of the band's roll and pitch `accelerations` (2, n).
+
+    Rates from an orientation are usable only then. The controller saw more of the turning than they show, so
+    whitening cannot take its feedback out, and a fit to what is left would find the controller and not the motors.
+    """
+    decays = np.exp(-period / np.array(_LAGS))
+    lagged = np.vstack([signal.lfilter([1.0 - it], [1.0, -it], commands - commands[:, :1]) for it in decays])
+    inputs, outputs = (band_passed(each, period)[:, flying].T for each in (lagged, accelerations))
+    left = outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
+    return bool((left**2).sum() < (1.0 - _LEAST_EXPLAINED) * (outputs**2).sum())

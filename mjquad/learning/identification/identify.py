@@ -58,7 +58,7 @@ def identify(rough: Rough, logs: Sequence[Log], set_aside: dict[Path, str] | Non
     excited = {axis: seen and needs.get(axis, "thrust") in fit.free for axis, seen in found.excited.items()}
     in_order = found._replace(order=sorted(found.order), excited=excited)
     score = score_flights(vehicle, flights, in_order, held_out=True, skew=skew)
-    notes = [*rough.notes, *_notes(rough, fit, found, flights, skew)]
+    notes = [*rough.notes, *flights.notes, *_notes(rough, fit, found, flights, skew)]
     if poor := [name.removesuffix("_r2") for name, value in score.fit.items() if value is not None and value < 0.0]:
         notes.append(
             f"It predicts {' and '.join(poor)} worse than nothing, so distrust it there, and log sharper flight."
@@ -171,8 +171,10 @@ def _notes(rough: Rough, fit: VehicleFit, found: Survey, flights: Flights, skew:
     if rough.guessed:
         notes.append(f"Began from guesses by the vehicle's size for {', '.join(sorted(rough.guessed))}.")
     if offsets := [1e3 * each for each in flights.offsets.values()]:
-        span = f" (from {min(offsets):z.0f} to {max(offsets):z.0f} ms by log)" * (len(offsets) > 1)
-        notes.append(f"Motion capture trails the IMU by {np.median(offsets):z.0f} ms{span}, which was taken out.")
+        low, middle, high = (round(each) for each in np.percentile(offsets, (0, 50, 100)))
+        span = f" (it trails by {low} to {high} ms, by log)" * (low != high)
+        verb = "leads" if middle < 0 else "trails"
+        notes.append(f"Motion capture {verb} the IMU by {abs(middle)} ms{span}, which was taken out.")
     if skew:
         notes.append(f"The commands are logged at least {-1e3 * skew:.0f} ms after they act, which hides any delay.")
     if fit.battery:

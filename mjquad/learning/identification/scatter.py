@@ -1,5 +1,7 @@
 """How much the constants differ from flight to flight, beyond the errors of each flight's own fit."""
 
+import dataclasses
+
 import numpy as np
 from scipy import special
 
@@ -24,11 +26,13 @@ def scatter_of(fitted: VehicleFit, flights: Flights) -> dict[str, float]:
     speeds = [np.linalg.norm(each.velocity, axis=0).mean() for each in flights.stretches if each.velocity is not None]
     speed = float(np.mean(speeds or [0.0]))
     drag = max(pooled.model.values["rotor"] + pooled.model.values["area"] * speed, 1e-9)
+    # Stronger rotors hover more slowly, which raises the drag "at hover" that a flight's own fit reports.
+    slower = 0.5 * pooled.model.values["rotor"] / drag
     mixes = {
         "thrust": {"thrust": 1.0},
         "inertia": {"roll_inertia": 0.5, "pitch_inertia": 0.5},
         "motor_lag": {"lag": 1.0},
-        "drag": {"rotor": 1.0 / drag} | ({"area": speed / drag} if "area" in free else {}),
+        "drag": {"rotor": 1.0 / drag, "thrust": slower} | ({"area": speed / drag} if "area" in free else {}),
     }
     directions = {
         key: np.array([mix.get(it, 0.0) for it in free]) for key, mix in mixes.items() if set(mix) <= set(free)
@@ -39,7 +43,10 @@ def scatter_of(fitted: VehicleFit, flights: Flights) -> dict[str, float]:
         stretches = [flights.stretches[index] for index in own]
         if sum(each.period * each.fitted.sum() for each in stretches) < _SHORTEST:
             continue
-        point = fit(evaluate(pooled.model, stretches, pooled.winds[own]), stretches, free, 4)
+        # A noise model would take up a ringing misfit and hold the fit where it began, so the band is fitted first.
+        banded = dataclasses.replace(pooled.model, banded=True)
+        point = fit(evaluate(banded, stretches, pooled.winds[own]), stretches, free, 2)
+        point = fit(evaluate(pooled.model.with_values(point.model.values), stretches, point.winds), stretches, free, 4)
         solution, values = NormalEquations(point, stretches, free).solve(free), [point.model.values[it] for it in free]
         for key, direction in directions.items():
             estimates[key].append((direction @ values, solution.margin(direction) / special.ndtri(0.5 + LEVEL / 2)))

@@ -83,7 +83,7 @@ def score_flights(vehicle: Vehicle, flights: Flights, found: Survey, held_out: b
     shares = np.where(excited, _unexplained(comparisons), np.nan)
     fit = {f"{name}_r2": None if np.isnan(it) else float(1.0 - it) for name, it in zip(AXES, shares, strict=True)}
 
-    notes = []
+    notes = flights.notes
     if found.order != sorted(found.order):
         notes.append(f"The logs' motors are the vehicle's rotors {', '.join(str(it + 1) for it in found.order)}.")
     if tuple(found.spins) != ordered.rotors.spins:

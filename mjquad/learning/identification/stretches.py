@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from mjquad.compiled.records import Floats
 from mjquad.errors import InputError
 from mjquad.learning.identification.clocks import body_rates, clock_offset, shifted
-from mjquad.learning.identification.free_flight import command_rate, in_free_flight, without_gaps
+from mjquad.learning.identification.free_flight import command_rate, explains_turns, in_free_flight, without_gaps
 from mjquad.learning.identification.noise_model import band_passed
 from mjquad.logs.flight_logs import Log, Mask
 from mjquad.model.vehicle import Vehicle
@@ -21,6 +22,7 @@ ADVICE = (
     "Log the motor commands, the accelerometer and the gyroscope at 100 Hz or more, and for drag the velocity and the"
     " orientation. Fly for a minute clear of the ground, with sharp climbs, rolls, pitches and turns in yaw"
 )
+_NAMING = "A CSV file's columns are named with time=, motors=, accelerometer= and the other keys in --help"
 AXES = {"thrust": 2, "roll": 3, "pitch": 4, "yaw": 5}  # rows of `Stretch.motion`
 BLOCK = 1.0  # s. Data is held out, and resampled, in whole blocks
 RUN_UP = 0.8  # s of commands before a stretch, for the motors' lag and delay
@@ -83,6 +85,15 @@ class Flights:
     def duration(self) -> float:
         return sum(each.period * each.motion.shape[1] for each in self.stretches)
 
+    @property
+    def notes(self) -> list[str]:
+        """On logs that show only forces."""
+        blind = {each.path for each in self.stretches if np.isnan(each.motion[3, 0])}
+        cause = "there is no gyroscope (gyro=), and no orientation that follows the commands closely"
+        return [f"Roll, pitch and yaw are not measured in {len(blind)} of {len(self.logs)} logs: {cause}."] * bool(
+            blind
+        )
+
 
 def usable_flights(logs: Sequence[Log], vehicle: Vehicle, set_aside: dict[Path, str] | None = None) -> Flights:
     """Raises InputError, with each log's cause and how to do better, if too little is usable."""
@@ -93,8 +104,15 @@ def usable_flights(logs: Sequence[Log], vehicle: Vehicle, set_aside: dict[Path, 
         except InputError as error:
             flights.set_aside[log.path] = str(error)
     if flights.duration < _LEAST_TOTAL:
-        causes = [f"{path.name}: {cause}" for path, cause in flights.set_aside.items()]
-        causes[3:] = [f"and {len(causes) - 3} more"] * (len(causes) > 3)
+        named: dict[str, list[str]] = {}
+        for path, cause in flights.set_aside.items():
+            named.setdefault(re.sub(r"-?\d[\d.]*", "", cause), []).append(f"{path.name}: {cause}")
+        causes = [first + f" ({len(rest)} more alike)" * bool(rest) for first, *rest in named.values()]
+        causes[3:] = [f"and {sum(map(len, list(named.values())[3:]))} more"] * (len(causes) > 3)
+        if causes and not logs:
+            unnamed = any("it should name" in cause for cause in causes)
+            advice = _NAMING if unnamed else ADVICE if any(" Hz" in cause for cause in causes) else ""
+            raise InputError(f"no log can be read. {'; '.join(causes)}. {advice}".rstrip(". "))
         found = f"the logs hold {flights.duration:.1f} s of usable flight, and {_LEAST_TOTAL:g} s is the least"
         raise InputError(f"{found}{' (' + '; '.join(causes) + ')' if causes else ''}. {ADVICE}.")
     return dataclasses.replace(flights, stretches=_with_held_out(flights.stretches))
@@ -130,6 +148,10 @@ def _add(flights: Flights, log: Log, vehicle: Vehicle) -> None:
     if (offset := clock_offset(log, flying, stride)) is not None:
         flights.offsets[log.path] = offset
     coarse = _coarse(log, stride, offset or 0.0)
+    if log.gyro is None and log.orientation is not None:
+        seen = flying[::stride] & coarse["trusted"].astype(bool)
+        if not explains_turns(log.commands[::stride].T, coarse["motion"][3:5], seen, stride * log.period):
+            coarse["motion"][3:] = np.nan
     for first, last in spans:
         rows = np.arange(first // stride + 1, last // stride)
         for part in np.array_split(rows, np.ceil(len(rows) * stride * log.period / _LONGEST)):
