@@ -2,7 +2,7 @@
 
     pip install ".[peers]"
     python tools/speed.py [flights] [baselines] [batches] [research] [gradients] [gradient_training] [commands]
-        [learning] [publish]
+        [real_flight] [learning] [publish]
 
 `publish` also writes them into docs/speed.md. Use an idle Linux machine.
 "Bare" is what MuJoCo itself takes for the same control steps: mj_step n times and one mj_forward.
@@ -21,8 +21,9 @@ from typing import Any
 import gymnasium
 import mujoco.batch
 import numpy as np
+import speed_real_flight
 import speed_research
-from timing import best_time, process
+from timing import COMMAND, best_time, process
 
 import mjquad
 from mjquad import files
@@ -200,7 +201,6 @@ def gradients() -> Rows:
 
 
 _EXAMPLES = Path(__file__).parents[1] / "examples"
-_COMMAND = "from mjquad.cli import main\nsys.exit(main(sys.argv[1:]))"
 _BATCH = "import mjquad\ne = mjquad.load_batch('hover', {}, '{}')\ne.reset()\ne.step([[0.0] * 4] * e.num_envs)"
 _STARTS = {
     "`load`, `reset`, one `step`": "import mjquad\ne = mjquad.load('slung_load')\ne.reset()\ne.step([0, 0, 0, 0])",
@@ -230,7 +230,7 @@ def commands() -> Rows:
     """The first run of each starts with nothing compiled."""
     yield "Command", "First run, s", "Later, s", "Later, MB"
     for label, code, line in [
-        *((f"`{line}`", _COMMAND, line) for line in _LINES),
+        *((f"`{line}`", COMMAND, line) for line in _LINES),
         *((k, v, "") for k, v in _STARTS.items()),
     ]:
         with tempfile.TemporaryDirectory() as folder:
@@ -244,6 +244,12 @@ def commands() -> Rows:
             f"{later[0]:.2f}",
             f"{later[1]:.0f}",
         )
+
+
+def real_flight() -> Rows:
+    yield "Work", "Time, s", "Peak memory, MB"
+    for work, seconds, megabytes in speed_real_flight.rows():
+        yield work, f"{seconds:.1f}", f"{megabytes:.0f}"
 
 
 def gradient_training() -> Rows:
@@ -263,7 +269,7 @@ def learning() -> Rows:
 
 SECTIONS: dict[str, Callable[[], Rows]] = {
     part.__name__: part
-    for part in (flights, baselines, batches, research, gradients, gradient_training, commands, learning)
+    for part in (flights, baselines, batches, research, gradients, gradient_training, commands, real_flight, learning)
 }
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ import time
 import timeit
 from collections.abc import Callable, Mapping, Sequence
 
+COMMAND = "from mjquad.cli import main\nsys.exit(main(sys.argv[1:]))"  # for `process`, to run `mjquad`
+
 
 def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     """The least of `repeats` wall times, after one call to warm up, s."""
