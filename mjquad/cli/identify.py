@@ -53,6 +53,7 @@ def main(options: Options) -> Outcome:
 
     flights, constants, fit = result.flights, reporting.constants_table(result), reporting.fit_table(result.score)
     shown: list[Any] = [f"Set aside {path}: {cause}" for path, cause in flights.set_aside.items()]
+    shown += reporting.reading_notes(flights)
     shown += [*result.notes, table(constants.headings, [row for row in constants.rows if row[-1] != "absent"], [1])]
     if wanted := reporting.manoeuvres(result):
         shown += ["What would find these, or find them better:", *(f"  {line}" for line in wanted), ""]

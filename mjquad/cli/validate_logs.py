@@ -15,7 +15,7 @@ from mjquad.learning.identification.scoring import score_flights
 from mjquad.learning.identification.stretches import usable_flights
 from mjquad.logs.flight_logs import read_logs
 from mjquad.reporting.formats import counted, plain
-from mjquad.reporting.identification import fit_table, score_figure
+from mjquad.reporting.identification import fit_table, reading_notes, score_figure
 from mjquad.reporting.plotting import save_figure
 from mjquad.tasks.catalogue import load_task
 
@@ -48,7 +48,7 @@ def against_logs(options: "Options", path: Path | None) -> tuple[dict[str, Any],
     shown: list[Any] = [
         f"{vehicle.name} against {usable.duration:.0f} s of free flight in {counted(len(usable.logs), 'log')}"
     ]
-    shown += [*score.notes, f"Its {fit.title}:", table(fit.headings, fit.rows, range(4))]
+    shown += [*reading_notes(usable), *score.notes, f"Its {fit.title}:", table(fit.headings, fit.rows, range(4))]
     document = {"vehicle": vehicle.name, "fit": score.fit, "thrust_ratio": score.thrust_ratio, "notes": score.notes}
     if pilot:
         flights, unflown = refly(usable, vehicle, score, pilot)

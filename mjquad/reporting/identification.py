@@ -1,6 +1,8 @@
 """What `mjquad identify` writes: the vehicle's file, the report, and the figure of predicted against measured."""
 
+import collections
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from mjquad.learning.identification.identify import Identification
 from mjquad.learning.identification.least_squares import LEVEL
 from mjquad.learning.identification.noise_model import BAND
 from mjquad.learning.identification.scoring import Score
-from mjquad.learning.identification.stretches import AXES
+from mjquad.learning.identification.stretches import AXES, Flights
 from mjquad.reporting.formats import Number, Table, counted, markdown, markdown_text, printable
 from mjquad.reporting.plotting import COLOURS, add_caption, style, wrap
 
@@ -83,6 +85,12 @@ def manoeuvres(result: Identification) -> list[str]:
     for each in result.findings:
         wanted.setdefault(each.manoeuvre, []).append(each.name)
     return [f"{', '.join(names)}: {manoeuvre}." for manoeuvre, names in wanted.items() if manoeuvre]
+
+
+def reading_notes(flights: Flights) -> list[str]:
+    """What the readers inferred or missed, each once. A note's own count, in brackets, is left out."""
+    counts = collections.Counter(re.sub(r" \(\d.*\)", "", note) for log in flights.logs for note in log.notes)
+    return [f"Reading {counted(count, 'log')}: {note}." for note, count in counts.items()]
 
 
 def summary(result: Identification) -> str:

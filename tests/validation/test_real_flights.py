@@ -61,6 +61,7 @@ def test_the_measured_path_does_not_steer_the_simulation(logs, capsys, tmp_path)
 def test_a_vehicle_with_the_wrong_thrust_fails(logs, capsys):
     status, out, _ = command(capsys, f"validate {COLUMNS} logs={logs} vehicle={DRONE} vehicle.mass=0.6")
     assert status == 1 and "1.5" in out and "FAILED" in out
+    assert "Reading 2 logs: took the accelerometer to be in m/s^2." in out
 
 
 def test_a_flight_that_crashes_fails_and_has_no_number(logs, capsys):
