@@ -43,7 +43,8 @@ class Nominal(Record):
     present: PerRotor  # 1 for each rotor
     max_speed: float
     idle_speed: float
-    rated_voltage: float  # at which `max_speed` holds; zero unless a battery is compensated
+    compensated: int  # whether it has such a battery
+    rated_voltage: float  # at which `max_speed` holds
     curved: int  # whether thrust follows `thrust_curve`, and not the square of the speed
     thrust_curve: Curve  # as a share of full thrust
     wrench_centre: Wrench  # the wrench's limits are centre ± span
@@ -105,7 +106,8 @@ def nominal_of(task: Task) -> Nominal:
         present=np.ones(rotors.count),
         max_speed=rotors.max_speed,
         idle_speed=rotors.idle_speed,
-        rated_voltage=task.battery.full - task.battery.sag if task.battery and task.battery.compensated else 0.0,
+        compensated=bool(task.battery and task.battery.compensated),
+        rated_voltage=task.battery.full - task.battery.sag if task.battery else 0.0,
         curved=rotors.curved,
         thrust_curve=curve_of(rotors.thrust_coefficient, rotors.max_speed, rotors.max_thrust)
         if rotors.curved
@@ -183,7 +185,7 @@ def thrust_shares(nominal: Nominal, speeds: PerRotor) -> PerRotor:
 @inline
 def ceiling(nominal: Nominal, voltage: float) -> float:
     """The share of its full thrust that a compensated battery lets a rotor give at this voltage. Otherwise 1."""
-    if not nominal.rated_voltage:
+    if not nominal.compensated:
         return 1.0
     return thrust_shares(
         nominal, nominal.max_speed * clip(voltage / nominal.rated_voltage, 0.1, 1.0) * nominal.present
@@ -193,7 +195,7 @@ def ceiling(nominal: Nominal, voltage: float) -> float:
 @inline
 def mix_within(nominal: Nominal, wrench: Wrench, voltage: float) -> PerRotor:
     """`mix`, under the battery's `ceiling`. Rotors that met it unawares would lose the mixer's priorities."""
-    if not nominal.rated_voltage:
+    if not nominal.compensated:
         return mix(nominal.allocation, wrench)
     most = ceiling(nominal, voltage)
     return most * (mix(nominal.allocation, wrench / most) + 1.0) - 1.0
