@@ -1,19 +1,21 @@
-"""`adrc` with its weak `paper` gains, and a DDPG actor that adds up to ±30 to the roll channel's β₁ at every step.
+"""`adrc` with β₁ set in flight by a DDPG actor.
 
-The actor sees (e, ė, φ, φ̇) of roll. One with 16 inputs sees the same of pitch, yaw and height, and sets all four β₁.
+The paper's actor sees (e, ė, φ, φ̇) of roll, and adds up to ±30 to that channel's weak β₁. One with 16 inputs sees the
+same of pitch, yaw and height, and sets all four β₁.
 """
 
 import collections
+from typing import Annotated
 
 from mjquad.baselines import adrc
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
-from mjquad.compiled.records import Record, assign, elements, local, view
+from mjquad.compiled.records import Record, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import Elementwise, Wrench
-from mjquad.control.baseline import Baseline, Learned
+from mjquad.control.baseline import Baseline, Gain, Learned
 from mjquad.control.nominal import Nominal
-from mjquad.control.scheduling import GainRange, Schedule, act, schedule_of
+from mjquad.control.scheduling import GainRange, Schedule, act, around, is_due, schedule_of, steps_in
 from mjquad.control.weights import Trained, refusal_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
@@ -37,22 +39,29 @@ class Features(Record):
     height: Channel
 
 
-class _Parameters(adrc.Gains):
+class Gains(adrc.Gains):
+    period: Annotated[float, Gain(0.0)]  # s between the actor's decisions; 0 for every control step
+    reach: Annotated[float, Gain(0.0)]  # the factor by which it may move a gain either way; 0 for the paper's range
+
+
+class _Parameters(Gains):
     trained: Trained
 
 
 class Memory(adrc.Memory):
     beta1: adrc.Channels
     schedule: Schedule
+    tuned: adrc.Gains
 
 
-def dials(gains: adrc.Gains) -> list[GainRange]:
+def dials(gains: adrc.Gains, reach: float) -> list[GainRange]:
     """β₁ of roll, pitch, yaw and height."""
-    reaches = {1: _ROLL_REACH} | {channel: _OTHER_REACH * gains.beta1[channel] for channel in (2, 3, 0)}
-    return [
-        GainRange("beta1", channel, max(gains.beta1[channel] - reach, 0.0), gains.beta1[channel] + reach)
-        for channel, reach in reaches.items()
+    spans = {1: _ROLL_REACH} | {channel: _OTHER_REACH * gains.beta1[channel] for channel in (2, 3, 0)}
+    linear = [
+        GainRange("beta1", channel, max(gains.beta1[channel] - span, 0.0), gains.beta1[channel] + span)
+        for channel, span in spans.items()
     ]
+    return around(gains, linear, reach)
 
 
 @inline
@@ -71,18 +80,19 @@ def observe(memory: adrc.Memory, observation: Observation, seen: Features) -> No
 
 
 @inline
-def law(gains: adrc.Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
-    """`adrc`'s wrench, with the gains that the actor sets."""
-    signals, tuned = local(Signals), local(adrc.Gains)
-    observe(memory, observation, view(signals, Features))
-    assign(tuned, gains)
-    act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
-    memory.beta1 = tuned.beta1
-    return adrc.law(tuned, memory, nominal, observation, preview)
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """`adrc`'s wrench, with the gains that the actor last set."""
+    if is_due(memory.schedule):
+        signals = local(Signals)
+        observe(memory, observation, view(signals, Features))
+        act(view(gains, _Parameters).trained, signals, memory.schedule, elements(memory.tuned, 0, _GAINS))
+        memory.beta1 = memory.tuned.beta1
+    return adrc.law(memory.tuned, memory, nominal, observation, preview)
 
 
-def _prepare(gains: adrc.Gains, memory: Memory, task: Task) -> None:
-    memory.schedule = schedule_of(adrc.Gains, dials(gains))
+def _prepare(gains: Gains, memory: Memory, task: Task) -> None:
+    memory.schedule = schedule_of(adrc.Gains, dials(gains, gains.reach), steps_in(gains.period, task.dt))
+    memory.tuned = adrc.Gains(gains.buffer)
 
 
 def _preset(task: Task) -> str | None:
@@ -91,9 +101,9 @@ def _preset(task: Task) -> str | None:
 
 _LEARNED = Learned(((4, 1), (16, 4)), _preset)
 DDPG_ADRC = Baseline(
-    "adrc with weak gains, and DDPG adjusting β₁ of roll",
+    "adrc with β₁ set in flight by DDPG",
     law,
-    adrc.Gains,
+    Gains,
     Memory,
     logged=(*adrc.ADRC.logged, "beta1"),
     refusal=lambda task: refusal_of("ddpg_adrc", _LEARNED, task),

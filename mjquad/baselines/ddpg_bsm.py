@@ -1,18 +1,20 @@
-"""`pid_bsm` with all 18 gains set at every step by a DDPG actor, from 15 tracking errors.
+"""`pid_bsm` with 18 gains set in flight by a DDPG actor, from 15 tracking errors.
 
-`ddpg_bsm` was trained with constant reward weights and uniform replay; `hpr_ddpg_bsm` with the velocity-sensitive and
-dynamic integral weights and hybrid prioritised replay. They differ only in their weights.
+`ddpg_bsm` and `hpr_ddpg_bsm` differ only in their weights: the second was trained with hybrid prioritised replay and,
+in its `paper` preset, with the velocity-sensitive and dynamic integral weights in its reward.
 """
+
+from typing import Annotated
 
 from mjquad.baselines import pid_bsm
 from mjquad.compiled.jit import inline
 from mjquad.compiled.mlp import Signals
-from mjquad.compiled.records import Record, assign, elements, local, view
+from mjquad.compiled.records import Record, elements, local, view
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
 from mjquad.compiled.vectors import ZERO, Vec, Wrench
-from mjquad.control.baseline import Baseline, Learned, needs_position
+from mjquad.control.baseline import Baseline, Gain, Learned, needs_position
 from mjquad.control.nominal import Nominal
-from mjquad.control.scheduling import GainRange, Schedule, act, schedule_of
+from mjquad.control.scheduling import GainRange, Schedule, act, around, is_due, schedule_of, steps_in
 from mjquad.control.weights import Trained, refusal_of
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
@@ -36,7 +38,12 @@ class Features(Record):
     integral: Vec
 
 
-class _Parameters(pid_bsm.Gains):
+class Gains(pid_bsm.Gains):
+    period: Annotated[float, Gain(0.0)]  # s between the actor's decisions; 0 for every control step
+    reach: Annotated[float, Gain(0.0)]  # the factor by which it may move a gain either way; 0 for the ranges above
+
+
+class _Parameters(Gains):
     trained: Trained
 
 
@@ -48,6 +55,12 @@ class Memory(pid_bsm.Memory):
     rho: Vec
     epsilon: Vec
     schedule: Schedule
+    tuned: pid_bsm.Gains
+
+
+def dials(gains: pid_bsm.Gains, reach: float) -> list[GainRange]:
+    """What each element of the action sets."""
+    return around(gains, GAIN_RANGES, reach)
 
 
 @inline
@@ -63,23 +76,25 @@ def observe(memory: pid_bsm.Memory, observation: Observation, seen: Features) ->
 
 
 @inline
-def law(gains: pid_bsm.Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
-    """`pid_bsm`'s wrench, with the gains that the actor sets."""
-    signals, tuned = local(Signals), local(pid_bsm.Gains)
-    observe(memory, observation, view(signals, Features))
-    assign(tuned, gains)
-    act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
-    memory.kp, memory.ki, memory.kd = tuned.kp, tuned.ki, tuned.kd
-    memory.c, memory.rho, memory.epsilon = tuned.c, tuned.rho, tuned.epsilon
+def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
+    """`pid_bsm`'s wrench, with the gains that the actor last set."""
+    tuned = memory.tuned
+    if is_due(memory.schedule):
+        signals = local(Signals)
+        observe(memory, observation, view(signals, Features))
+        act(view(gains, _Parameters).trained, signals, memory.schedule, elements(tuned, 0, _GAINS))
+        memory.kp, memory.ki, memory.kd = tuned.kp, tuned.ki, tuned.kd
+        memory.c, memory.rho, memory.epsilon = tuned.c, tuned.rho, tuned.epsilon
     return pid_bsm.law(tuned, memory, nominal, observation, preview)
 
 
-def _prepare(gains: pid_bsm.Gains, memory: Memory, task: Task) -> None:
-    memory.schedule = schedule_of(pid_bsm.Gains, GAIN_RANGES)
+def _prepare(gains: Gains, memory: Memory, task: Task) -> None:
+    memory.schedule = schedule_of(pid_bsm.Gains, dials(gains, gains.reach), steps_in(gains.period, task.dt))
+    memory.tuned = pid_bsm.Gains(gains.buffer)
 
 
 def _preset(task: Task) -> str | None:
-    return None if task.payload else "position"
+    return None if task.payload else task.gains_family if task.gains_family in ("agile", "landing") else "position"
 
 
 _LEARNED = Learned(((Features.size, len(GAIN_RANGES)),), _preset, needs_position)
@@ -89,7 +104,7 @@ def _baseline(name: str, description: str) -> Baseline:
     return Baseline(
         description,
         law,
-        pid_bsm.Gains,
+        Gains,
         Memory,
         logged=(*pid_bsm.PID_BSM.logged, *_POSITION_RANGES, *_ATTITUDE_RANGES),
         refusal=lambda task: refusal_of(name, _LEARNED, task),
@@ -98,5 +113,5 @@ def _baseline(name: str, description: str) -> Baseline:
     )
 
 
-DDPG_BSM = _baseline("ddpg_bsm", "pid_bsm with 18 gains set by plain DDPG")
-HPR_DDPG_BSM = _baseline("hpr_ddpg_bsm", "The same, trained with a shaped reward and hybrid prioritised replay")
+DDPG_BSM = _baseline("ddpg_bsm", "pid_bsm with 18 gains set in flight by DDPG")
+HPR_DDPG_BSM = _baseline("hpr_ddpg_bsm", "The same, trained with hybrid prioritised replay")

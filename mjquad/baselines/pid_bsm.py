@@ -1,7 +1,8 @@
 """Position PID with feed-forward, over backstepping sliding-mode attitude control.
 
 A third-order finite-time differentiator turns the wanted roll, pitch and yaw into a smooth angle with two derivatives.
-There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch and yaw.
+There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch and yaw. Three more are not the paper's,
+and its presets turn them off: a filter on the gyro, an observer of the torque, and a guard against windup.
 """
 
 import math
@@ -11,10 +12,10 @@ from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
 from mjquad.compiled.rotations import euler_rates, to_euler, wrap
-from mjquad.compiled.vectors import Vec, Wrench, total, with_torque
+from mjquad.compiled.vectors import ZERO, Vec, Wrench, torque_of, total, with_torque
 from mjquad.control.baseline import Baseline, Gain
 from mjquad.control.nominal import Nominal, rigid_body_torque
-from mjquad.control.steering import hook_torque, steer_by_angles
+from mjquad.control.steering import acting_wrench, hook_torque, steer_by_angles, wrench_inertia
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -26,13 +27,16 @@ _ANGLE_SCALE = 0.02  # rad: it is quicker than that pole for smaller errors
 
 
 class Gains(Record):
-    kp: Annotated[Vec, Gain((6.0, 6.0, 10.0), 1.0, (25.0, 25.0, 60.0))]
-    ki: Annotated[Vec, Gain((0.05, 0.05, 0.5), 0.01, (10.0, 10.0, 40.0))]
-    kd: Annotated[Vec, Gain((4.2, 4.2, 6.0), 0.5, (10.0, 10.0, 16.0))]
-    c: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 60.0)]
+    kp: Annotated[Vec, Gain((6.0, 6.0, 10.0), 1.0, (40.0, 40.0, 150.0))]
+    ki: Annotated[Vec, Gain((0.05, 0.05, 0.5), 0.01, (100.0, 100.0, 600.0))]
+    kd: Annotated[Vec, Gain((4.2, 4.2, 6.0), 0.5, (15.0, 15.0, 30.0))]
+    c: Annotated[Vec, Gain((8.0, 8.0, 4.0), 0.5, 60.0)]
     rho: Annotated[Vec, Gain((1.0, 1.0, 0.3), 0.01, (200.0, 200.0, 5.0))]
-    epsilon: Annotated[Vec, Gain((8.0, 8.0, 4.0), 1.0, 80.0)]
+    epsilon: Annotated[Vec, Gain((8.0, 8.0, 4.0), 0.5, 80.0)]
     bandwidth: Annotated[Vec, Gain((30.0, 30.0, 5.0))]  # of the differentiator, rad/s
+    gyro_filter: Annotated[float, Gain(40.0, 2.0, 400.0, off=0.0)]  # the corner at which the gyro corrects ω̂, rad/s
+    observer: Annotated[float, Gain(4.0, 0.1, 40.0, off=0.0)]  # that at which the torque's estimate follows, rad/s
+    integral_error: Annotated[float, Gain(0.1, 0.005, 1.0, off=0.0)]  # the most error that the integral sees, m
 
 
 class Memory(Record):
@@ -42,6 +46,9 @@ class Memory(Record):
     wanted_rate: Vec
     wanted_attitude: Vec
     sliding: Vec
+    rate: Vec  # ω̂
+    disturbance: Vec  # the angular acceleration that the rotors do not explain
+    wrench: Wrench  # the last that was asked for
 
 
 @inline
@@ -96,19 +103,36 @@ def _follow(gains: Gains, memory: Memory, nominal: Nominal, wanted: Vec) -> None
 
 
 @inline
+def _estimate(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation) -> None:
+    """Predicts the body rates from the rotors' torque, so that filtering them costs no lag, and corrects both."""
+    if gains.gyro_filter <= 0.0:
+        memory.rate = observation.angular_velocity
+        return
+    torque = torque_of(acting_wrench(nominal, observation, memory.wrench)) - hook_torque(nominal, observation)
+    torque -= torque_for(nominal, ZERO, memory.rate, total(nominal.rotor_momentum * observation.rotor_speed))
+    memory.rate += nominal.dt * (torque / torque_of(wrench_inertia(nominal)) + memory.disturbance)
+    share = 1.0 - math.exp(-gains.gyro_filter * nominal.agility * nominal.dt)
+    correction = share * (observation.angular_velocity - memory.rate)
+    memory.rate += correction
+    memory.disturbance += gains.observer * nominal.agility * correction
+
+
+@inline
 def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation, preview: Preview) -> Wrench:
     """The wrench for one control step."""
     pace, angles = nominal.agility, to_euler(observation.orientation)
     if not memory.started:
-        memory.started, memory.wanted_attitude = 1, angles
+        memory.started, memory.wanted_attitude, memory.rate = 1, angles, observation.angular_velocity
+    _estimate(gains, memory, nominal, observation)
     error = observation.target_position - observation.position
-    memory.integral = clip_axes(memory.integral + nominal.dt * error, _MAX_INTEGRAL / pace**3)
+    seen = clip_axes(error, gains.integral_error / pace**2) if gains.integral_error > 0.0 else error
+    memory.integral = clip_axes(memory.integral + nominal.dt * seen, _MAX_INTEGRAL / pace**3)
     damping = gains.kd * pace * (observation.target_velocity - observation.velocity)
     acceleration = gains.kp * pace**2 * error + gains.ki * pace**3 * memory.integral + damping
     thrust, wanted = steer_by_angles(nominal, observation, acceleration + observation.target_acceleration)
     _follow(gains, memory, nominal, wanted)
 
-    rates, offset = euler_rates(angles, observation.angular_velocity), angles - memory.wanted_attitude
+    rates, offset = euler_rates(angles, memory.rate), angles - memory.wanted_attitude
     angular_acceleration, memory.sliding = sliding_mode(
         Vec(wrap(offset.x), offset.y, wrap(offset.z)),
         rates - memory.wanted_rate,
@@ -118,8 +142,9 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
         gains.epsilon * pace,
     )
     momentum = total(nominal.rotor_momentum * observation.rotor_speed)
-    torque = torque_for(nominal, angular_acceleration, rates, momentum)
-    return with_torque(thrust, torque + hook_torque(nominal, observation))
+    torque = torque_for(nominal, angular_acceleration - memory.disturbance, rates, momentum)
+    memory.wrench = with_torque(thrust, torque + hook_torque(nominal, observation))
+    return memory.wrench
 
 
 PID_BSM = Baseline(

@@ -13,8 +13,8 @@ from mjquad.control.controller import load_controller
 from mjquad.control.weights import Weights
 from mjquad.errors import InputError, unknown
 from mjquad.learning.rl.learner import Plan
-from mjquad.learning.rl.settings import RECIPES
-from mjquad.learning.rl.training import VALIDATION_SEEDS, Point, Trained, train, write_table
+from mjquad.learning.rl.settings import BEST_RECIPES, RECIPES, TASK
+from mjquad.learning.rl.training import VALIDATION_SEEDS, Point, Trained, faults_of, train, write_table
 from mjquad.model.spec import LISTED, LOWER
 from mjquad.notices import notice
 from mjquad.tasks.catalogue import load_task
@@ -31,15 +31,17 @@ class Options(WithOverrides):
 
     controller: Annotated[str, LOWER] = Field(description=", ".join([*RECIPES, _COMPENSATOR]))
     task: Annotated[tuple[str, ...], LISTED] = Field(
-        (), description="for ppo, one or more to share a policy (default: hover, or attitude_ideal for ddpg_adrc)"
+        (), description="one or more, to share a network (default: those of the learner's paper; hover for ppo)"
     )
     samples: int | None = Field(
-        None, ge=1, le=10**10, description="steps for each seed (default: the paper's budget; 8 million for ppo)"
+        None, ge=1, le=10**10, description="control steps for each seed (default: the learner's own)"
     )
-    seeds: int | None = Field(None, ge=1, le=MAX_SEEDS, description="how many to train at once (default: 5; 1 for ppo)")
+    seeds: int | None = Field(
+        None, ge=1, le=MAX_SEEDS, description="how many to train at once (default: 10; 1 for ppo)"
+    )
     seed: int = Field(0, ge=0, lt=2**32, description="the first of them; training never flies an evaluation seed")
     settings: dict[str, Any] = Field(
-        {}, description="hyperparameters, as in settings.replay=hybrid settings.hidden=64,64"
+        {}, description="hyperparameters, as in settings.hidden=64,64; settings.preset=task is DDPG's best form"
     )
     gains: str | None = Field(None, description="a preset or a gains file, of the baseline that DDPG adjusts")
     engine: Annotated[str | None, LOWER] = Field(None, description="(default: kane wherever the task allows)")
@@ -50,7 +52,7 @@ class Options(WithOverrides):
 
 
 def main(options: Options) -> Outcome:
-    """Trains, resuming from any checkpoint, and writes the weights and learning curves."""
+    """Trains, resuming from any checkpoint, and writes the weights and curves. It fails if they are no good."""
     if options.controller == _COMPENSATOR:
         return _train_compensator(options)
     plan = plan_of(options)
@@ -66,10 +68,12 @@ def main(options: Options) -> Outcome:
     chosen, weights = trained.median.tuning, str(out / "weights.npz")
     rows = [[*row.values(), "weights.npz" if row["seed"] == chosen["seed"] else ""] for row in chosen["validation"]]
     shown: list[Any] = [
-        table(["seed", f"score on MuJoCo, {VALIDATION_SEEDS} new seeds", "failures", "median"], rows, right=[0, 1, 2]),
+        f"On {VALIDATION_SEEDS} new seeds of each task. A return is under the reward that it trained for.",
+        table(["seed", "score on MuJoCo", "failures", "return", "untrained", "median"], rows, right=range(5)),
+        *(faults := faults_of(chosen)),
         f"Wrote {out}. Fly it with controller={plan.controller} gains={shlex.quote(weights)}",
     ]
-    return Outcome({"file": weights, "controller": plan.controller, **chosen}, shown)
+    return Outcome({"file": weights, "controller": plan.controller, **chosen}, shown, failed=bool(faults))
 
 
 def plan_of(options: Options) -> Plan:
@@ -78,10 +82,11 @@ def plan_of(options: Options) -> Plan:
         raise unknown("learner", options.controller, [*RECIPES, _COMPENSATOR])
     if options.controller == "ppo" and options.gains:
         raise InputError("gains= is for the baseline that DDPG adjusts; ppo has none, and starts from nothing")
-    recipe = RECIPES[options.controller]
+    best = str(options.settings.get("preset")).lower() == TASK
+    recipe = (RECIPES | BEST_RECIPES if best else RECIPES)[options.controller]
     return Plan(
         options.controller,
-        tuple(_as_learned(load_task(name, options.overrides), options) for name in options.task or [recipe.task]),
+        tuple(_as_learned(load_task(name, options.overrides), options) for name in options.task or recipe.tasks),
         tuple(range(options.seed, options.seed + (options.seeds or recipe.seeds))),
         options.samples or recipe.samples,
         recipe.settings.parse(recipe.settings.model_dump() | options.settings, "settings"),

@@ -33,6 +33,7 @@ class Gain(NamedTuple):
     low: Any = None  # for a vector, one bound for every element or one each
     high: Any = None
     whole: Wholeness = None
+    off: Any = None  # what a tuned or trained file that lacks it was flown with, as it is older than the gain
 
 
 def any_task(task: Task) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from mjquad.compiled.records import Floats
 from mjquad.control.baseline import Baseline, Gain
-from mjquad.control.gains import GainsLike, gains_text, resolve_gains, split_gains
+from mjquad.control.gains import GainsLike, completed, gains_text, resolve_gains, split_gains
 from mjquad.control.logbook import Logbook
 from mjquad.control.registry import load_baseline
 from mjquad.control.user import check_rotor_commands, declared_gains, info_of
@@ -232,7 +232,8 @@ def baseline_controller(name: str, task: Task, gains: GainsLike = None) -> Compi
 def learned_controller(weights: Weights, task: Task, changes: Mapping[str, Any] | None = None) -> CompiledController:
     """The baseline that `weights` are for, with any `changes` to the gains that they carry."""
     name, source = weights.controller, load_baseline(weights.controller)
-    gains = resolve_gains(name, source.declared, task, {**weights.gains, **(changes or {})}, shipped=False).gains
+    stored = completed(weights.gains, source.declared)
+    gains = resolve_gains(name, source.declared, task, stored | dict(changes or {}), shipped=False).gains
     tuning = {} if changes else weights.tuning
     return CompiledController(name, task, weights.action, source.declared, gains, tuning, weights, source=source)
 

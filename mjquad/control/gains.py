@@ -75,7 +75,13 @@ def _read(path: Path, controller: str, declared: Mapping[str, Gain]) -> GainsFil
     chosen = GainsFile.parse(files.read_toml(path), path)
     if chosen.controller.lower() not in ("", controller.lower()):
         raise InputError(f"{path} holds gains for {chosen.controller}, not for {controller}")
-    return chosen.model_copy(update={"gains": _checked(chosen.gains, declared, f"{path}: ")})
+    gains = _checked(chosen.gains, declared, f"{path}: ")
+    return chosen.model_copy(update={"gains": completed(gains, declared) if chosen.tuning else gains})
+
+
+def completed(gains: Mapping[str, Any], declared: Mapping[str, Gain]) -> dict[str, Any]:
+    """The gains that tuning or training stored, with any that were declared since then switched off."""
+    return {name: gain.off for name, gain in declared.items() if gain.off is not None} | dict(gains)
 
 
 def resolve_gains(

@@ -32,11 +32,27 @@ class _Wired(Record):
 
 class Schedule(Record):
     dials: Annotated[Sequence[_Wired], MAX_RANGES]
+    hold: int  # control steps for each decision
+    age: int  # control steps so far
 
 
-def schedule_of(gains: type[Record], dials: Sequence[GainRange]) -> Schedule:
+def around(gains: Record, dials: Sequence[GainRange], reach: float) -> list[GainRange]:
+    """The same dials, each from its gain over `reach` to its gain times `reach`. A reach of 0 leaves them alone."""
+    middles = (getattr(gains, dial.gain)[dial.element] for dial in dials)
+    return [
+        dial._replace(low=middle / reach, high=middle * reach, logarithmic=middle > 0) if reach else dial
+        for dial, middle in zip(dials, middles, strict=True)
+    ]
+
+
+def steps_in(period: float, dt: float) -> int:
+    """The control steps for which a decision holds."""
+    return max(1, round(period / dt))
+
+
+def schedule_of(gains: type[Record], dials: Sequence[GainRange], hold: int = 1) -> Schedule:
     """Where in a record of `gains` each range acts."""
-    schedule = Schedule()
+    schedule = Schedule(hold=hold)
     for wired, dial in zip(schedule.dials, dials, strict=False):
         wired.index = gains.fields[dial.gain].start + dial.element
         wired.low, wired.high, wired.logarithmic = dial.low, dial.high, dial.logarithmic
@@ -52,6 +68,13 @@ def turn(schedule: Schedule, action: Floats, count: int, gains: Floats) -> None:
             gains[dial.index] = dial.low * (dial.high / dial.low) ** share
         else:
             gains[dial.index] = dial.low + share * (dial.high - dial.low)
+
+
+@inline
+def is_due(schedule: Schedule) -> bool:
+    """Whether the actor decides in this control step. Call it once in each."""
+    schedule.age += 1
+    return (schedule.age - 1) % schedule.hold == 0
 
 
 @inline

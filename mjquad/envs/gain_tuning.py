@@ -2,7 +2,7 @@
 
 from mjquad.control.gains import GainsLike
 from mjquad.envs.control_suite import Physics, QuadrotorTask, Seed
-from mjquad.envs.gain_tuning_core import GainTuner, Ranges, TunedSimulation
+from mjquad.envs.gain_tuning_core import GainTuner, Ranges, TunedSimulation, gain_tuner
 from mjquad.envs.gl import control
 from mjquad.physics.state import Engine
 from mjquad.sim.simulation import Simulation
@@ -36,13 +36,14 @@ def load_gain_tuning(
         task: a task's name, or a TOML file.
         controller: a classical baseline's name.
         preset: a paper's observation, action range, reward and termination: "paper" or "all_channels" for `adrc`,
-            "paper" or "plain" for `pid_bsm`. Without one they are the task's, with the ranges that tuning searches.
+            "paper" or "plain" for `pid_bsm`. "task" is either's observation with the task's reward, around the tuned
+            gains. Without a preset all are the task's, with the ranges that tuning searches.
         gains: a preset or a file, for the gains that the action leaves alone.
         ranges: the gains to set, as {name: (low, high)}, in place of the preset's.
         seed: decides every episode; a fresh one unless given.
         overrides: task fields to change, by dotted name.
     """
-    tuner = GainTuner(task, controller, preset, gains, ranges, overrides)
+    tuner = gain_tuner(task, controller, preset, gains, ranges, overrides)
     physics = Physics.of(tuner.task)
     return control.Environment(
         physics, GainTuningTask(tuner, physics, seed), n_sub_steps=tuner.task.substeps, legacy_step=False

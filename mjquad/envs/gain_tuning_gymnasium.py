@@ -1,7 +1,7 @@
 """Gain tuning as a Gymnasium environment, on either engine."""
 
 from mjquad.control.gains import GainsLike
-from mjquad.envs.gain_tuning_core import GainTuner, Ranges, TunedSimulation
+from mjquad.envs.gain_tuning_core import Ranges, TunedSimulation, gain_tuner
 from mjquad.envs.gymnasium_env import QuadrotorEnv
 from mjquad.physics.state import Engine
 from mjquad.sim.simulation import Simulation
@@ -23,7 +23,7 @@ class GainTuningEnv(QuadrotorEnv):
         engine: str = "mujoco",
         render_mode: str | None = None,
     ) -> None:
-        self.tuner = GainTuner(task, controller, preset, gains, ranges, overrides)
+        self.tuner = gain_tuner(task, controller, preset, gains, ranges, overrides)
         super().__init__(self.tuner.task, engine, render_mode=render_mode)
         if self.tuner.preset:
             self.observation_slices = {}

@@ -32,9 +32,10 @@ class Preset(NamedTuple):
 
     assess: Callable[[Any, Nominal, Episode, Verdict], None]
     observations: int
-    dials: Callable[[Any], Sequence[GainRange]]  # from the gains
-    gains: str  # the preset that it starts from
+    dials: Callable[[Any, float], Sequence[GainRange]]  # from the gains and a reach
+    gains: str | None  # the preset that it starts from; None for the tuned one
     duration: float | None = None
+    reach: float = 0.0  # see `scheduling.around`
 
 
 @inline
@@ -94,13 +95,28 @@ def _assess_plain(memory: pid_bsm.Memory, nominal: Nominal, episode: Episode, ve
     _assess_bsm(memory, nominal, episode, verdict, False)
 
 
+def _observe_adrc(memory: adrc.Memory, nominal: Nominal, episode: Episode, verdict: Verdict) -> None:
+    ddpg_adrc.observe(memory, episode.observation, view(verdict, ddpg_adrc.Features))
+
+
+def _observe_bsm(memory: pid_bsm.Memory, nominal: Nominal, episode: Episode, verdict: Verdict) -> None:
+    ddpg_bsm.observe(memory, episode.observation, view(verdict, ddpg_bsm.Features))
+
+
+def _roll_dial(gains: adrc.Gains, reach: float) -> Sequence[GainRange]:
+    return ddpg_adrc.dials(gains, reach)[:1]
+
+
+_ADRC, _BSM = (ddpg_adrc.Features.size, ddpg_adrc.dials), (ddpg_bsm.Features.size, ddpg_bsm.dials)
 PRESETS: dict[str, dict[str, Preset]] = {
     "adrc": {
-        "paper": Preset(_assess_roll, 4, lambda gains: ddpg_adrc.dials(gains)[:1], "paper", duration=2.5),
-        "all_channels": Preset(_assess_channels, ddpg_adrc.Features.size, ddpg_adrc.dials, "paper", duration=2.5),
+        "paper": Preset(_assess_roll, 4, _roll_dial, "paper", duration=2.5),
+        "all_channels": Preset(_assess_channels, *_ADRC, "paper", duration=2.5),
+        "task": Preset(_observe_adrc, *_ADRC, None, reach=2.0),
     },
     "pid_bsm": {
-        "paper": Preset(_assess_shaped, ddpg_bsm.Features.size, lambda gains: ddpg_bsm.GAIN_RANGES, "default"),
-        "plain": Preset(_assess_plain, ddpg_bsm.Features.size, lambda gains: ddpg_bsm.GAIN_RANGES, "default"),
+        "paper": Preset(_assess_shaped, *_BSM, "paper"),
+        "plain": Preset(_assess_plain, *_BSM, "paper"),
+        "task": Preset(_observe_bsm, *_BSM, None, reach=2.0),
     },
 }

@@ -26,7 +26,7 @@ def _within(start: Controller, ranges: Sequence[GainRange]) -> dict[str, Gain]:
 
 
 def _roll_beta1(start: Controller) -> dict[str, Gain]:
-    return _within(start, ddpg_adrc.dials(AdrcGains(**start.gains))[:1])
+    return _within(start, ddpg_adrc.dials(AdrcGains(**start.gains), 0.0)[:1])
 
 
 def _eighteen_gains(start: Controller) -> dict[str, Gain]:

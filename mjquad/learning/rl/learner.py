@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mjquad.compiled.records import Floats
+from mjquad.errors import InputError
 from mjquad.learning.rl.settings import Settings
 from mjquad.tasks.seeds import TUNING
 from mjquad.tasks.spec import Task
@@ -28,6 +29,10 @@ class Plan:
 
     def engine_for(self, task: Task) -> str:
         return self.engine or ("mujoco" if task.needs_contact else "kane")
+
+    def diverged(self, position: int) -> InputError:
+        """The error for a seed whose network is no longer finite."""
+        return InputError(f"seed {self.seeds[position]} has diverged; lower the learning rate")
 
 
 def generator(seed: int, *purpose: int) -> np.random.Generator:

@@ -1,6 +1,6 @@
 """The learners' hyperparameters, and each learned baseline's defaults. Nothing here needs torch."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from mjquad.model.spec import LISTED, LOWER, NonNegative, Positive, Spec
 Fraction = Annotated[NonNegative, Field(le=1)]
 Rate = Annotated[Positive, Field(le=1)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...], LISTED, Field(min_length=1, max_length=6)]
+TASK = "task"  # the preset that pays the task's own reward
 
 
 class DdpgSettings(Spec):
@@ -28,6 +29,11 @@ class DdpgSettings(Spec):
     noise_retention: Fraction = 0.0  # φ in N ← φ N + σ ε: Gaussian noise at 0, Ornstein-Uhlenbeck above
     noise_decay: Fraction = 0.0  # the share of σ that is lost at each step
     reward_scale: Positive = 1.0
+    period: Annotated[NonNegative, Field(le=10)] = 0.0  # s between decisions; 0 for every control step
+    reach: Annotated[NonNegative, Field(le=100)] = 0.0  # see `scheduling.around`
+    root: bool = False  # whether the critic learns the square root of the cost to go
+    penalty: NonNegative = 0.0  # on the square of each output before its tanh
+    mismatch: Annotated[NonNegative, Field(le=0.5)] = 0.0  # of the plants on which half of the episodes are flown
 
 
 class PpoSettings(Spec):
@@ -52,26 +58,34 @@ Settings = DdpgSettings | PpoSettings
 class Recipe(NamedTuple):
     """What `mjquad train` does for a baseline unless it is told otherwise."""
 
-    task: str
-    samples: int  # for each seed
+    tasks: tuple[str, ...]
+    samples: int  # control steps for each seed
     seeds: int
     settings: Settings
 
 
+def _ddpg(*groups: dict[str, Any], **own: Any) -> DdpgSettings:
+    return DdpgSettings.model_construct(**{name: value for group in (*groups, own) for name, value in group.items()})
+
+
+# The ADRC paper gives no learning rates, so these are those of DDPG's own paper.
+_USUAL_RATES = {"actor_rate": 1e-4, "critic_rate": 1e-3}
+_ADRC = _ddpg(_USUAL_RATES, noise_decay=1e-5, reward_scale=1e-4)
+_BSM = {"noise_retention": 0.15, "noise_decay": 3e-6, "period": 0.1, "penalty": 0.002, "root": True}
+_BEST = _USUAL_RATES | {"preset": TASK, "target_rate": 0.005, "discount": 0.9, "noise": 0.15, "noise_retention": 0.8}
+_BEST |= {"reward_scale": 0.05, "period": 0.2, "reach": 2.0, "penalty": 0.003, "mismatch": 0.2}
+_SCENARIOS = ("hover", "spiral", "gyro_noise", "gust")
+
 RECIPES = {
-    # 300 episodes of 500 steps. The paper gives no learning rates, so these are those of DDPG's own paper.
-    "ddpg_adrc": Recipe(
-        "attitude_ideal",
-        150_000,
-        5,
-        DdpgSettings.model_construct(actor_rate=1e-4, critic_rate=1e-3, noise_decay=1e-5, reward_scale=1e-4),
-    ),
-    # 600 episodes of 10 s. The paper gives no budget, but its slower variant converges by episode 583.
-    "ddpg_bsm": Recipe(
-        "hover", 600_000, 5, DdpgSettings.model_construct(preset="plain", noise_retention=0.15, reward_scale=0.05)
-    ),
-    "hpr_ddpg_bsm": Recipe(
-        "hover", 600_000, 5, DdpgSettings.model_construct(replay="hybrid", noise_retention=0.15, reward_scale=0.05)
-    ),
-    "ppo": Recipe("hover", 4_000_000, 1, PpoSettings.model_construct()),
+    "ddpg_adrc": Recipe(("attitude_ideal",), 150_000, 10, _ADRC),  # 300 episodes of 500 steps
+    # 1,200 episodes. The paper gives no budget, but its slower variant converges by episode 583.
+    "ddpg_bsm": Recipe(_SCENARIOS, 3_900_000, 10, _ddpg(_BSM, preset="plain")),
+    "hpr_ddpg_bsm": Recipe(_SCENARIOS, 3_900_000, 10, _ddpg(_BSM, replay="hybrid")),
+    "ppo": Recipe(("hover",), 4_000_000, 1, PpoSettings.model_construct()),
+}
+# With `settings.preset=task`: on the task's reward, around the tuned gains, and on randomised plants.
+BEST_RECIPES = {
+    "ddpg_adrc": Recipe(("attitude", "attitude_ideal"), 1_200_000, 3, _ddpg(_BEST, period=0.05)),
+    "ddpg_bsm": Recipe(_SCENARIOS, 2_600_000, 3, _ddpg(_BEST)),
+    "hpr_ddpg_bsm": Recipe(_SCENARIOS, 2_600_000, 3, _ddpg(_BEST, replay="hybrid")),
 }

@@ -6,7 +6,7 @@ import dataclasses
 import io
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,13 +18,14 @@ from mjquad.control.registry import load_baseline
 from mjquad.control.weights import Weights
 from mjquad.errors import InputError, missing_extra
 from mjquad.learning.rl.learner import Learner, Plan
+from mjquad.learning.rl.scenarios import Scenarios
 from mjquad.learning.rl.settings import PpoSettings
 from mjquad.sim.flight import Flight
 from mjquad.sim.run import Run
 from mjquad.tasks.seeds import VALIDATION
 from mjquad.tasks.spec import Task
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 CHECKPOINT_INTERVAL = 20.0  # s
 VALIDATION_SEEDS = 10
 _CURVE_STEPS = 2000  # a point on the curve flies validation episodes until it has this many control steps
@@ -49,8 +50,8 @@ class Trained:
 
     @property
     def median(self) -> Weights:
-        """By validation score; of an even number, the lower."""
-        return sorted(self.weights, key=lambda it: it.tuning["score"])[(len(self.weights) - 1) // 2]
+        """By the return that it was trained for; of an even number, the lower."""
+        return sorted(self.weights, key=lambda it: it.tuning["return"])[(len(self.weights) - 1) // 2]
 
 
 def make_learner(plan: Plan) -> Learner:
@@ -97,6 +98,7 @@ def train(
     The checkpoint of another plan is an error, unless it may `overwrite` it.
     """
     learner = make_learner(plan)
+    untrained = [_weights(plan, learner, at, {}) for at in range(len(plan.seeds))]
     curve = _resume(plan, learner, checkpoint, overwrite) if checkpoint and checkpoint.exists() else []
     first, total, saved = len(curve) // len(plan.seeds), learner.rounds * learner.round_samples, time.monotonic()
     progress(first * learner.round_samples, total)
@@ -121,7 +123,7 @@ def train(
         "vehicles": [task.vehicle.name for task in plan.tasks],
         "samples": total,
         "settings": plan.settings.model_dump(mode="json"),
-        "validation": [_validate(plan, learner, at) for at in range(len(plan.seeds))],
+        "validation": [_validate(plan, learner, at, before) for at, before in enumerate(untrained)],
     }
     results: Any = enumerate(record["validation"])  # type: ignore[arg-type]
     return Trained([_weights(plan, learner, at, record | own) for at, own in results], curve)
@@ -159,11 +161,10 @@ def _weights(plan: Plan, learner: Learner, position: int, tuning: dict[str, Any]
     try:
         return Weights(plan.controller, learner.action, learner.gains, tuning, learner.network(position))
     except ValueError:
-        raise InputError(f"seed {plan.seeds[position]} has diverged; lower the learning rate") from None
+        raise plan.diverged(position) from None
 
 
-def _fly(plan: Plan, learner: Learner, position: int, final: bool) -> Iterator[tuple[Task, Run]]:
-    weights = _weights(plan, learner, position, {})
+def _fly(plan: Plan, weights: Weights, final: bool) -> Iterator[tuple[Task, Run]]:
     for task in plan.tasks:
         controller = learned_controller(weights, task)
         flight = Flight(controller, VALIDATION[0], "mujoco" if final else plan.engine_for(task))
@@ -175,18 +176,39 @@ def _fly(plan: Plan, learner: Learner, position: int, final: bool) -> Iterator[t
 
 def _point(plan: Plan, learner: Learner, position: int, index: int, returns: list[float], curve: list[Point]) -> Point:
     earlier = curve[position - len(plan.seeds)].episodes if curve else 0
-    runs = list(_fly(plan, learner, position, final=False))
+    runs = list(_fly(plan, _weights(plan, learner, position, {}), final=False))
     score = np.mean([np.mean([run.score for task, run in runs if task is own]) for own in plan.tasks])
     mean = float(f"{np.mean(returns):.6g}") if returns else None
     samples = (index + 1) * learner.round_samples
     return Point(plan.seeds[position], samples, earlier + len(returns), mean, round(float(score), 2))
 
 
-def _validate(plan: Plan, learner: Learner, position: int) -> dict[str, Any]:
-    """On MuJoCo, on seeds that training never flew."""
-    runs = [run for _, run in _fly(plan, learner, position, final=True)]
+def own_return(plan: Plan, weights: Weights) -> float:
+    """Under the reward that the plan trains for, on validation seeds. For `ppo` that is the score on MuJoCo."""
+    if isinstance(plan.settings, PpoSettings):
+        return round(float(np.mean([run.score for _, run in _fly(plan, weights, final=True)])), 2)
+    controller = learned_controller(weights, plan.tasks[0])
+    return round(Scenarios(plan).mean_return(controller, VALIDATION[:VALIDATION_SEEDS]), 2)
+
+
+def _validate(plan: Plan, learner: Learner, position: int, untrained: Weights) -> dict[str, Any]:
+    """On seeds that training never flew. The score and the failures are on MuJoCo."""
+    weights = _weights(plan, learner, position, {})
+    runs = [run for _, run in _fly(plan, weights, final=True)]
     score = round(float(np.mean([run.score for run in runs])), 2)
-    return {"seed": plan.seeds[position], "score": score, "failures": sum(run.status != "ok" for run in runs)}
+    found = {"seed": plan.seeds[position], "score": score, "failures": sum(run.status != "ok" for run in runs)}
+    return found | {"return": own_return(plan, weights), "untrained_return": own_return(plan, untrained)}
+
+
+def faults_of(result: Mapping[str, Any]) -> list[str]:
+    """What is wrong with one seed's validation result, in sentences."""
+    faults = []
+    if result["return"] <= result["untrained_return"]:
+        earned = f"it earns {result['return']:g} against {result['untrained_return']:g}"
+        faults.append(f"The result is no better than the untrained network: {earned}. Train on more samples.")
+    if result["failures"]:
+        faults.append(f"The result fails {result['failures']} of its validation flights.")
+    return faults
 
 
 def write_table(path: Path, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

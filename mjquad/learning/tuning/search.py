@@ -79,7 +79,7 @@ class _Search:
     @functools.cached_property
     def _delayed(self) -> list[tuple[Task, str]]:
         """The tasks with at least `margin` control steps of delay in the loop."""
-        return [(_with_margin(task, self.margin), engine) for task, engine in self.tasks]
+        return [(with_margin(task, self.margin), engine) for task, engine in self.tasks]
 
     def trial(self, gains: Mapping[str, Any], chosen: Iterable[int]) -> Trial:
         episodes = [
@@ -94,7 +94,8 @@ class _Search:
         return losses
 
 
-def _with_margin(task: Task, steps: int) -> Task:
+def with_margin(task: Task, steps: int) -> Task:
+    """With at least so many control steps of delay in the loop."""
     least = steps * task.dt - task.ranges.get("sensors.delay", [task.sensors.delay])[0]
     return load_task(task, {"command_delay": np.maximum(task.ranges.get("command_delay", task.command_delay), least)})
 
