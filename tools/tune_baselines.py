@@ -7,10 +7,10 @@ import sys
 
 from mjquad import files
 from mjquad.cli import main
-from mjquad.control.gains import PRESETS, GainsFile
+from mjquad.control.gains import PRESETS, GainsFile, completed, gains_text
 from mjquad.control.registry import baseline_names, load_baseline
 from mjquad.learning.tuning.objective import Objective
-from mjquad.learning.tuning.search import confirm
+from mjquad.learning.tuning.search import Space, confirm
 from mjquad.tasks.catalogue import load_task, task_names
 
 # Episodes are cut short where nothing more happens in them. Those that need MuJoCo take it in longer steps.
@@ -28,6 +28,12 @@ SETTLE = [
     *("task=slung_load", "randomize=false", "objective=swing_settling_time", "limits.peak_deviation=1.08"),
     *("margin=0", "metrics.swing_band=0.019", "disturbances.gust.onset=25", "duration=35"),
 ]
+# Half of the landing paper's time. The limits leave room for seeds that tuning does not fly.
+FAST = [
+    *("task=landing", "reference.times=[2.5]", "duration=4", "timestep=0.005"),
+    *("limits.touchdown_time=2.6", "limits.touchdown_speed=0.18"),
+]
+NETWORKS = ("swing_bpnn", "swing_adam")  # whose tuning starts where swing_pid's ended
 SETTLING = ("swing_pid", "swing_bpnn", "swing_adam", "mpc")
 
 
@@ -45,7 +51,21 @@ def jobs() -> list[tuple[str, str, list[str]]]:
             found.append((name, family, [f"task={members}", *SHORTENED.get(family, []), *starts]))
         if name in SETTLING:
             found.append((name, "settle", SETTLE))
+        if name.startswith("super_twisting"):
+            found.append((name, "fast", FAST))
     return found
+
+
+def start_of(name: str, preset: str) -> str:
+    """The gains that tuning starts from. A swing network's are those of the fixed law, with room to either side."""
+    if name not in NETWORKS or preset == "settle":
+        return "default"
+    fixed = GainsFile.parse(files.read_toml(PRESETS / "swing_pid" / f"{preset}.toml")).gains
+    kp, ki, kd = (fixed.pop(f"swing_{gain}") for gain in ("kp", "ki", "kd"))
+    own = {"floors": (0.5 * kp, 0.0, min(kd - 0.2, 0.0)), "start": 0.5}
+    own["caps"] = tuple(round(2 * gain - floor, 6) for gain, floor in zip((kp, ki, kd), own["floors"], strict=True))
+    own["learning_rate"] = 0.01 * load_baseline(name).declared["learning_rate"].default
+    return gains_text("default", fixed | own)
 
 
 def least_integral(name: str) -> None:
@@ -61,9 +81,13 @@ def keep_the_better(name: str, preset: str, keys: list[str], earlier: GainsFile)
     """A search can end in a poor optimum, so earlier gains stay if they score more on the seeds that confirm it."""
     path, overrides = PRESETS / name / f"{preset}.toml", dict(key.split("=") for key in keys)
     tasks = [load_task(task, overrides) for task in overrides.pop("task").split(",")]
-    tuned, (_, record) = GainsFile.parse(files.read_toml(path)), confirm(name, earlier.gains, tasks, Objective())
+    gains = completed(earlier.gains, declared := load_baseline(name).declared)
+    tuned, (_, record) = GainsFile.parse(files.read_toml(path)), confirm(name, gains, tasks, Objective())
     if record["score"] > tuned.tuning["after"]["score"]:
-        update = {"gains": earlier.gains, "tuning": tuned.tuning | {"after": record}}
+        update = {
+            "gains": gains,
+            "tuning": tuned.tuning | {"after": record, "on_bounds": Space(declared).on_bounds(gains)},
+        }
         tuned.model_copy(
             update=update | {"description": "From an earlier run of the command, which scores more"}
         ).write(path)
@@ -76,8 +100,9 @@ if __name__ == "__main__":
         if name in (wanted & names or names) and preset in (wanted & presets or presets):
             path = PRESETS / name / f"{preset}.toml"
             earlier, out = path.exists() and GainsFile.parse(files.read_toml(path)), [f"out={path}", "overwrite=true"]
-            main(["tune", f"controller={name}", "gains=default", *keys, *SMALLER_BUDGETS.get(name, []), *out])
+            start = f"gains={start_of(name, preset)}"
+            main(["tune", f"controller={name}", start, *keys, *SMALLER_BUDGETS.get(name, []), *out])
             if preset == "slung" and name.startswith("swing"):
                 least_integral(name)
-            elif earlier and preset != "settle":
+            elif earlier and preset not in ("settle", "fast"):
                 keep_the_better(name, preset, keys, earlier)

@@ -25,7 +25,7 @@ _MOST_CORRECTION = 6.0  # m/s² of the load, which keeps the cable taut and well
 
 class TrackingGains(pid.Gains):
     latency: Annotated[float, Gain(0.005, 0.0, 0.03)]  # s by which the measured position is carried forward
-    lead: Annotated[float, Gain(0.02, 0.0, 0.12)]  # s by which the feed-forward is taken early
+    lead: Annotated[float, Gain(0.02, 0.0, 0.2)]  # s by which the feed-forward is taken early
 
 
 class Gains(TrackingGains):

@@ -28,7 +28,7 @@ _MOST_SURPRISE = 2.0 * GRAVITY  # m/s²: a cable's snap or a landing's jolt is o
 
 class Gains(geometric.TrackingGains):
     force_filter: Annotated[float, Gain(8.0, 0.5, 60.0)]  # the low-pass corners, rad/s
-    torque_filter: Annotated[float, Gain(15.0, 1.0, 300.0)]
+    torque_filter: Annotated[float, Gain(15.0, 0.2, 300.0)]
 
 
 class Memory(pid.Memory):

@@ -53,7 +53,7 @@ class Gains(Record):
     swing: Annotated[float, Gain(200.0, 1.0, 2e4)]
     swing_rate: Annotated[float, Gain(10.0, 0.1, 1000.0)]
     integral: Annotated[float, Gain(0.3, 0.01, 300.0)]  # 1/s², times the weight of what is integrated
-    height_integral: Annotated[float, Gain(0.3, 0.01, 30.0)]
+    height_integral: Annotated[float, Gain(0.3, 0.01, 300.0)]
     torque: Annotated[float, Gain(0.01, 1e-4, 1.0)]
     yaw_torque: Annotated[float, Gain(0.1, 3e-3, 10.0)]
     most_position_error: Annotated[float, Gain(1.0, 0.3, 4.0)]  # larger errors are seen as this, m

@@ -57,7 +57,7 @@ class Gains(Record):
     velocity: Annotated[float, Gain(8.0, 0.1, 300.0)]
     tilt: Annotated[float, Gain(20.0, 0.5, 2000.0)]
     yaw: Annotated[float, Gain(60.0, 3.0, 2000.0)]
-    rate: Annotated[float, Gain(0.5, 0.01, 30.0)]
+    rate: Annotated[float, Gain(0.5, 0.001, 30.0)]
     torque: Annotated[float, Gain(0.01, 3e-4, 0.3)]
     yaw_torque: Annotated[float, Gain(0.1, 3e-3, 3.0)]
     terminal: Annotated[float, Gain(0.5)]  # s that the last node stands for

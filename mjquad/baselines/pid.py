@@ -20,13 +20,13 @@ from mjquad.tasks.sensors import Observation
 class HorizontalGains(Record):
     horizontal_kp: Annotated[float, Gain(6.0, 0.5, 30.0)]
     horizontal_ki: Annotated[float, Gain(1.0, 0.05, 30.0)]
-    horizontal_kd: Annotated[float, Gain(4.2, 0.5, 12.0)]
+    horizontal_kd: Annotated[float, Gain(4.2, 0.5, 20.0)]
 
 
 class PositionGains(HorizontalGains):
-    vertical_kp: Annotated[float, Gain(12.0, 1.0, 60.0)]
-    vertical_ki: Annotated[float, Gain(6.0, 1.0, 60.0)]
-    vertical_kd: Annotated[float, Gain(6.5, 1.0, 16.0)]
+    vertical_kp: Annotated[float, Gain(12.0, 1.0, 250.0)]
+    vertical_ki: Annotated[float, Gain(6.0, 1.0, 1500.0)]
+    vertical_kd: Annotated[float, Gain(6.5, 1.0, 30.0)]
 
 
 class Gains(PositionGains):

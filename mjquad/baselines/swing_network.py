@@ -1,8 +1,9 @@
 """`swing_pid` with its three gains set by a network that learns during the flight, by momentum descent or by Adam.
 
-Each horizontal axis has a 4-5-3 network: inputs (e / 0.3, ∫e / 0.3, ė, 1), tanh units, and sigmoid outputs times the
-caps on (Kp, Ki, Kd). The plant's Jacobian is unknown and is taken as a constant of the right sign, so that the gradient
-in the gains is ∂E/∂K = −(e + λ ė) (e, ∫e, ė). Without the lead λ, descent barely learns Kd.
+Each horizontal axis has a 4-5-3 network: inputs (e / 0.3, ∫e / 0.3, ė, 1), tanh units, and sigmoid outputs that span
+(Kp, Ki, Kd) from floors to caps. The paper's floors are zero, but the best fixed Kd is negative. The plant's Jacobian is
+unknown and is taken as a constant of the right sign, so that the gradient in the gains
+is ∂E/∂K = −(e + λ ė) (e, ∫e, ė). Without the lead λ, descent barely learns Kd.
 """
 
 import dataclasses
@@ -27,19 +28,20 @@ SWING_SCALE = 0.3  # rad
 
 
 class Gains(pid.Gains):
-    caps: Annotated[Vec, Gain((3.0, 0.5, 0.6), (0.1, 0.002, 0.02), (8.0, 8.0, 3.0))]  # on Kp, Ki, Kd
-    start: Annotated[Vec, Gain((0.3, 0.1, 0.15), 0.02, 0.95)]  # the gains before learning, as fractions of the caps
-    lead: Annotated[float, Gain(0.3)]
+    caps: Annotated[Vec, Gain((3.0, 0.5, 0.6), (0.1, 2e-4, -1.0), (8.0, 8.0, 3.0))]  # on Kp, Ki, Kd
+    floors: Annotated[Vec, Gain((0.0, 0.0, 0.0), (0.0, 0.0, -2.0), (3.0, 0.0, 0.0), off=(0.0, 0.0, 0.0))]
+    start: Annotated[Vec, Gain((0.3, 0.1, 0.15), 0.02, 0.95)]  # the gains before learning, as fractions of the way
+    lead: Annotated[float, Gain(0.3, -1.0, 1.0)]
     weight_seed: Annotated[float, Gain(0.0)]
 
 
 class MomentumGains(Gains):
-    learning_rate: Annotated[float, Gain(0.1, 1e-3, 3.0)]
+    learning_rate: Annotated[float, Gain(0.1, 1e-4, 3.0)]
     momentum: Annotated[float, Gain(0.05)]
 
 
 class AdamGains(Gains):
-    learning_rate: Annotated[float, Gain(1e-3, 1e-5, 3e-2)]
+    learning_rate: Annotated[float, Gain(1e-3, 1e-6, 3e-2)]
     decay1: Annotated[float, Gain(0.9)]
     decay2: Annotated[float, Gain(0.999)]
 
@@ -78,8 +80,8 @@ class _Activations(Record):
 
 
 @inline
-def forward_and_back(weights: Network, gradient: Network, errors: Vec, caps: Vec, lead: float) -> Vec:
-    """The gains for `errors` = (e, ∫e, ė). Writes the gradient of E in the weights."""
+def forward_and_back(weights: Network, gradient: Network, errors: Vec, spans: Vec, lead: float) -> Vec:
+    """The gains above their floors for `errors` = (e, ∫e, ė). Writes the gradient of E in the weights."""
     inputs, hidden = (errors.x / SWING_SCALE, errors.y / SWING_SCALE, errors.z, 1.0), local(_Activations).values
     sums = weights.bias
     for j in range(HIDDEN):
@@ -90,7 +92,7 @@ def forward_and_back(weights: Network, gradient: Network, errors: Vec, caps: Vec
         sums += hidden[j] * Vec(weights.output[0, j], weights.output[1, j], weights.output[2, j])
     share = 1.0 / (1.0 + Vec(math.exp(-sums.x), math.exp(-sums.y), math.exp(-sums.z)))
 
-    delta = gradient.bias = -(errors.x + lead * errors.z) * errors * caps * share * (1.0 - share)
+    delta = gradient.bias = -(errors.x + lead * errors.z) * errors * spans * share * (1.0 - share)
     for j in range(HIDDEN):
         back = dot(delta, Vec(weights.output[0, j], weights.output[1, j], weights.output[2, j])) * (
             1.0 - hidden[j] ** 2
@@ -99,7 +101,7 @@ def forward_and_back(weights: Network, gradient: Network, errors: Vec, caps: Vec
             gradient.output[k, j] = delta[k] * hidden[j]
         for i in range(INPUTS):
             gradient.hidden[j, i] = back * inputs[i]
-    return caps * share
+    return spans * share
 
 
 @inline
@@ -128,9 +130,9 @@ def adam(learner: Learner, rate: float, decay1: float, decay2: float, step: int)
 def _fly(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation) -> Wrench:
     error, integral, rate = swing_pid.swing_errors(memory, nominal, observation)
     along_x, along_y = Vec(error.x, integral.x, rate.x), Vec(error.y, integral.y, rate.y)
-    x, y = memory.axes[0], memory.axes[1]
-    memory.gains_x = forward_and_back(x.weights, x.gradient, along_x, gains.caps, gains.lead)
-    memory.gains_y = forward_and_back(y.weights, y.gradient, along_y, gains.caps, gains.lead)
+    x, y, spans = memory.axes[0], memory.axes[1], gains.caps - gains.floors
+    memory.gains_x = gains.floors + forward_and_back(x.weights, x.gradient, along_x, spans, gains.lead)
+    memory.gains_y = gains.floors + forward_and_back(y.weights, y.gradient, along_y, spans, gains.lead)
     memory.steps += 1
     correction = Pair(dot(memory.gains_x, along_x), dot(memory.gains_y, along_y))
     return swing_pid.chase(gains, memory, nominal, observation, correction)

@@ -1,4 +1,4 @@
-"""Swing-to-position compensation on top of `pid`: the setpoint moves toward the swing_acceleration load.
+"""Swing-to-position compensation on top of `pid`: the setpoint moves toward the swinging load.
 
 ΔX = Kp e + Ki ∫e + Kd ė on each horizontal axis, with e = α for x and β for y. The gains are those of a 1 m cable, in
 metres for each radian; a cable of length l scales lengths by l and times by √l.
@@ -24,7 +24,7 @@ _QUICKEST = 3.25**2  # (rad/s)²: on a quicker swing, the attitude's lag turns t
 
 class Gains(pid.Gains):
     swing_kp: Annotated[float, Gain(1.0, 0.02, 6.0)]
-    swing_ki: Annotated[float, Gain(0.02, 0.001, 6.0)]
+    swing_ki: Annotated[float, Gain(0.02, 1e-4, 6.0)]
     swing_kd: Annotated[float, Gain(0.1, -1.0, 2.0)]
 
 

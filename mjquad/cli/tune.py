@@ -19,6 +19,7 @@ from mjquad.model.spec import LISTED, LOWER, Positive
 from mjquad.tasks.catalogue import load_task
 
 EXAMPLE = "mjquad tune controller=pid task=hover,gust vehicle=my_drone.toml out=my_pid.toml"
+_ON_BOUNDS = "These gains ended on a bound, so a wider range may do better: {}."
 
 
 class Options(WithOverrides):
@@ -67,6 +68,7 @@ def main(options: Options) -> Outcome:
             right=[1, 2],
         ),
         *(f"The limit on {name} is not met on every seed." for name in missed),
+        *([_ON_BOUNDS.format(", ".join(record["on_bounds"]))] if record["on_bounds"] else []),
         *(["Some of those flights did not end well."] if after["failures"] else []),
         f"Wrote {out}. Fly it with gains={shlex.quote(str(out))}",
     ]

@@ -27,6 +27,7 @@ MARGIN = 2  # control steps
 _FINALISTS = 8  # at most: the search's last few means, and its best candidates
 _FINAL_SHARE = 0.08  # of the budget, spent on choosing among the finalists on common seeds
 _STEP = 0.12  # the search's first standard deviation, as a fraction of each range
+_EDGE = 0.01  # of a range: a gain this near an end is on its bound
 Mapper = Callable[[Callable[[Trial], float], Sequence[Trial]], Iterable[float]]
 
 
@@ -51,6 +52,19 @@ class Space:
         """The (size,) point in [0, 1] for these gains, clipped to their ranges."""
         span = np.where(self._high > self._low, self._high - self._low, 1.0)  # equal bounds hold an element still
         return (self._warp(self._flat(gains).clip(*self._bounds)) - self._low) / span
+
+    def on_bounds(self, gains: Mapping[str, Any]) -> list[str]:
+        """The gains that lie at an end of their range, as in "kp[2] high". Zero is a natural end, and is left out."""
+        names = [
+            f"{name}[{index}]" if isinstance(gain.default, tuple) else name
+            for name, gain in self._tuned.items()
+            for index in range(np.size(gain.default))
+        ]
+        return [
+            f"{name} {'low' if at < 0.5 else 'high'}"
+            for name, at, low, high in zip(names, self.point(gains), *self._bounds, strict=True)
+            if low < high and ((at < _EDGE and low) or (at > 1.0 - _EDGE and high))
+        ]
 
     def gains(self, point: Floats) -> dict[str, Any]:
         """The gains at a (size,) point, rounded to five figures so that the file holds exactly what was flown."""
@@ -151,6 +165,7 @@ def tune(
         "episodes": episodes,
         "seed": seed,
         "margin": margin,
+        "on_bounds": space.on_bounds(gains),
         "before": before,
         "after": after,
     }
