@@ -4,6 +4,7 @@ python tools/tune_baselines.py [BASELINE or PRESET ...]
 """
 
 import sys
+from typing import Any
 
 from mjquad import files
 from mjquad.cli import main
@@ -60,12 +61,12 @@ def start_of(name: str, preset: str) -> str:
     """The gains that tuning starts from. A swing network's are those of the fixed law, with room to either side."""
     if name not in NETWORKS or preset == "settle":
         return "default"
-    fixed = GainsFile.parse(files.read_toml(PRESETS / "swing_pid" / f"{preset}.toml")).gains
+    fixed: dict[str, Any] = GainsFile.parse(files.read_toml(PRESETS / "swing_pid" / f"{preset}.toml")).gains
     kp, ki, kd = (fixed.pop(f"swing_{gain}") for gain in ("kp", "ki", "kd"))
-    own = {"floors": (0.5 * kp, 0.0, min(kd - 0.2, 0.0)), "start": 0.5}
+    own: dict[str, Any] = {"floors": (0.5 * kp, 0.0, min(kd - 0.2, 0.0)), "start": 0.5}
     own["caps"] = tuple(round(2 * gain - floor, 6) for gain, floor in zip((kp, ki, kd), own["floors"], strict=True))
     own["learning_rate"] = 0.01 * load_baseline(name).declared["learning_rate"].default
-    return gains_text("default", fixed | own)
+    return str(gains_text("default", fixed | own))
 
 
 def least_integral(name: str) -> None:

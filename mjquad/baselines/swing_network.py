@@ -1,9 +1,9 @@
 """`swing_pid` with its three gains set by a network that learns during the flight, by momentum descent or by Adam.
 
 Each horizontal axis has a 4-5-3 network: inputs (e / 0.3, ∫e / 0.3, ė, 1), tanh units, and sigmoid outputs that span
-(Kp, Ki, Kd) from floors to caps. The paper's floors are zero, but the best fixed Kd is negative. The plant's Jacobian is
-unknown and is taken as a constant of the right sign, so that the gradient in the gains
-is ∂E/∂K = −(e + λ ė) (e, ∫e, ė). Without the lead λ, descent barely learns Kd.
+(Kp, Ki, Kd) from floors to caps. The paper's floors are zero, but the best fixed Kd is negative. The plant's Jacobian
+is unknown and is taken as a constant of the right sign, so that the gradient in the gains is
+∂E/∂K = −(e + λ ė) (e, ∫e, ė). Without the lead λ, descent barely learns the paper's Kd.
 """
 
 import dataclasses

@@ -47,10 +47,12 @@ def info_of(task: Task) -> Info:
     return Info(*told, Logbook(task.steps), _without_secrets(task))
 
 
+_SECRETS = "disturbances wind rotor_fault change sensors estimator mismatch hooks command_delay".split()  # noqa: SIM905
+
+
 @functools.lru_cache(maxsize=16)
 def _without_secrets(task: Task) -> Task:
-    secrets = ("disturbances", "wind", "rotor_fault", "sensors", "estimator", "mismatch", "hooks", "command_delay")
-    return task.with_values({name: Task.model_fields[name].default for name in secrets})
+    return task.with_values({name: Task.model_fields[name].default for name in _SECRETS})
 
 
 def _is_number(value: object) -> bool:

@@ -163,9 +163,11 @@ class QuadrotorTask(control.Task):
         simulation = self.simulation
         if self._status != FLYING:
             raise InputError("the episode has ended; reset the environment")
-        self._check_model(physics)
-        if simulation.load_hooks:
-            simulation.add_loads()
+        guard = self._check_model(physics)
+        if simulation.prepares:
+            simulation.before_step()
+        if simulation.follows:
+            guard.accept()
         _before_step(
             *simulation.arrays, simulation.engine.handle.buffer, simulation.mode, simulation.task_action(action)
         )

@@ -149,7 +149,7 @@ class TunedSimulation(Simulation):
         super().__init__(tuner.task, engine)
         self.tuner, self._command, self.verdict = tuner, np.zeros(self.action_size), Verdict().buffer
         self.action_size, self.action_name = len(tuner.dials), "gains"
-        self._in_python = bool(self.judges or self.load_hooks or self.raw)
+        self._in_python = bool(self.judges or self.prepares or self.raw)
         self.judges |= tuner.preset is not None
         self._schedule = schedule_of(tuner.controller.source.gains, tuner.dials).buffer
         self.gains, self.memory = (buffer.copy() for buffer in tuner.controller.buffers)

@@ -21,6 +21,7 @@ from mjquad.tasks.disturbances import MAX_SOURCES, DisturbanceParams, disturbanc
 from mjquad.tasks.hooks import LOADS
 from mjquad.tasks.mismatch import MismatchParams, mismatch_params
 from mjquad.tasks.pieces import Quintic, TargetTable
+from mjquad.tasks.plant_change import ChangeParams, change_params
 from mjquad.tasks.ranges import draw_ranges, frozen
 from mjquad.tasks.references import Target
 from mjquad.tasks.reward import RewardParams, Tracking, reward_params, tracking_of
@@ -56,6 +57,7 @@ class TaskParams(Record):
     plant: Plant
     battery: BatteryParams
     mismatch: MismatchParams
+    change: ChangeParams
     start: StartParams
     sensors: SensorNoise
     avionics: AvionicsParams
@@ -99,6 +101,7 @@ def _params_of(task: Task, table: TargetTable) -> FlightParams:
         plant=nominal_plant(task),
         battery=_battery(task),
         mismatch=mismatch_params(task.mismatch, task.randomize),
+        change=change_params(task),
         start=start_params(task),
         sensors=sensor_noise(task),
         avionics=avionics_params(task),

@@ -151,11 +151,11 @@ class Flight:
             self.simulation.observation,
         )
         after = simulation.judges or (simulation.observes and (not self.flown.law or self.task.hooks.observe))
-        before, fly_steps, raw = simulation.load_hooks, self._fly, simulation.raw
+        before, fly_steps, raw = simulation.prepares, self._fly, simulation.raw
         stride = 1 if after or before or raw else max(min(self.instance.steps_at_once, steps), 1)
         for _ in range(0, 0 if self.done else steps, stride):
             if before:
-                simulation.add_loads()
+                simulation.before_step()
             status = fly_steps(wires, output(observe), stride)
             if after:
                 simulation.after_step(status)

@@ -15,7 +15,7 @@ from mjquad.compiled.records import Floats, Integers, local, view
 from mjquad.physics.mujoco import engine
 from mjquad.physics.mujoco.build import arrays_of, build_model
 from mjquad.physics.mujoco.engine import Handle
-from mjquad.physics.state import World
+from mjquad.physics.state import Plant, World
 from mjquad.sim.batch import BatchSimulation, Reals, Results, lengthened
 from mjquad.sim.draws import Constants, params_of
 from mjquad.sim.simulation import set_action
@@ -95,17 +95,24 @@ class MujocoBatch(BatchSimulation):
         return self._expanded[name]
 
     def _write_models(self, rows: Integers) -> None:
-        """Only a range on the scene, or mismatch, gives each simulation its own model."""
+        """Only a range on the scene, mismatch or a change gives each simulation its own model."""
         model = self.batch.model
         for row in rows if self.compiled.reshapes else ():
             for name, values in arrays_of(self.compiled.with_drawn(self.draws.drawn, row).scene(), model).items():
                 if name in self._expanded or not np.array_equal(values, getattr(model, name)):
                     self._own(name)[row] = values
-        if self._expanded or any(value for _, value in self.task.mismatch):
-            arrays = {name: self._own(name) for name in engine.PLANT_ARRAYS if getattr(model, name).size}
-            plants = World.columns(Episode.columns(self.episodes[rows])["world"])["plant"]
-            engine.write_plant(types.SimpleNamespace(**arrays), plants, model, rows, self._expanded.get("body_iquat"))
-            self.batch.set_const(rows)
+        if self._expanded or self.compiled.params.change.present or any(value for _, value in self.task.mismatch):
+            self._write_plants(rows)
+
+    @property
+    def _plants(self) -> Floats:
+        return World.columns(Episode.columns(self.episodes)["world"])["plant"]
+
+    def _write_plants(self, rows: Integers) -> None:
+        model, turns = self.batch.model, self._expanded.get("body_iquat")
+        arrays = {name: self._own(name) for name in engine.PLANT_ARRAYS if getattr(model, name).size}
+        engine.write_plant(types.SimpleNamespace(**arrays), self._plants[rows], model, rows, turns)
+        self.batch.set_const(rows)
 
     def _step(self, actions: Reals, restarting: Integers, results: Results) -> None:
         batch, stepped, rows = self.batch, len(actions) > 0, np.flatnonzero(restarting)
@@ -114,6 +121,10 @@ class MujocoBatch(BatchSimulation):
             _draw(self._arrays, self.seeds, self.numbers, rows)
             self._write_models(rows)
             batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        if self.compiled.params.change.present:
+            changed = np.flatnonzero((self._plants != self._own("numeric_data")[:, : Plant.size]).any(axis=1))
+            if changed.size:
+                self._write_plants(changed)
         _before(self._arrays, self.mode, actions, restarting)
         if rows.size:
             batch.forward(rows)

@@ -10,6 +10,7 @@ from mjquad.compiled.jit import inline, kernel, subroutine
 from mjquad.compiled.records import Floats, elements, row_of, view
 from mjquad.errors import InputError
 from mjquad.model.mixer import finite_numbers
+from mjquad.physics.mujoco.engine import MujocoEngine
 from mjquad.physics.state import CRASHED, DIVERGED, FLYING, OK, Engine, EngineHandle, Measurement, Status
 from mjquad.sim.compiled_task import TaskParams, compile_task, with_inner_loop
 from mjquad.sim.draws import Draws
@@ -107,6 +108,8 @@ class Simulation(Extensible):
         self.delays = np.zeros((self.compiled.delay_rows, Delayed.size))
         self.params, self.targets = self.compiled.params, self.compiled.targets
         self.draws = Draws(self.compiled, 1) if task.varies else None
+        self.follows = bool(self.params.change.present) and isinstance(engine, MujocoEngine)
+        self.prepares = self.follows or bool(self.load_hooks)
 
     @functools.cached_property
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -152,6 +155,13 @@ class Simulation(Extensible):
         """Runs the raw sensors, and puts any estimate into the observation."""
         assert self.raw
         _filter(self.params.buffer, self.episode.buffer, self.raw.states, self.raw.histories, job)
+
+    def before_step(self) -> None:
+        """Runs what Python adds before a compiled step, if it `prepares`."""
+        if self.follows:
+            self.engine.follow(self.episode.world)  # type: ignore[attr-defined]
+        if self.load_hooks:
+            self.add_loads()
 
     def after_step(self, status: int) -> int:
         """Runs what Python adds after the compiled step that ended with `status`, and gives the status that holds."""
@@ -200,8 +210,8 @@ class Simulation(Extensible):
 
     def step(self, action: Any) -> int:
         """One control step with an agent's action. Returns the status."""
-        if self.load_hooks and self.current_statuses() == FLYING:
-            self.add_loads()
+        if self.prepares and self.current_statuses() == FLYING:
+            self.before_step()
         status = _step(*self.arrays, self.engine.handle.buffer, self.mode, self.task_action(action))
         if status < 0:
             raise InputError("no episode is under way; reset the environment")

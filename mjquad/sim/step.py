@@ -25,6 +25,7 @@ from mjquad.sim.compiled_task import TaskParams
 from mjquad.tasks import disturbances
 from mjquad.tasks.contacts import Contacts, contact_factor, follow_load, follow_vehicle, forget_contacts
 from mjquad.tasks.mismatch import Deviations, draw_plant
+from mjquad.tasks.plant_change import change_plant
 from mjquad.tasks.references import Target
 from mjquad.tasks.reward import Chatter, chatter_factor, follow_chatter, position_error, reward
 from mjquad.tasks.sensors import Observation, corrupt, show_target
@@ -236,6 +237,8 @@ def after_physics(
     if params.battery.present:
         discharge(params.battery, episode.world.state)
     score(params, target, episode, has_contact)
+    if params.change.present:
+        change_plant(params.change, episode.world.plant, episode.step)
     diverged = episode.status == DIVERGED
     if any_of(diverged):
         assign(last, episode.observation)

@@ -20,6 +20,7 @@ from mjquad.tasks.hooks import LOADS, Hooks
 from mjquad.tasks.imu import Imu
 from mjquad.tasks.metrics import Metrics
 from mjquad.tasks.observation import ObservationOptions
+from mjquad.tasks.plant_change import PlantChange
 from mjquad.tasks.ranges import Ranges
 from mjquad.tasks.references import Path, Reference, Setpoint
 from mjquad.tasks.reward import Reward
@@ -59,6 +60,7 @@ class Task(Scene, FileSpec):
     disturbances: Annotated[dict[str, Disturbance], BeforeValidator(_without_removed)] = {}
     wind: Wind = Wind.model_construct()
     rotor_fault: RotorFault = RotorFault.model_construct()
+    change: PlantChange = PlantChange.model_construct()
     sensors: Sensors = Sensors.model_construct()
     estimator: Annotated[Literal["ekf", "crazyflie", "none"], BeforeValidator(lambda it: str(it).lower())] = "none"
     mismatch: Mismatch = Mismatch.model_construct()
@@ -111,6 +113,15 @@ class Task(Scene, FileSpec):
         return on_ground or not self.termination.ground or self.landing is not None or self.delivery is not None
 
     @property
+    def quickest_engine(self) -> str:
+        """Kane, unless the flight needs what only MuJoCo has: the ground, or a cable that changes its length."""
+        return (
+            "mujoco"
+            if self.needs_contact or self.change.cable_length or "change.cable_length" in self.ranges
+            else "kane"
+        )
+
+    @property
     def start_position(self) -> tuple[float, float, float]:
         given = self.start.position
         x, y, z = parts(self._first.position if given is None and self.reference.sets_start else either(given, _START))
@@ -160,7 +171,8 @@ class Task(Scene, FileSpec):
     @property
     def disturbed(self) -> bool:
         hooked = any(getattr(self.hooks, name) for name in LOADS)
-        return bool(self.disturbances or self.wind.speed or self.wind.turbulence or self.rotor_fault.loss or hooked)
+        blown = self.disturbances or self.wind.speed or self.wind.turbulence
+        return bool(blown or self.rotor_fault.loss or self.change.present or hooked)
 
     @property
     def filtered(self) -> bool:
@@ -224,7 +236,7 @@ class Task(Scene, FileSpec):
                 f" grams, give it in kg: {self.payload.mass / 1000:g}"
             )
         events = {f"disturbances.{name}.onset": each.onset for name, each in self.disturbances.items()}
-        events["rotor_fault.onset"] = self.rotor_fault.onset
+        events |= {"rotor_fault.onset": self.rotor_fault.onset, "change.onset": self.change.onset}
         if self.reference.kind in ("waypoints", "minimum_snap"):
             events["reference.times"] = next(filter(None, self.reference.times), 0.0)
         for name, time in events.items():
@@ -264,8 +276,10 @@ class Task(Scene, FileSpec):
             )
         if (self.sensors.noise.voltage or self.sensors.bias.voltage) and not self.battery:
             raise ValueError("an error of the voltage's sensor needs vehicle.battery, and there is none")
-        if self.plant == "ideal" and self.rotor_fault.loss:
-            raise ValueError("rotor_fault needs plant = 'rotors'")
+        if self.plant == "ideal" and (self.rotor_fault.loss or self.change.thrust):
+            raise ValueError(f"{'rotor_fault' if self.rotor_fault.loss else 'change.thrust'} needs plant = 'rotors'")
+        if not self.payload and (self.change.payload_mass or self.change.cable_length):
+            raise ValueError("change.payload_mass and change.cable_length need a payload, and there is none")
         if self.plant == "rotors":
             load = self.payload.mass if self.payload else 0.0
             self.vehicle.check_lift(self.mass, what=f" (itself and payload.mass = {load:g})")

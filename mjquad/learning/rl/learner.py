@@ -28,7 +28,7 @@ class Plan:
     gains: str | None = None  # of the baseline that DDPG adjusts
 
     def engine_for(self, task: Task) -> str:
-        return self.engine or ("mujoco" if task.needs_contact else "kane")
+        return self.engine or task.quickest_engine
 
     def diverged(self, position: int) -> InputError:
         """The error for a seed whose network is no longer finite."""

@@ -148,7 +148,7 @@ def tune(
     space = Space(ranges or loaded.declared)
     if not space.size:
         raise InputError(f"{loaded.name} has nothing to tune; declare gain_ranges = {{'kp': (low, high)}} in its class")
-    engines = [(task, engine or ("mujoco" if task.needs_contact else "kane")) for task in tasks]
+    engines = [(task, engine or task.quickest_engine) for task in tasks]
     start_loss, before = confirm(controller, loaded.gains, tasks, objective)
     with concurrent.futures.ThreadPoolExecutor(core_count()) as pool:  # compiled episodes release the GIL
         mapper = mapper or (pool.map if loaded.law and not any(task.hooks for task in tasks) else map)

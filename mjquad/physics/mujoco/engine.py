@@ -234,12 +234,26 @@ class MujocoEngine:
         )
 
     def start(self, world: World) -> None:
-        plant = world.plant.buffer
-        if not np.array_equal(plant, self.model.numeric_data[: Plant.size]):
-            write_plant(self.model, plant, self.model)
+        if self._takes(world.plant.buffer):
             mujoco.mj_setConst(self.model, self.data)
         mujoco.mj_resetData(self.model, self.data)
         _write_state(self.handle.buffer, world.buffer)
+
+    def follow(self, world: World) -> None:
+        """Takes up a plant that has changed in flight."""
+        if self._takes(world.plant.buffer):
+            mujoco.mj_setConst(self.model, self._scratch)
+            mujoco.mj_forward(self.model, self.data)
+
+    def _takes(self, plant: Floats) -> bool:
+        """Writes a plant into the model, and says whether that is news."""
+        if differs := plant.tobytes() != self.model.numeric_data[: Plant.size].tobytes():
+            write_plant(self.model, plant, self.model)
+        return differs
+
+    @functools.cached_property
+    def _scratch(self) -> mujoco.MjData:
+        return mujoco.MjData(self.model)
 
     def reshaped(self, scene: Scene, kane_model: Any) -> "MujocoEngine":
         """The model is changed in place, and keeps the edits that users may make."""
