@@ -15,7 +15,7 @@ from pydantic import Field
 from mjquad import files
 from mjquad.benchmark.evaluation.pool import Pool
 from mjquad.benchmark.papers import figures, tables
-from mjquad.benchmark.papers.constants import SEARCHES, best_constants
+from mjquad.benchmark.papers.constants import REWARDS, SEARCHES, best_constants, best_for_reward
 from mjquad.benchmark.papers.reproduce import SEEDS, Reproduction, reproduce, studies_of
 from mjquad.benchmark.papers.study import Study
 from mjquad.cli import evaluating
@@ -24,7 +24,7 @@ from mjquad.cli.output import progress
 from mjquad.cli.reproduce import Papers
 from mjquad.model.spec import Spec
 from mjquad.notices import notice
-from mjquad.reporting.formats import markdown
+from mjquad.reporting.plotting import save_figure
 
 ROOT = Path(__file__).parents[1]
 PAGE = "docs/papers.md"
@@ -40,33 +40,32 @@ class Options(Spec):
 
 def publish(root: Path, studies: Mapping[str, Study], found: Reproduction) -> None:
     """Rewrites the marked tables in the page, and the pictures, under the repository `root`."""
-    texts = {"rules": f"{tables.conditions(found.document)}\n"}
-    for name, paper in found.document["papers"].items():
-        texts[f"{name} claims"] = tables.claims_markdown(paper)
-        texts[f"{name} numbers"] = markdown(tables.numbers_table(paper))
+    texts = {f"{name} claims": tables.headlines_markdown(paper) for name, paper in found.document["papers"].items()}
     files.replace_marked(root / PAGE, texts)
     for name, study in studies.items():
-        for path in figures.save_figures(name, study, found.flights[name], root / "docs/images", "paper-"):
-            with Image.open(path) as picture:  # a palette makes a plot a third of the size
-                small = picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
-            small.save(path, optimize=True)
+        path = root / f"docs/images/paper-{name}.png"
+        save_figure(figures.flights_figure(study, found.flights[name]), path)
+        with Image.open(path) as picture:  # a palette makes a plot a third of the size
+            small = picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+        small.save(path, optimize=True)
 
 
 def search_constants(root: Path, name: str) -> None:
     """Tunes and writes the constant presets of the paper `name`."""
-    for search in SEARCHES[name]:
-        found = best_constants(search, f"python tools/publish_papers.py paper={name} search=true")
-        found.write(path := root / "baselines" / search.controller / f"{search.preset}.toml")
+    command = f"python tools/publish_papers.py paper={name} search=true"
+    results = [best_for_reward(learner, command) for learner in REWARDS.get(name, ())]
+    for preset, found in results + [(search.preset, best_constants(search, command)) for search in SEARCHES[name]]:
+        found.write(path := root / "baselines" / found.controller / f"{preset}.toml")
         print(f"Wrote {path}")
 
 
 def main(chosen: Options) -> None:
     """Publishes the papers, or searches for their constant gains."""
-    studies = studies_of(chosen.paper)
     if chosen.search:
-        for name in studies:
+        for name in chosen.paper or SEARCHES:
             search_constants(ROOT, name)
         return
+    studies = studies_of(chosen.paper)
     with Pool(chosen.workers) as pool, progress("Flying") as report:
         found = reproduce(studies, SEEDS, "mujoco", pool, report)
     publish(ROOT, studies, found)

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from mjquad import files
+from mjquad.benchmark.papers.changing import CHANGING, PRESET
 from mjquad.cli import main
 from mjquad.control.gains import PRESETS, GainsFile, completed, gains_text
 from mjquad.control.registry import baseline_names, load_baseline
@@ -54,13 +55,16 @@ def jobs() -> list[tuple[str, str, list[str]]]:
             found.append((name, "settle", SETTLE))
         if name.startswith("super_twisting"):
             found.append((name, "fast", FAST))
+        for change in CHANGING.values():
+            if name in (change.fixed, change.learner):
+                found.append((name, PRESET, [*change.keys, *["episodes=1500"] * name.startswith("swing")]))
     return found
 
 
 def start_of(name: str, preset: str) -> str:
     """The gains that tuning starts from. A swing network's are those of the fixed law, with room to either side."""
     if name not in NETWORKS or preset == "settle":
-        return "default"
+        return {"adrc": "attitude", "pid_bsm": "position"}.get(name, "slung") if preset == PRESET else "default"
     fixed: dict[str, Any] = GainsFile.parse(files.read_toml(PRESETS / "swing_pid" / f"{preset}.toml")).gains
     kp, ki, kd = (fixed.pop(f"swing_{gain}") for gain in ("kp", "ki", "kd"))
     own: dict[str, Any] = {"floors": (0.5 * kp, 0.0, min(kd - 0.2, 0.0)), "start": 0.5}
@@ -105,5 +109,5 @@ if __name__ == "__main__":
             main(["tune", f"controller={name}", start, *keys, *SMALLER_BUDGETS.get(name, []), *out])
             if preset == "slung" and name.startswith("swing"):
                 least_integral(name)
-            elif earlier and preset not in ("settle", "fast"):
+            elif earlier and preset not in ("settle", "fast", PRESET):
                 keep_the_better(name, preset, keys, earlier)

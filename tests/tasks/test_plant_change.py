@@ -32,7 +32,7 @@ def test_the_old_hover_thrust_gives_what_newton_says(engine):
 
 def test_a_load_that_is_reeled_in_swings_as_the_adiabatic_invariant_says():
     changes = {"change.cable_length": -0.5, "change.onset": 5, "change.duration": 20, "duration": 30}
-    fixed = {"payload.mass": 1e-3, "payload.drag_coefficient": 0, "start.swing": [0.05, 0], "randomize": False}
+    fixed = {"payload.mass": 1e-4, "payload.drag_coefficient": 0, "start.swing": [0.05, 0], "randomize": False}
     signals = mjquad.run(
         "hover", "pid", overrides=changes | fixed | {"reference.points": [[0, 0, 5]], "reference.yaw": 0}
     ).signals

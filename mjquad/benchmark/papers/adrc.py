@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mjquad.benchmark.papers.learners import episodes_to_converge, final_return, learners
-from mjquad.benchmark.papers.study import Claim, Experiment, Measure, Panel, Series, Study, both_ways, control
+from mjquad.benchmark.papers.changing import CHANGING
+from mjquad.benchmark.papers.learners import episodes_to_converge, final_return, learners, own_rewards
+from mjquad.benchmark.papers.study import PAPER, Claim, Experiment, Measure, Panel, Series, Study, both_ways, control
 from mjquad.compiled.records import Floats
 from mjquad.sim.run import Run
 from mjquad.tasks.catalogue import load_task
@@ -62,8 +63,17 @@ def _table(duration: float) -> Iterator[Measure]:
             f"peak effort ({effort_unit})": _peak_effort,
         }
         for (heading, measure), (fixed, learned) in zip(columns.items(), printed, strict=True):
-            published, claims = {FIXED: fixed, LEARNED: learned}, [_CLAIM] if learned < fixed else []
-            yield Measure(f"{name} {heading}", functools.partial(measure, channel), published, claims, duration)
+            published, claims = (
+                {FIXED: fixed, LEARNED: learned},
+                [_CLAIM._replace(headline=name == "roll" and "effort" not in heading)],
+            )
+            yield Measure(
+                f"{name} {heading}",
+                functools.partial(measure, channel),
+                published,
+                claims * (learned < fixed),
+                duration,
+            )
 
 
 def _series(run: Run) -> Series:
@@ -81,12 +91,13 @@ def _series(run: Run) -> Series:
 
 def study() -> Study:
     """The paper's experiments, numbers, claims and figures."""
-    trained = learners({LEARNED: (LEARNED, "attitude")})
+    trained = learners({LEARNED: (LEARNED, PAPER)})
     contenders = {FIXED: both_ways(FIXED), **trained.contenders, **control(FIXED)}
     ideal, real = (load_task(name, {"randomize": False}) for name in ("attitude_ideal", "attitude"))
     experiments = [
         Experiment("Ideal", ideal, contenders, list(_table(ideal.duration)), _series),
         Experiment("Rotors", real, contenders, [Measure("roll RMSE (rad)", "roll_rmse", {}, [_CLAIM])]),
+        CHANGING["adrc"].experiment(),
     ]
     rows = (("roll (rad)", "roll torque (N·m)"), ("height gained (m)", "pitch (rad)"))
     panels = [[Panel("Ideal", series, tuned=[FIXED]) for series in row] for row in rows]
@@ -94,5 +105,6 @@ def study() -> Study:
     training = [
         Measure("final return", final_return, {LEARNED: 8957.0}, higher=True),
         Measure("episodes to converge", episodes_to_converge, {LEARNED: 100.0}),
+        *own_rewards({LEARNED: f"{FIXED}/constant_paper"}),
     ]
     return Study("ADRC tuned by DDPG", experiments, panels, trained.curves, training, trained.notes)

@@ -4,8 +4,10 @@ import functools
 
 import numpy as np
 
-from mjquad.benchmark.papers.learners import Learners, episodes_to_converge, final_return, learners, trained_presets
+from mjquad.benchmark.papers.changing import CHANGING
+from mjquad.benchmark.papers.learners import Learners, episodes_to_converge, final_return, learners, own_rewards
 from mjquad.benchmark.papers.study import (
+    PAPER,
     PRINTED_GUST,
     Claim,
     Experiment,
@@ -23,7 +25,9 @@ from mjquad.tasks.metrics import euler_angles, rms
 
 FIXED, STANDARD, IMPROVED = "pid_bsm", "ddpg_bsm", "hpr_ddpg_bsm"
 REWARD, REPLAY = "reward only", "replay only"
-_PRESET = "position"
+_RUNS = {STANDARD: (STANDARD, PAPER), IMPROVED: (IMPROVED, PAPER)}
+_RUNS |= {REWARD: (IMPROVED, "uniform"), REPLAY: (STANDARD, "hybrid")}
+_CONSTANTS = {label: f"{FIXED}/constant_{'plain' if name == STANDARD else PAPER}" for label, (name, _) in _RUNS.items()}
 _FAST = (31.0, 33.0)  # the stretch of the spiral that the paper singles out, s
 _ABLATION = [Claim(half, STANDARD, control=None) for half in (REWARD, REPLAY)]
 
@@ -67,15 +71,8 @@ def _series(run: Run) -> Series:
     }
 
 
-def _improved(lead: float | None = None) -> list[Claim]:
-    return [Claim(IMPROVED, STANDARD, lead, fixed=FIXED)]
-
-
-def _learners() -> Learners:
-    """Each baseline's second training run is the one with the other's replay."""
-    crossed = {name: next((it for it in trained_presets(name) if it != _PRESET), None) for name in (STANDARD, IMPROVED)}
-    runs = {name: (name, _PRESET) for name in (STANDARD, IMPROVED)}
-    return learners({**runs, REWARD: (IMPROVED, crossed[IMPROVED]), REPLAY: (STANDARD, crossed[STANDARD])})
+def _improved(lead: float | None = None, headline: bool = False) -> list[Claim]:
+    return [Claim(IMPROVED, STANDARD, lead, fixed=FIXED, headline=headline)]
 
 
 def _experiments(trained: Learners) -> list[Experiment]:
@@ -90,23 +87,29 @@ def _experiments(trained: Learners) -> list[Experiment]:
             Measure("settling (s)", "settling_time", {}, both, hover.duration),
         ],
         "Spiral": [
-            Measure("tilt error (mrad)", _fast_tilt_error, {}, [*_improved(0.278), *_ABLATION]),
+            Measure("tilt error (mrad)", _fast_tilt_error, {}, [*_improved(0.278, True), *_ABLATION]),
             Measure("∫ of x error (m·s)", functools.partial(accumulated_error, 0), {}, _improved(0.118)),
             Measure("∫ of y error (m·s)", functools.partial(accumulated_error, 1), {}, _improved(0.103)),
         ],
         "Noise": [Measure("roll RMSE (rad)", "roll_rmse", {STANDARD: 0.0198, IMPROVED: 0.0143}, both)],
         "Gust": [
-            Measure("peak on one axis (m)", axis_peak, {STANDARD: 0.75, IMPROVED: 0.37}, both),
-            Measure("recovery (s)", "recovery_time", {STANDARD: 13.6, IMPROVED: 6.26}, _improved(), after_gust),
+            Measure(
+                "peak on one axis (m)",
+                axis_peak,
+                {STANDARD: 0.75, IMPROVED: 0.37},
+                [*_improved(headline=True), *_ABLATION],
+            ),
+            Measure("recovery (s)", "recovery_time", {STANDARD: 13.6, IMPROVED: 6.26}, both, after_gust),
         ],
     }
     tasks = zip(measures, (hover, spiral, noise, gust), strict=True)
-    return [Experiment(name, task, contenders, measures[name], _series) for name, task in tasks]
+    printed = [Experiment(name, task, contenders, measures[name], _series) for name, task in tasks]
+    return [*printed, CHANGING["bsm"].experiment()]
 
 
 def study() -> Study:
     """The paper's experiments, numbers, claims and figures."""
-    trained = _learners()
+    trained = learners(_RUNS)
     panel = functools.partial(Panel, tuned=[FIXED], without=[REWARD, REPLAY])
     distance = "distance from the target (m)"
     panels = [
@@ -116,9 +119,10 @@ def study() -> Study:
     ]
     # Returns under two rewards cannot be compared, so the paper's higher return is asked of the task's score.
     training = [
-        Measure("episodes to converge", episodes_to_converge, {IMPROVED: 458.0}, [*_improved(0.214), *_ABLATION]),
+        Measure("episodes to converge", episodes_to_converge, {IMPROVED: 458.0}, [*_improved(0.214, True), *_ABLATION]),
         Measure("final return", final_return, {IMPROVED: 1978.0}, higher=True),
         Measure("validation score", lambda curve: curve.validation, {}, [*_improved(0.0833), *_ABLATION], higher=True),
+        *own_rewards(_CONSTANTS, [Claim(REPLAY, STANDARD, headline=True), Claim(IMPROVED, REWARD, headline=True)]),
     ]
     title = "PID and sliding mode tuned by DDPG"
     return Study(title, _experiments(trained), panels, trained.curves, training, trained.notes)

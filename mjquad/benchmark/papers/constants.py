@@ -10,11 +10,16 @@ from mjquad.baselines.adrc import Gains as AdrcGains
 from mjquad.benchmark.papers.study import CONSTANT, CONSTANT_SETTLE, PAPER
 from mjquad.control.baseline import Gain
 from mjquad.control.controller import Controller, load_controller
-from mjquad.control.gains import DEFAULT, GainsFile
+from mjquad.control.gains import GainsFile
 from mjquad.control.scheduling import GainRange
-from mjquad.learning.tuning.objective import Objective
-from mjquad.learning.tuning.search import BUDGET, tune
+from mjquad.learning.rl.learner import Plan
+from mjquad.learning.rl.scenarios import Scenarios
+from mjquad.learning.rl.settings import RECIPES
+from mjquad.learning.rl.training import VALIDATION_SEEDS
+from mjquad.learning.tuning.objective import Objective, Trial
+from mjquad.learning.tuning.search import BUDGET, minimise, tune
 from mjquad.tasks.catalogue import load_task
+from mjquad.tasks.seeds import VALIDATION
 
 
 def _within(start: Controller, ranges: Sequence[GainRange]) -> dict[str, Gain]:
@@ -65,7 +70,7 @@ _GUST_AT_ONCE = _IN_PLACE | {"randomize": False, "disturbances.gust.onset": 1.0,
 _SLUNG = Search("swing_pid", PAPER, _under_the_caps, _WINDS, "swing_rms", 900, _IN_PLACE | {"start.spread.swing": 0.0})
 SEARCHES = {
     "adrc": [Search("adrc", PAPER, _roll_beta1, ["attitude_ideal"], "roll_rmse", 400)],
-    "bsm": [Search("pid_bsm", DEFAULT, _eighteen_gains, _BSM_TASKS, "score", BUDGET, {"duration": 28.0})],
+    "bsm": [Search("pid_bsm", PAPER, _eighteen_gains, _BSM_TASKS, "score", BUDGET, {"duration": 28.0})],
     "landing": [Search("super_twisting", PAPER, _vertical_law, ["landing"], "score", 400, {"duration": 7.0})],
     "slung": [
         _SLUNG,
@@ -74,6 +79,27 @@ SEARCHES = {
         ),
     ],
 }
+
+
+REWARDS = {"adrc": ["ddpg_adrc"], "bsm": ["ddpg_bsm", "hpr_ddpg_bsm"]}  # the learners with a reward of their own
+
+
+def best_for_reward(learner: str, command: str) -> tuple[str, GainsFile]:
+    """The constant gains in a DDPG learner's range that earn most of its reward on its tasks, and their preset."""
+    recipe = RECIPES[learner]
+    plan = Plan(learner, tuple(map(load_task, recipe.tasks)), (0,), recipe.samples, recipe.settings)
+    scenarios = Scenarios(plan)
+    start, _, dials = scenarios.tuners[0]
+
+    def losses(_: object, trials: Sequence[Trial]) -> list[float]:
+        return [-scenarios.mean_return(start.with_gains(it.gains), [seed for *_, seed in it.episodes]) for it in trials]
+
+    gains = minimise(losses, start.name, start.task, start.gains, _within(start, dials), BUDGET // len(plan.tasks))
+    earned = scenarios.mean_return(start.with_gains(gains), VALIDATION[:VALIDATION_SEEDS])
+    record = {"command": command, "tasks": list(recipe.tasks), "episodes": BUDGET, "return": round(earned, 2)}
+    description = f"The control for {learner}: the constant gains in its range that earn most of its reward"
+    found = GainsFile(controller=start.name, description=description, gains=gains, tuning=record)
+    return f"{CONSTANT}_{dict(recipe.settings)['preset']}", found
 
 
 def best_constants(search: Search, command: str) -> GainsFile:

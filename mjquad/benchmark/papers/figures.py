@@ -12,9 +12,9 @@ from mjquad.benchmark.papers.study import CONTROL, PAPER, TUNED, Panel, Study
 from mjquad.reporting.plotting import COLOURS, save_figure, style
 
 
-def save_figures(name: str, study: Study, flights: Sequence[Flights], folder: Path, prefix: str = "") -> list[Path]:
+def save_figures(name: str, study: Study, flights: Sequence[Flights], folder: Path) -> list[Path]:
     """Writes a paper's figures into `folder`, and returns their paths."""
-    paths = [folder / f"{prefix}{file}" for file in study.files(name) if file.endswith(".png")]
+    paths = [folder / file for file in study.files(name) if file.endswith(".png")]
     save_figure(flights_figure(study, flights), paths[0])
     if study.curves:
         save_figure(curves_figure(study), paths[1])

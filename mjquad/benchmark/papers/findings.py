@@ -48,8 +48,8 @@ class _Column:
                 pairs[CONSTANT] = better, (claim.control, PAPER)
             published = self._published_lead(claim)
             leads = {name: self._lead(*pair, published) for name, pair in pairs.items() if pair[1] in self.samples}
-            about = {"experiment": self.experiment, "measure": self.measure.name}
-            about |= {"better": claim.better, "rival": claim.rival}
+            about: Row = {"experiment": self.experiment, "measure": self.measure.name}
+            about |= {"better": claim.better, "rival": claim.rival, "headline": claim.headline}
             yield {**about, "published": published, **dict.fromkeys((PAPER, CONSTANT, TUNED)), **leads}
 
     def _published_lead(self, claim: Claim) -> float | None:
@@ -84,8 +84,9 @@ def findings(study: Study, flights: Sequence[Flights], seeds: int) -> dict[str, 
     """A paper's numbers and claims, with verdicts. `flights` are those of the study's experiments, in order."""
     columns: list[_Column] = []
     for experiment, flown in zip(study.experiments, flights, strict=True):
-        networks = {label: len(each.values) for (label, _), each in flown.items()}
-        too_few = {it for it in networks if seeds < MIN_SEEDS or networks[it] < len(study.curves.get(it, ()))}
+        networks = {label: len(each.values) for (label, setting), each in flown.items() if setting == PAPER}
+        trained_on = {label: len(curves) for label, curves in study.curves.items() if experiment.every_network}
+        too_few = {it for it, _ in flown if seeds < MIN_SEEDS or networks.get(it, 0) < trained_on.get(it, 0)}
         columns += _columns(experiment.name, experiment.measures, flown, too_few)
     trained = {
         (label, PAPER): Flown(np.array([[measured(study.training, curve)] for curve in curves]))

@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from mjquad.benchmark.papers.study import Claim, Experiment, Measure, Panel, Series, Study, both_ways, control
+from mjquad.benchmark.papers.study import (
+    PAPER,
+    TUNED,
+    Arm,
+    Claim,
+    Experiment,
+    Measure,
+    Panel,
+    Series,
+    Study,
+    both_ways,
+    control,
+)
 from mjquad.sim.run import Run
 from mjquad.tasks.catalogue import load_task
 
@@ -20,10 +32,23 @@ def _series(run: Run) -> Series:
     return {"clearance (m)": run.signals["clearance"]}
 
 
+def _fast_descent() -> Experiment:
+    """In half of the paper's time, with each law tuned alike for that."""
+    contenders = {name: {PAPER: Arm(name, [PAPER]), TUNED: Arm(name, ["fast"])} for name in NAMES}
+    claims = [Claim(NETWORK, PLAIN, headline=True)]
+    measures = [
+        Measure("touchdown (s)", "touchdown_time", {}, claims, 10.0),
+        Measure("touchdown speed (m/s)", lambda run: run.metrics["touchdown_speed"] or 0.0),
+        Measure("position RMSE (m)", "position_rmse", {}, claims),
+        Measure("score", lambda run: run.score, {}, claims, higher=True),
+    ]
+    return Experiment("Fast descent", load_task("landing", {"reference.times": [2.5]}), contenders, measures)
+
+
 def study() -> Study:
     """The paper's experiments, numbers, claims and figures."""
     contenders = {**{name: both_ways(name) for name in NAMES}, **control(PLAIN)}
-    claims = [Claim(NETWORK, FORMULA), Claim(NETWORK, PLAIN), Claim(FORMULA, PLAIN)]
+    claims = [Claim(NETWORK, FORMULA, headline=True), Claim(NETWORK, PLAIN, headline=True), Claim(FORMULA, PLAIN)]
     measures = [
         Measure("touchdown (s)", "touchdown_time", {FORMULA: 25.4, NETWORK: NETWORK_LANDS}, claims, DURATION),
         Measure(
@@ -36,4 +61,4 @@ def study() -> Study:
     ]
     landing = Experiment("Landing", load_task("landing", {"duration": DURATION}), contenders, measures, _series)
     panels = [[Panel("Landing", "clearance (m)", window) for window in (None, (3.5, 7.0))]]
-    return Study("Landing with learned ground effect", [landing], panels)
+    return Study("Landing with learned ground effect", [landing, _fast_descent()], panels)

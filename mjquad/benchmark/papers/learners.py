@@ -4,16 +4,19 @@ Beside baselines/NAME/PRESET.npz, the median network, lie PRESET-curves.csv and 
 PRESET-seeds holds each seed's network. All are as `mjquad train` wrote them.
 """
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mjquad.benchmark.papers.study import PAPER, Arm, Contenders, Curve
+from mjquad import files
+from mjquad.benchmark.papers.study import PAPER, TUNED, Arm, Claim, Contenders, Curve, Measure
 from mjquad.control.gains import PRESETS
 from mjquad.control.weights import read_weights
 
 _CURVES = "-curves.csv"
+_FINALS = ("score", "return_", "untrained_return")  # as NumPy names those columns
 _SMOOTHING = 5  # rounds
 _CONVERGED = 0.9  # of the way from the first return to the final one
 
@@ -26,12 +29,22 @@ class Learners(NamedTuple):
     notes: list[str]
 
 
+def own_rewards(constant: Mapping[str, str], claims: Sequence[Claim] = ()) -> list[Measure]:
+    """What each learner earns under its own reward. `constant` has the BASELINE/PRESET of its best constant gains."""
+    best = {label: files.read_toml(PRESETS / f"{name}.toml")["tuning"]["return"] for label, name in constant.items()}
+    return [
+        Measure("return, untrained", lambda curve: curve.untrained, higher=True),
+        Measure("return, trained", lambda curve: curve.earned, {}, claims, higher=True),
+        Measure("return, best constant", lambda curve: best[curve.label], higher=True),
+    ]
+
+
 def trained_presets(controller: str) -> list[str]:
     """The presets of a baseline that ship with their learning curves."""
     return sorted(path.name.removesuffix(_CURVES) for path in (PRESETS / controller).glob(f"*{_CURVES}"))
 
 
-def learners(runs: dict[str, tuple[str, str | None]]) -> Learners:
+def learners(runs: dict[str, tuple[str, str]]) -> Learners:
     """Loads the training run of each label's (baseline, preset)."""
     contenders, curves, notes = {}, {}, []
     for label, (controller, preset) in runs.items():
@@ -39,9 +52,10 @@ def learners(runs: dict[str, tuple[str, str | None]]) -> Learners:
             notes.append(f"{label} is left out, as its training run is not installed.")
             continue
         stem = PRESETS / controller / preset
-        curves[label] = read_curves(stem)
+        curves[label] = read_curves(stem, label)
         if networks := network_files(stem):
             contenders[label] = {PAPER: Arm(controller, [str(path) for path in networks])}
+            contenders[label] |= {TUNED: Arm(controller)} if label == controller else {}
         if len(networks) < len(curves[label]):
             flown = "only its median network" if networks else "none of its networks"
             notes.append(f"{label} has {flown} installed, and a verdict on its flights needs every training seed's.")
@@ -59,14 +73,14 @@ def network_files(stem: Path) -> list[Path]:
     return [median, *(path for path in same_run if others[path]["seed"] != own["seed"])]
 
 
-def read_curves(stem: Path) -> list[Curve]:
+def read_curves(stem: Path, label: str) -> list[Curve]:
     """A learning curve for each training seed, without the rounds in which no episode ended."""
     rounds, finals = (
         np.genfromtxt(f"{stem}{suffix}", delimiter=",", names=True, ndmin=1) for suffix in (_CURVES, "-validation.csv")
     )
     rounds = rounds[~np.isnan(rounds["training_return"])]
     return [
-        Curve(own["episodes"], own["training_return"], own["score"], float(final["score"]))
+        Curve(label, own["episodes"], own["training_return"], own["score"], *(float(final[name]) for name in _FINALS))
         for final in finals
         for own in [rounds[rounds["seed"] == final["seed"]]]
     ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mjquad.benchmark.papers.changing import CHANGING
 from mjquad.benchmark.papers.study import (
     CONSTANT_SETTLE,
     CONTROL_SETTLE,
@@ -80,8 +81,10 @@ def _still_air() -> list[Experiment]:
 def _wind(name: str, task: Task, settling: Sequence[float], swing: Sequence[float]) -> Experiment:
     contenders = {FREE: _without_anti_swing(task), **{case: both_ways(case) for case in CASES}, **control(PID)}
     contenders |= control(PID, CONTROL_SETTLE, CONSTANT_SETTLE)
-    calmer = [Claim(network, PID) for network in (BPNN, ADAM)]
-    quicker = [*(claim._replace(control=CONTROL_SETTLE) for claim in calmer), Claim(ADAM, BPNN, control=None)]
+    step = name == "Step gust"
+    calmer = [Claim(BPNN, PID), Claim(ADAM, PID, headline=name == "Turbulence")]
+    quicker = [Claim(network, PID, control=CONTROL_SETTLE, headline=step) for network in (BPNN, ADAM)]
+    quicker.append(Claim(ADAM, BPNN, control=None, headline=step))
     printed_settling, printed_swing = (dict(zip(CASES, column, strict=True)) for column in (settling, swing))
     measures = [
         Measure("settling of α (s)", alpha_settling, printed_settling, quicker, END - ONSET),
@@ -123,5 +126,11 @@ def study() -> Study:
         [Panel("Case 2", "α (rad)"), Panel("Step gust", "Kp (m/rad)", without=[CONTROL_SETTLE])],
         *([after_onset(wind.name, "α (rad)"), after_onset(wind.name, "x error (m)")] for wind in winds),
     ]
-    experiments = [*_still_air(), *winds, _tuned_to_settle(step), _decay_rates(turbulence)]
+    experiments = [
+        *_still_air(),
+        *winds,
+        _tuned_to_settle(step),
+        _decay_rates(turbulence),
+        CHANGING["slung"].experiment(),
+    ]
     return Study("Anti-swing PID tuned by a network", experiments, panels)

@@ -51,6 +51,7 @@ class Claim(NamedTuple):
     lead: float | None = None  # as published, a fraction; None if it follows from the measure's published numbers
     fixed: str | None = None  # the fixed-gain contender that stands in for a rival with no tuned setting
     control: str | None = CONTROL  # the constant gains to test the same claim against, if any
+    headline: bool = False  # whether the manual shows it
 
 
 class Measure(NamedTuple):
@@ -73,6 +74,7 @@ class Experiment:
     contenders: Contenders
     measures: Sequence[Measure]
     series: Callable[[Run], Series] = lambda run: {}
+    every_network: bool = True  # whether a verdict on a learner needs the network of every training seed
 
 
 class Panel(NamedTuple):
@@ -88,10 +90,13 @@ class Panel(NamedTuple):
 class Curve(NamedTuple):
     """One training seed's learning curve. The arrays have shape (rounds,)."""
 
+    label: str
     episodes: Floats
     training_return: Floats
     score: Floats
     validation: float  # the final network's score on MuJoCo
+    earned: float  # its return on validation seeds, under the reward that it trained for
+    untrained: float  # and that of the network that it started as
 
 
 @dataclasses.dataclass(frozen=True)

@@ -20,7 +20,7 @@ def claims_table(paper: Mapping[str, Any]) -> Table:
         ]
         for row in paper["claims"]
     ]
-    headings = ["Measure", "Lead of", "Published", "Paper preset", "Against the best constant", "With tuned gains"]
+    headings = ["Measure", "Lead of", "Published", "Paper preset", "Against the best constant", "Each at its best"]
     return Table(f"{paper['title']}: the claims", headings, _headed(paper["claims"], rows))
 
 
@@ -50,6 +50,11 @@ def conditions(document: Mapping[str, Any]) -> str:
 def claims_markdown(paper: Mapping[str, Any]) -> str:
     """The table of claims, followed by the paper's notes."""
     return "\n".join([markdown(claims_table(paper)), *(f"{note}\n" for note in paper["notes"])])
+
+
+def headlines_markdown(paper: Mapping[str, Any]) -> str:
+    """The same, of its main claims alone."""
+    return claims_markdown({**paper, "claims": [row for row in paper["claims"] if row["headline"]]})
 
 
 def page(document: Mapping[str, Any], paper: Mapping[str, Any], pictures: Iterable[str]) -> str:

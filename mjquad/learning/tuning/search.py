@@ -172,6 +172,14 @@ def tune(
     return GainsFile(controller=loaded.name, gains=gains, tuning=record)
 
 
+def minimise(
+    mapper: Mapper, controller: str, task: Task, start: dict[str, Any], ranges: Mapping[str, Gain], budget: int
+) -> dict[str, Any]:
+    """The search alone, for a `mapper` that has a loss of its own for each trial's gains and seeds."""
+    search = _Search(controller, [(task, task.quickest_engine)], Objective(), mapper, lambda done: None, 0)
+    return _search(search, Space(ranges), start, budget, 0)
+
+
 def _search(search: _Search, space: Space, start: dict[str, Any], budget: int, seed: int) -> dict[str, Any]:
     from cmaes import CMA
 
