@@ -19,12 +19,12 @@ from mjquad.physics.state import FLYING, OK
 # What brings each observation to about ±1. Exported networks have it in their first layer.
 _SCALES = {
     "adrc": [5.0, 1.0, 1.0, 1.0] * 3 + [0.2, 0.2, 0.1, 0.2],
-    "pid_bsm": [2.0] * 3 + [1.0] * 3 + [5.0] * 3 + [1.0] * 3 + [2.0] * 3,
+    "pid_bsm": [2.0] * 3 + [1.0] * 3 + [2.0] * 3 + [0.2] * 3 + [2.0] * 3,  # the rates are mostly the gyro's noise
 }
 # Tuned gains leave smaller errors.
 _TUNED_SCALES = {
     "adrc": [20.0, 2.0, 1.0, 2.0] * 3 + [0.5, 0.3, 0.1, 0.3],
-    "pid_bsm": [5.0] * 3 + [3.0] * 3 + [5.0] * 3 + [1.0] * 3 + [10.0] * 3,
+    "pid_bsm": [5.0] * 3 + [3.0] * 3 + [5.0] * 3 + [0.3] * 3 + [10.0] * 3,
 }
 _ROUND, _CHOICE = 1, 2  # the purposes of chance
 # A round's network is judged on as many seeds of every scenario as have this many control steps, and on 20 at most.

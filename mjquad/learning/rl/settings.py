@@ -71,16 +71,16 @@ def _ddpg(*groups: dict[str, Any], **own: Any) -> DdpgSettings:
 # The ADRC paper gives no learning rates, so these are those of DDPG's own paper.
 _USUAL_RATES = {"actor_rate": 1e-4, "critic_rate": 1e-3}
 _ADRC = _ddpg(_USUAL_RATES, noise_decay=1e-5, reward_scale=1e-4)
-_BSM = {"noise_retention": 0.15, "noise_decay": 3e-6, "period": 0.1, "penalty": 0.002, "root": True}
+_BSM = {"noise_retention": 0.15, "period": 0.1, "penalty": 0.002, "root": True}
 _BEST = _USUAL_RATES | {"preset": TASK, "target_rate": 0.005, "discount": 0.9, "noise": 0.15, "noise_retention": 0.8}
 _BEST |= {"reward_scale": 0.05, "period": 0.2, "reach": 2.0, "penalty": 0.003, "mismatch": 0.2}
 _SCENARIOS = ("hover", "spiral", "gyro_noise", "gust")
 
 RECIPES = {
     "ddpg_adrc": Recipe(("attitude_ideal",), 150_000, 10, _ADRC),  # 300 episodes of 500 steps
-    # 1,200 episodes. The paper gives no budget, but its slower variant converges by episode 583.
-    "ddpg_bsm": Recipe(_SCENARIOS, 3_900_000, 10, _ddpg(_BSM, preset="plain")),
-    "hpr_ddpg_bsm": Recipe(_SCENARIOS, 3_900_000, 10, _ddpg(_BSM, replay="hybrid")),
+    # 800 episodes. The paper gives no budget, but its slower variant converges by episode 583.
+    "ddpg_bsm": Recipe(_SCENARIOS, 2_600_000, 10, _ddpg(_BSM, preset="plain")),
+    "hpr_ddpg_bsm": Recipe(_SCENARIOS, 2_600_000, 10, _ddpg(_BSM, replay="hybrid")),
     "ppo": Recipe(("hover",), 4_000_000, 1, PpoSettings.model_construct()),
 }
 # With `settings.preset=task`: on the task's reward, around the tuned gains, and on randomised plants.
