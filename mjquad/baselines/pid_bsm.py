@@ -1,8 +1,9 @@
 """Position PID with feed-forward, over backstepping sliding-mode attitude control.
 
 A third-order finite-time differentiator turns the wanted roll, pitch and yaw into a smooth angle with two derivatives.
-There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch and yaw. Three more are not the paper's,
-and its presets turn them off: a filter on the gyro, an observer of the torque, and a guard against windup.
+There are 18 gains: (Kp, Ki, Kd) for x, y and z, and (c, ρ, ε) for roll, pitch and yaw. Five more are not the paper's,
+and its presets turn them off: a filter on the gyro, an observer of the torque, a guard against windup, a way out
+of upsets, and tilt for the heading that it has.
 """
 
 import math
@@ -11,11 +12,11 @@ from typing import Annotated
 from mjquad.compiled.jit import inline
 from mjquad.compiled.maths import clip_axes
 from mjquad.compiled.records import Record
-from mjquad.compiled.rotations import euler_rates, to_euler, wrap
+from mjquad.compiled.rotations import body_up, euler_rates, from_euler, pointing, to_euler, wrap
 from mjquad.compiled.vectors import ZERO, Vec, Wrench, torque_of, total, with_torque
 from mjquad.control.baseline import Baseline, Gain
 from mjquad.control.nominal import Nominal, rigid_body_torque
-from mjquad.control.steering import acting_wrench, hook_torque, steer_by_angles, wrench_inertia
+from mjquad.control.steering import acting_wrench, attitude_error, hook_torque, steer_by_angles, wrench_inertia
 from mjquad.tasks.preview import Preview
 from mjquad.tasks.sensors import Observation
 
@@ -28,15 +29,17 @@ _ANGLE_SCALE = 0.02  # rad: it is quicker than that pole for smaller errors
 
 class Gains(Record):
     kp: Annotated[Vec, Gain((6.0, 6.0, 10.0), 1.0, (40.0, 40.0, 150.0))]
-    ki: Annotated[Vec, Gain((0.05, 0.05, 0.5), 0.01, (100.0, 100.0, 600.0))]
+    ki: Annotated[Vec, Gain((0.05, 0.05, 0.5), 0.01, (100.0, 100.0, 1500.0))]
     kd: Annotated[Vec, Gain((4.2, 4.2, 6.0), 0.5, (15.0, 15.0, 30.0))]
     c: Annotated[Vec, Gain((8.0, 8.0, 4.0), 0.5, 60.0)]
     rho: Annotated[Vec, Gain((1.0, 1.0, 0.3), 0.01, (200.0, 200.0, 5.0))]
     epsilon: Annotated[Vec, Gain((8.0, 8.0, 4.0), 0.5, 80.0)]
     bandwidth: Annotated[Vec, Gain((30.0, 30.0, 5.0))]  # of the differentiator, rad/s
     gyro_filter: Annotated[float, Gain(40.0, 2.0, 400.0, off=0.0)]  # the corner at which the gyro corrects ω̂, rad/s
-    observer: Annotated[float, Gain(4.0, 0.1, 40.0, off=0.0)]  # that at which the torque's estimate follows, rad/s
+    observer: Annotated[float, Gain(4.0, 0.1, 150.0, off=0.0)]  # that at which the torque's estimate follows, rad/s
     integral_error: Annotated[float, Gain(0.1, 0.005, 1.0, off=0.0)]  # the most error that the integral sees, m
+    upset: Annotated[float, Gain(1.2, off=0.0)]  # the tilt past which errors are taken in the body frame, rad
+    own_heading: Annotated[float, Gain(1.0, off=0.0)]  # 1 to find roll and pitch for the actual yaw, 0 for the target's
 
 
 class Memory(Record):
@@ -130,11 +133,19 @@ def law(gains: Gains, memory: Memory, nominal: Nominal, observation: Observation
     damping = gains.kd * pace * (observation.target_velocity - observation.velocity)
     acceleration = gains.kp * pace**2 * error + gains.ki * pace**3 * memory.integral + damping
     thrust, wanted = steer_by_angles(nominal, observation, acceleration + observation.target_acceleration)
+    if gains.own_heading > 0.0 and not nominal.tracks_attitude:
+        tilt = to_euler(pointing(body_up(from_euler(wanted)), angles.z))
+        wanted = Vec(tilt.x, tilt.y, wanted.z)
     _follow(gains, memory, nominal, wanted)
 
     rates, offset = euler_rates(angles, memory.rate), angles - memory.wanted_attitude
+    offset = Vec(wrap(offset.x), offset.y, wrap(offset.z))
+    if gains.upset > 0.0 and body_up(observation.orientation).z < math.cos(gains.upset):
+        # There the angles' rates are nothing like the body's. The differentiator starts again once it is upright.
+        rates, offset = memory.rate, -attitude_error(observation.orientation, from_euler(wanted))
+        memory.wanted_attitude, memory.wanted_rate, memory.wanted_acceleration = angles, ZERO, ZERO
     angular_acceleration, memory.sliding = sliding_mode(
-        Vec(wrap(offset.x), offset.y, wrap(offset.z)),
+        offset,
         rates - memory.wanted_rate,
         memory.wanted_acceleration,
         gains.c * pace,

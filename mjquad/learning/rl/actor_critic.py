@@ -19,12 +19,15 @@ class Agents:
     """An actor, a critic, their targets and a replay buffer for each seed.
 
     A row of replay is the state, the action, the next state, room for the next action, the reward and the discount.
+    The first `secrets` values of a state are for the critic alone.
     """
 
-    def __init__(self, seeds: Sequence[int], states: int, actions: int, settings: DdpgSettings) -> None:
+    def __init__(
+        self, seeds: Sequence[int], states: int, actions: int, settings: DdpgSettings, secrets: int = 0
+    ) -> None:
         self.settings, count, pair = settings, len(seeds), states + actions
         generators = [generator(seed, _START) for seed in seeds]
-        self.actor = Stack(count, [states, *settings.hidden, actions])
+        self.actor = Stack(count, [states - secrets, *settings.hidden, actions])
         self.critic = Stack(count, [pair, *settings.hidden, 1])
         for stack in (self.actor, self.critic):
             stack.initialise(generators, last_scale=0.01)
@@ -38,8 +41,9 @@ class Agents:
             [states, actions, states, actions, 1, 1], 2
         )
         self._reward, self._discount = reward.numpy(), discount.numpy()
-        self._act = Pass(self.actor, torch.zeros(count, 1, states))
-        self._policy, self._next_policy = Pass(self.actor, state), Pass(self.target_actor, next_state)
+        self._act = Pass(self.actor, torch.zeros(count, 1, states - secrets))
+        self._policy = Pass(self.actor, state[..., secrets:])
+        self._next_policy = Pass(self.target_actor, next_state[..., secrets:])
         self._value, self._next_value = (
             Pass(self.critic, batch[..., :pair]),
             Pass(self.target_critic, batch[..., pair:-2]),
@@ -56,10 +60,11 @@ class Agents:
         self._act.forward()
         return np.tanh(self._wanted)
 
-    def update(self) -> None:
+    def update(self, actor: bool = True) -> None:
         """One step of the critic, and one of the actor on the same batch."""
         self._update_critic()
-        self._update_actor()
+        if actor:
+            self._update_actor()
         self.target_critic.parameters.lerp_(self.critic.parameters, self.settings.target_rate)
         self.target_actor.parameters.lerp_(self.actor.parameters, self.settings.target_rate)
 

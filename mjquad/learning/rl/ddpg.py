@@ -15,6 +15,7 @@ from mjquad.learning.rl.learner import ROUNDS, Plan, fill, generator, training_s
 from mjquad.learning.rl.scenarios import WRAPPED, Scenarios
 from mjquad.learning.rl.settings import TASK, DdpgSettings
 from mjquad.physics.state import FLYING, OK
+from mjquad.tasks.mismatch import Deviations
 
 # What brings each observation to about ±1. Exported networks have it in their first layer.
 _SCALES = {
@@ -27,7 +28,7 @@ _TUNED_SCALES = {
     "pid_bsm": [5.0] * 3 + [3.0] * 3 + [5.0] * 3 + [0.3] * 3 + [10.0] * 3,
 }
 _ROUND, _CHOICE = 1, 2  # the purposes of chance
-# A round's network is judged on as many seeds of every scenario as have this many control steps, and on 20 at most.
+# A round's network is judged on as many seeds of the plain tasks as have this many control steps, and on 20 at most.
 _CHOICE_STEPS = {"kane": 50_000, "mujoco": 10_000}
 
 
@@ -45,13 +46,16 @@ class Ddpg:
         scales = _TUNED_SCALES if self.settings.preset == TASK else _SCALES
         self._scale = np.array(scales[WRAPPED[plan.controller]][: tuners[0].preset.observations])
         self._simulations = [[self.scenarios.simulation(index) for _ in plan.seeds] for index in range(len(tuners))]
-        self.agents = Agents(plan.seeds, len(self._scale), len(tuners[0].dials), self.settings)
+        self._secrets = secrets = (len(tuners) + len(Deviations._fields)) * (self.settings.preset == TASK)
+        self.agents = Agents(plan.seeds, secrets + len(self._scale), len(tuners[0].dials), self.settings, secrets)
         steps = sum(tuner.task.steps for tuner in tuners)
         self._passes = math.ceil(plan.samples / (ROUNDS * steps))
         self.round_samples = self._passes * steps
         self.rounds = math.ceil(plan.samples / self.round_samples)
         judged = min(_CHOICE_STEPS[plan.engine_for(task)] for task in plan.tasks)
-        self._choice_seeds = training_seeds(generator(0, _CHOICE), min(math.ceil(judged / steps), 20))
+        self._choice_seeds = training_seeds(
+            generator(0, _CHOICE), min(math.ceil(judged * len(tuners) / (len(plan.tasks) * steps)), 20)
+        )
         self._kept = np.array([self._latest(position) for position in range(len(plan.seeds))])
         self._best, self._decisions = np.full(len(plan.seeds), -np.inf), np.zeros(1, np.int64)
 
@@ -69,13 +73,17 @@ class Ddpg:
         settings, agents, scale, simulations = self.settings, self.agents, self._scale, self._simulations[scenario]
         task, states, actions = simulations[0].task, len(scale), agents.actor.widths[-1]
         rows, hold = np.zeros_like(agents.replay.batch[:, 0]), steps_in(settings.period, task.dt)
-        state, action, next_state = np.split(rows, np.cumsum([states, actions, states]), axis=1)[:3]
+        widths = np.cumsum([self._secrets, states, actions, self._secrets, states])
+        secret, state, action, next_secret, next_state = np.split(rows, widths, axis=1)[:5]
         noise, earned = np.zeros(action.shape), [0.0] * len(rows)
         ended = list(range(len(rows)))
         for draws in np.stack([it.standard_normal((-(-task.steps // hold), actions)) for it in generators], axis=1):
             for seed in ended:
                 simulations[seed].reset(training_seeds(generators[seed], 1)[0])
                 state[seed], noise[seed], earned[seed] = scale * simulations[seed].verdict[:states], 0.0, 0.0
+                if self._secrets:  # the critic knows the scenario, as each pays differently, and the true plant
+                    known = *np.eye(len(self._simulations))[scenario], *5.0 * simulations[seed].episode.deviations
+                    secret[seed] = next_secret[seed] = known
             sigma = settings.noise * (1.0 - settings.noise_decay) ** self._decisions.item()
             noise = settings.noise_retention * noise + sigma * draws
             action[:], ended = np.minimum(np.maximum(agents.act(state) + noise, -1.0), 1.0), []
@@ -95,7 +103,7 @@ class Ddpg:
             state[:] = next_state
             self._decisions += 1
             if self._decisions.item() >= settings.batch:
-                agents.update()
+                agents.update(self._decisions.item() >= settings.warm_up)
 
     def _latest(self, position: int) -> Floats:
         """The target actor, which is the mean of the latest actors and steadier than any of them."""
@@ -109,7 +117,7 @@ class Ddpg:
         network = self._latest(position)
         weights = Weights(self.plan.controller, self.action, self.gains, {}, network)
         controller = learned_controller(weights, self.plan.tasks[0])
-        earned = self.scenarios.mean_return(controller, self._choice_seeds, every=True)
+        earned = self.scenarios.mean_return(controller, self._choice_seeds)
         if earned > self._best[position]:
             self._kept[position], self._best[position] = network, earned
 

@@ -31,6 +31,7 @@ class DdpgSettings(Spec):
     reward_scale: Positive = 1.0
     period: Annotated[NonNegative, Field(le=10)] = 0.0  # s between decisions; 0 for every control step
     reach: Annotated[NonNegative, Field(le=100)] = 0.0  # see `scheduling.around`
+    warm_up: int = Field(0, ge=0)  # decisions in which only the critic learns
     root: bool = False  # whether the critic learns the square root of the cost to go
     penalty: NonNegative = 0.0  # on the square of each output before its tanh
     mismatch: Annotated[NonNegative, Field(le=0.5)] = 0.0  # of the plants on which half of the episodes are flown
@@ -72,8 +73,9 @@ def _ddpg(*groups: dict[str, Any], **own: Any) -> DdpgSettings:
 _USUAL_RATES = {"actor_rate": 1e-4, "critic_rate": 1e-3}
 _ADRC = _ddpg(_USUAL_RATES, noise_decay=1e-5, reward_scale=1e-4)
 _BSM = {"noise_retention": 0.15, "period": 0.1, "penalty": 0.002, "root": True}
-_BEST = _USUAL_RATES | {"preset": TASK, "target_rate": 0.005, "discount": 0.9, "noise": 0.15, "noise_retention": 0.8}
-_BEST |= {"reward_scale": 0.05, "period": 0.2, "reach": 2.0, "penalty": 0.003, "mismatch": 0.2}
+_BEST = {"preset": TASK, "actor_rate": 3e-5, "critic_rate": 1e-3, "target_rate": 0.005, "discount": 0.9, "root": True}
+_BEST |= {"noise_retention": 0.3, "reward_scale": 0.1, "period": 0.2, "penalty": 0.005, "warm_up": 15_000}
+_BEST |= {"reach": 2.0, "mismatch": 0.2}
 _SCENARIOS = ("hover", "spiral", "gyro_noise", "gust")
 
 RECIPES = {

@@ -188,7 +188,7 @@ def own_return(plan: Plan, weights: Weights) -> float:
     if isinstance(plan.settings, PpoSettings):
         return round(float(np.mean([run.score for _, run in _fly(plan, weights, final=True)])), 2)
     controller = learned_controller(weights, plan.tasks[0])
-    return round(Scenarios(plan).mean_return(controller, VALIDATION[:VALIDATION_SEEDS]), 2)
+    return round(Scenarios(plan).mean_return(controller, VALIDATION[:VALIDATION_SEEDS], every=True), 2)
 
 
 def _validate(plan: Plan, learner: Learner, position: int, untrained: Weights) -> dict[str, Any]:
