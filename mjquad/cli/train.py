@@ -142,6 +142,7 @@ def _train_compensator(options: Options) -> Outcome:
             [(name, *(f"{error:.3g}" for error in both.values())) for name, both in errors.items()],
             right=[1, 2],
         ),
+        *([] if training.learned else ["The result is no better than an untrained network. Train on more samples."]),
         f"Wrote {out}. Fly it with controller={_COMPENSATOR} gains={shlex.quote(str(weights))}",
     ]
-    return Outcome({"file": str(weights), "controller": _COMPENSATOR, **record}, shown)
+    return Outcome({"file": str(weights), "controller": _COMPENSATOR, **record}, shown, failed=not training.learned)

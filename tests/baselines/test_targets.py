@@ -16,9 +16,29 @@ def test_adrc_holds_its_roll():
     assert papers("attitude_ideal", "adrc")["roll_rmse"] <= 0.02
 
 
-def test_pid_bsm_rides_out_the_gust():
-    metrics = papers("gust", "pid_bsm")
+@pytest.mark.parametrize("name", ["pid_bsm", "hpr_ddpg_bsm"])
+def test_pid_bsm_rides_out_the_gust(name):
+    metrics = papers("gust", name)
     assert metrics["peak_deviation"] <= 0.15 and metrics["recovery_time"] <= 3.1
+
+
+def test_the_papers_own_learner_has_half_of_its_peak_in_the_gust():
+    assert papers("gust", "hpr_ddpg_bsm", "paper")["peak_deviation"] <= 0.185
+
+
+def test_pid_bsm_comes_out_of_every_throw_and_takes_up_a_steady_torque():
+    assert all(mjquad.run("recovery", "pid_bsm", seed, "kane").status == "ok" for seed in range(50))
+    twisted = {"disturbances.twist": {"acts_on": "torque", "amplitude": [0.1, 0, 0]}, "duration": 20}
+    on, off = (mjquad.run("hover", "pid_bsm", 0, "kane", f"default@observer={it}", twisted) for it in (4, 0))
+    assert on.metrics["final_error"] < 0.01 < 0.03 < off.metrics["final_error"]
+
+
+def test_the_fast_landing_takes_half_of_the_papers_time():
+    for seed in range(100):
+        run = mjquad.run(
+            "landing", "super_twisting_dnn", seed, gains="fast", overrides={"reference.times": [2.5], "duration": 3.5}
+        )
+        assert run.status == "ok" and run.metrics["touchdown_time"] <= 2.7 and run.metrics["touchdown_speed"] < 0.2
 
 
 @pytest.mark.parametrize(

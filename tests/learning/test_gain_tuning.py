@@ -9,6 +9,9 @@ from mjquad.compiled import mlp
 from mjquad.control.controller import learned_controller
 from mjquad.control.weights import Weights
 from mjquad.envs.gl import control
+from mjquad.learning.rl.learner import Plan
+from mjquad.learning.rl.scenarios import Scenarios
+from mjquad.learning.rl.settings import DdpgSettings
 from mjquad.sim.flight import Flight
 
 SHORT = {"duration": 1.0}
@@ -97,6 +100,22 @@ def test_a_deployed_actor_flies_as_it_did_in_its_environment(learner, task, base
     flight = Flight(learned_controller(weights, mjquad.load_task(task, SHORT)), 2)
     flight.advance()
     np.testing.assert_allclose(flight.result().signals["position"][-1], env.physics.vehicle_position(), atol=1e-9)
+
+
+@pytest.mark.parametrize("changes", [{}, {"hooks.force": lambda state: [0.0, 0.0, 0.0]}])
+def test_an_actor_that_decides_at_its_own_rate_flies_and_earns_as_it_did_in_training(changes):
+    task, weight = mjquad.load_task("hover", SHORT | changes), np.random.default_rng(0).normal(size=(18, 15))
+    settings = DdpgSettings(preset="task", period=0.2, reach=3.0)
+    scenarios = Scenarios(Plan("ddpg_bsm", (task,), (0,), 1, settings))
+    simulation, earned = scenarios.simulation(0), 0.0
+    simulation.reset(2)
+    for _ in range(5):
+        earned += simulation.hold(np.tanh(weight @ simulation.flat_observation()), 20)[0]
+    weights = Weights("ddpg_bsm", "wrench", scenarios.gains, {}, mlp.pack([(weight, np.zeros(18))], "relu"))
+    run = mjquad.run(task, learned_controller(weights, task), 2, "kane")
+    assert run.score == pytest.approx(10 * earned) == scenarios.mean_return(learned_controller(weights, task), [2])
+    kp = run.signals["controller.kp"][1:] / mjquad.run(task, "pid_bsm").gains["kp"]
+    assert len(np.unique(kp, axis=0)) == 5 and 1 / 3 <= kp.min() < 1 < kp.max() <= 3
 
 
 def test_the_gymnasium_form_keeps_the_contract_and_can_be_pickled():

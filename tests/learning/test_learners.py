@@ -9,7 +9,7 @@ import mjquad
 from mjquad.control.controller import learned_controller
 from mjquad.control.weights import Weights
 from mjquad.learning.rl import rollouts
-from mjquad.learning.rl.ddpg import Agents
+from mjquad.learning.rl.actor_critic import Agents
 from mjquad.learning.rl.learner import Plan, generator, training_seeds
 from mjquad.learning.rl.ppo import advantages, surrogate_slope
 from mjquad.learning.rl.random_starts import STEPS, WHOLE, launch
@@ -31,9 +31,11 @@ def module_of(stack, seed):
     return torch.nn.Sequential(*layers[:-1])
 
 
-def test_stacked_updates_equal_ddpg_written_with_autograd():
-    settings = DdpgSettings(hidden=(8, 6), batch=16, critic_rate=0.01, actor_rate=0.003, target_rate=0.1)
-    agents, random = Agents([0, 1], 3, 2, settings), np.random.default_rng(0)
+@pytest.mark.parametrize(("root", "penalty", "secrets"), [(False, 0.0, 0), (True, 0.3, 1)])
+def test_stacked_updates_equal_ddpg_written_with_autograd(root, penalty, secrets):
+    rates = {"critic_rate": 0.01, "actor_rate": 0.003, "target_rate": 0.1}
+    settings = DdpgSettings(hidden=(8, 6), batch=16, root=root, penalty=penalty, **rates)
+    agents, random = Agents([0, 1], 3, 2, settings, secrets), np.random.default_rng(0)
     for _ in range(40):
         agents.replay.add(random.normal(size=(2, 12)).astype(np.float32), None)
     actor, critic = module_of(agents.actor, 1), module_of(agents.critic, 1)
@@ -43,12 +45,15 @@ def test_stacked_updates_equal_ddpg_written_with_autograd():
         agents.update()
         rows = torch.from_numpy(agents.replay.state["rows"][1, agents.replay.drawn[1]])
         state, action, after, _, reward, discount = rows.split([3, 2, 3, 2, 1, 1], 1)
-        target = reward + discount * target_critic(torch.cat([after, target_actor(after).tanh()], 1)).detach()
+        ahead = target_critic(torch.cat([after, target_actor(after[:, secrets:]).tanh()], 1)).detach()
+        target = reward + discount * (ahead.sign() * ahead**2 if root else ahead)
+        target = target.sign() * target.abs().sqrt() if root else target
         critic_adam.zero_grad()
         (0.5 * (critic(torch.cat([state, action], 1)) - target).square().mean()).backward()
         critic_adam.step()
         actor_adam.zero_grad()
-        (-critic(torch.cat([state, actor(state).tanh()], 1)).mean()).backward()
+        output = actor(state[:, secrets:])
+        (penalty * output.square().sum(1).mean() - critic(torch.cat([state, output.tanh()], 1)).mean()).backward()
         actor_adam.step()
         for slow, fast in zip(
             *(torch.nn.ModuleList(it).parameters() for it in ([target_actor, target_critic], [actor, critic])),
@@ -136,10 +141,9 @@ def test_sorties_start_near_the_reference_all_along_it():
     assert times[0] / sum(times) == pytest.approx(0.8, abs=0.05)
 
 
-def test_a_short_ddpg_run_raises_the_return():
-    curve = train(ddpg_plan((0, 1, 2), 16_000)).curve
-    returns = np.reshape([point.training_return for point in curve], (-1, 3))
-    assert np.median(returns[-4:]) > 0.7 * np.median(returns[:2])  # both are negative
+def test_a_short_ddpg_run_beats_its_untrained_networks():
+    results = train(ddpg_plan((0, 1, 2), 16_000)).median.tuning["validation"]
+    assert np.median([row["return"] / row["untrained_return"] for row in results]) < 0.7  # both are negative
 
 
 def test_a_short_ppo_run_learns_to_hover():

@@ -14,7 +14,8 @@ from mjquad.control.weights import read_weights
 from mjquad.learning.rl import training
 
 PPO = ["controller=ppo", "duration=0.3", "samples=1000", "settings.environments=8", "settings.horizon=20"]
-DDPG = ["controller=hpr_ddpg_bsm", "duration=0.5", "samples=300", "seeds=2", "settings.capacity=200"]
+DDPG = ["controller=hpr_ddpg_bsm", "duration=0.5", "samples=1600", "seeds=2", "settings.capacity=100"]
+DDPG += ["settings.batch=8", "settings.warm_up=9"]
 
 
 def interrupt(plan, checkpoint):
@@ -26,7 +27,9 @@ def interrupt(plan, checkpoint):
         training.train(plan, checkpoint, progress=progress)
 
 
-@pytest.mark.parametrize("words", [DDPG, [*PPO, "seeds=2"], [*PPO, "engine=mujoco", "mismatch.mass=0.1"]])
+@pytest.mark.parametrize(
+    "words", [DDPG, [*DDPG, "settings.preset=task"], [*PPO, "seeds=2"], [*PPO, "engine=mujoco", "mismatch.mass=0.1"]]
+)
 def test_a_resumed_run_equals_one_that_never_stopped(words, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_INTERVAL", 0.0)
     plan, reports = plan_of(parse(words, Options)[0]), []
@@ -44,12 +47,12 @@ def test_another_runs_checkpoint_is_not_lost_unasked(tmp_path, capsys):
     interrupt(plan_of(parse(PPO, Options)[0]), tmp_path / "checkpoint.npz")
     assert main(["train", *PPO, "seed=4", f"out={tmp_path}"]) == 2
     assert "a run with other seeds" in capsys.readouterr().err
-    assert main(["train", *PPO, "seed=4", f"out={tmp_path}", "overwrite=true"]) == 0
+    assert main(["train", *PPO, "seed=4", f"out={tmp_path}", "overwrite=true"]) < 2
 
 
 def test_weights_for_a_users_vehicle_fly_through_gains(tmp_path, capsys):
     words = [*PPO, "seeds=3", "vehicle=crazyflie", "action=body_rates", f"out={tmp_path}"]
-    assert main(["train", *words, "json=true"]) == 0
+    assert main(["train", *words, "json=true"]) < 2
     result = json.loads(capsys.readouterr().out)
     assert result["score"] == np.median([row["score"] for row in result["validation"]])
     assert {row["seed"] for row in csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())} == set("012")
@@ -78,12 +81,24 @@ def test_weights_for_a_users_vehicle_fly_through_gains(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
+        (["controller=ddpg_adrc", "seeds=1", "samples=50", "duration=0.25"], "no better than the untrained"),
+        (["controller=ppo", "samples=1000", "settings.environments=8", "duration=4"], "fails 10 of its validation"),
+    ],
+)
+def test_a_result_that_is_no_good_is_kept_and_the_command_fails(words, message, tmp_path, capsys):
+    assert main(["train", *words, f"out={tmp_path}"]) == 1
+    assert message in " ".join(capsys.readouterr().out.split()) and (tmp_path / "weights.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
         (["controller=pid"], "unknown learner"),
         (["controller=ppo", "settings.epoch=2"], "Did you mean 'epochs'"),
         (["controller=ppo", "settings.hidden=300"], "256"),
         (["controller=ppo", "seeds=32", "settings.environments=16000"], "over the limit"),
         (["controller=ddpg_bsm", "task=attitude"], "attitude task"),
-        (["controller=ddpg_bsm", "task=hover,gust"], "one task"),
+        (["controller=ddpg_bsm", "settings.preset=tsk"], "Did you mean 'task'"),
     ],
 )
 def test_bad_input_is_refused(words, message, tmp_path, capsys):

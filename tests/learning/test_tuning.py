@@ -80,3 +80,25 @@ def test_losses_rank_a_crash_below_never_below_a_broken_limit_below_any_value():
 def test_bad_input_is_refused(tmp_path, capsys, keys, message):
     status, _, error = command(capsys, f"tune {keys}", f"out={tmp_path}")
     assert status == 2 and message in error and not list(tmp_path.iterdir())
+
+
+def test_a_gain_that_ends_on_a_bound_is_named(tmp_path, capsys):
+    space = Space({"a": Gain(1.0, 0.01, 100.0), "b": Gain((0.0, 2.0, 1.0), (0.0, 1.0, 1.0), (3.0, 3.0, 1.0))})
+    assert space.on_bounds({"a": 99.0, "b": (0.0, 1.0, 1.0)}) == ["a high", "b[1] low"]
+    assert not space.on_bounds({"a": 80.0, "b": (1.0, 2.0, 1.0)})
+    (tmp_path / "mine.py").write_text(
+        "class Mine:\n    action, gain_ranges = 'velocity', {'kp': (0.01, 0.3)}\n"
+        "    def __init__(self, info, kp=0.2): self.kp = kp\n"
+        "    def __call__(self, seen): return [*(self.kp * (seen['target_position'] - seen['position'])), 0.7]\n"
+    )
+    _, out, _ = command(
+        capsys, f"tune controller={tmp_path}/mine.py:Mine duration=2 episodes=150 workers=1 out={tmp_path}"
+    )
+    assert "may do better: kp high" in " ".join(out.split())
+
+
+def test_a_tuned_file_from_before_a_gain_existed_flies_without_it(tmp_path):
+    (tmp_path / "old.toml").write_text("[gains]\nkp = 5\n[tuning]\nepisodes = 4000\n")
+    (tmp_path / "mine.toml").write_text("[gains]\nkp = 5\n")
+    old, mine = (mjquad.run("hover", "pid_bsm", gains=tmp_path / name).gains for name in ("old.toml", "mine.toml"))
+    assert old["gyro_filter"] == old["own_heading"] == 0 < mine["gyro_filter"]

@@ -34,20 +34,20 @@ def test_effort_is_in_newtons_and_mirrors_the_disturbance():
 
 def test_a_curve_converges_at_nine_tenths_of_its_rise():
     episodes = np.arange(1.0, 1001)
-    curve = Curve(episodes, -5 - 100 * np.exp(-episodes / 50), episodes, 0.0)
+    curve = Curve("", episodes, -5 - 100 * np.exp(-episodes / 50), episodes, 0.0, 0.0, 0.0)
     assert learners.final_return(curve) == pytest.approx(-5)
     assert learners.episodes_to_converge(curve) == pytest.approx(50 * np.log(10), abs=6)
 
 
 def test_networks_of_another_training_run_are_not_flown_and_that_is_said(tmp_path, monkeypatch):
-    shipped, folder = shipped_weights("ddpg_adrc")["attitude"], tmp_path / "ddpg_adrc"
-    shipped.write(folder / "attitude.npz")
+    shipped, folder = shipped_weights("ddpg_adrc")["paper"], tmp_path / "ddpg_adrc"
+    shipped.write(folder / "paper.npz")
     for table in (learners.PRESETS / "ddpg_adrc").glob("*.csv"):
         (folder / table.name).write_bytes(table.read_bytes())
     stale = dataclasses.replace(shipped, tuning={"seed": 99, "validation": []})
-    stale.write(folder / "attitude-seeds/seed-99.npz")
-    runs = {"here": ("ddpg_adrc", "attitude"), "absent": ("ddpg_adrc", "other")}
-    assert len(learners.learners(runs).contenders["here"]["paper"].gains) == 5
+    stale.write(folder / "paper-seeds/seed-99.npz")
+    runs = {"here": ("ddpg_adrc", "paper"), "absent": ("ddpg_adrc", "other")}
+    assert len(learners.learners(runs).contenders["here"]["paper"].gains) == 10
     monkeypatch.setattr(learners, "PRESETS", tmp_path)
     found = learners.learners(runs)
     assert list(found.contenders) == ["here"] and len(found.contenders["here"]["paper"].gains) == 1

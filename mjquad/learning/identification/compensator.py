@@ -55,6 +55,11 @@ class Training:
         network = mlp.evaluate(self.network, self.test.inputs)[:, 0]
         return {"network": network, "polynomial": self.polynomial(self.test.altitude)}
 
+    @property
+    def learned(self) -> bool:
+        """Whether the network explains the test flights better than no compensation does."""
+        return bool(np.square(self.estimates()["network"] - self.test.force).sum() < np.square(self.test.force).sum())
+
     def errors(self) -> dict[str, dict[str, float]]:
         """Each model's RMSE in N on the test flights, below and above `ceiling`, accelerometer noise included."""
         ranges = {"trained": self.test.altitude <= self.ceiling, "extrapolated": self.test.altitude > self.ceiling}
