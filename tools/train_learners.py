@@ -19,7 +19,7 @@ RUNS, _BEST = Path(__file__).parents[1] / "results" / "learners", "settings.pres
 _FAMILIES = {
     "position": [],
     "agile": ["task=figure_eight,recovery,rotor_fault"],
-    "landing": ["task=landing,landing_crazyflie", "duration=7", "timestep=0.005", "samples=1000000"],
+    "landing": ["task=landing,landing_crazyflie", "duration=7", "timestep=0.005", "samples=2000000"],
 }
 JOBS = {
     **{(name, "paper"): [] for name in WRAPPED},

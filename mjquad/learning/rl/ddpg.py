@@ -57,6 +57,7 @@ class Ddpg:
             generator(0, _CHOICE), min(math.ceil(judged * len(tuners) / (len(plan.tasks) * steps)), 20)
         )
         self._kept = np.array([self._latest(position) for position in range(len(plan.seeds))])
+        self._untrained = [self._return_of(network, every=True) for network in self._kept if self.settings.mismatch]
         self._best, self._decisions = np.full(len(plan.seeds), -np.inf), np.zeros(1, np.int64)
 
     def train(self, index: int) -> list[list[float]]:
@@ -112,13 +113,21 @@ class Ddpg:
         except ValueError:
             raise self.plan.diverged(position) from None
 
-    def _keep(self, position: int) -> None:
-        """Takes the latest actor for the result if it earns more than any before it, on seeds of its own."""
-        network = self._latest(position)
+    def _return_of(self, network: Floats, every: bool) -> float:
         weights = Weights(self.plan.controller, self.action, self.gains, {}, network)
-        controller = learned_controller(weights, self.plan.tasks[0])
-        earned = self.scenarios.mean_return(controller, self._choice_seeds)
-        if earned > self._best[position]:
+        return self.scenarios.mean_return(learned_controller(weights, self.plan.tasks[0]), self._choice_seeds, every)
+
+    def _keep(self, position: int) -> None:
+        """Takes the latest actor for the result if it earns more on the plain tasks than any before it.
+
+        With randomised plants it must also earn more on all of them than the untrained actor did.
+        """
+        if self._decisions.item() <= self.settings.warm_up:  # it has not moved yet
+            return
+        network = self._latest(position)
+        if (earned := self._return_of(network, every=False)) <= self._best[position]:
+            return
+        if not self.settings.mismatch or self._return_of(network, every=True) > self._untrained[position]:
             self._kept[position], self._best[position] = network, earned
 
     def network(self, position: int) -> Floats:

@@ -88,6 +88,6 @@ RECIPES = {
 # With `settings.preset=task`: on the task's reward, around the tuned gains, and on randomised plants.
 BEST_RECIPES = {
     "ddpg_adrc": Recipe(("attitude", "attitude_ideal"), 1_200_000, 3, _ddpg(_BEST, period=0.05)),
-    "ddpg_bsm": Recipe(_SCENARIOS, 2_600_000, 3, _ddpg(_BEST)),
-    "hpr_ddpg_bsm": Recipe(_SCENARIOS, 2_600_000, 3, _ddpg(_BEST, replay="hybrid")),
+    "ddpg_bsm": Recipe(_SCENARIOS, 4_000_000, 3, _ddpg(_BEST)),
+    "hpr_ddpg_bsm": Recipe(_SCENARIOS, 4_000_000, 3, _ddpg(_BEST, replay="hybrid")),
 }
