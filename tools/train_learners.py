@@ -19,7 +19,14 @@ RUNS, _BEST = Path(__file__).parents[1] / "results" / "learners", "settings.pres
 _FAMILIES = {
     "position": [],
     "agile": ["task=figure_eight,recovery,rotor_fault"],
-    "landing": ["task=landing,landing_crazyflie", "duration=7", "timestep=0.005", "samples=2000000"],
+    # Landing gains are so stiff that twice as much crashes some randomised plants.
+    "landing": [
+        "task=landing,landing_crazyflie",
+        "duration=7",
+        "timestep=0.005",
+        "samples=2000000",
+        "settings.reach=1.4",
+    ],
 }
 JOBS = {
     **{(name, "paper"): [] for name in WRAPPED},
