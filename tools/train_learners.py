@@ -19,13 +19,11 @@ RUNS, _BEST = Path(__file__).parents[1] / "results" / "learners", "settings.pres
 _FAMILIES = {
     "position": [],
     "agile": ["task=figure_eight,recovery,rotor_fault"],
-    # Landing gains are so stiff that twice as much crashes some randomised plants.
+    # Landing gains are stiff, and the usual reach or mismatch would crash some flights whatever the actor does.
+    # It takes many seeds to see that an actor crashes a little more often.
     "landing": [
-        "task=landing,landing_crazyflie",
-        "duration=7",
-        "timestep=0.005",
-        "samples=2000000",
-        "settings.reach=1.4",
+        *("task=landing,landing_crazyflie", "duration=7", "timestep=0.005", "samples=2000000"),
+        *("settings.reach=1.4", "settings.mismatch=0.1", "settings.choice_seeds=50"),
     ],
 }
 JOBS = {
