@@ -53,8 +53,9 @@ class Ddpg:
         self.round_samples = self._passes * steps
         self.rounds = math.ceil(plan.samples / self.round_samples)
         judged = min(_CHOICE_STEPS[plan.engine_for(task)] for task in plan.tasks)
-        count = self.settings.choice_seeds or min(math.ceil(judged * len(tuners) / (len(plan.tasks) * steps)), 20)
-        self._choice_seeds = training_seeds(generator(0, _CHOICE), count)
+        self._choice_seeds = training_seeds(
+            generator(0, _CHOICE), min(math.ceil(judged * len(tuners) / (len(plan.tasks) * steps)), 20)
+        )
         self._kept = np.array([self._latest(position) for position in range(len(plan.seeds))])
         self._untrained = [self._return_of(network, every=True) for network in self._kept if self.settings.mismatch]
         self._best, self._decisions = np.full(len(plan.seeds), -np.inf), np.zeros(1, np.int64)

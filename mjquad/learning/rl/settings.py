@@ -32,7 +32,6 @@ class DdpgSettings(Spec):
     period: Annotated[NonNegative, Field(le=10)] = 0.0  # s between decisions; 0 for every control step
     reach: Annotated[NonNegative, Field(le=100)] = 0.0  # see `scheduling.around`
     warm_up: int = Field(0, ge=0)  # decisions in which only the critic learns
-    choice_seeds: int = Field(0, ge=0, le=1000)  # on which each round's actor is judged; 0 goes by the tasks' length
     root: bool = False  # whether the critic learns the square root of the cost to go
     penalty: NonNegative = 0.0  # on the square of each output before its tanh
     mismatch: Annotated[NonNegative, Field(le=0.5)] = 0.0  # of the plants on which half of the episodes are flown
