@@ -4,6 +4,7 @@ import pytest
 
 import mjquad
 from mjquad import suite
+from mjquad.benchmark.papers.bsm import axis_peak
 
 
 def papers(task, controller, gains=None):
@@ -23,7 +24,7 @@ def test_pid_bsm_rides_out_the_gust(name):
 
 
 def test_the_papers_own_learner_has_half_of_its_peak_in_the_gust():
-    assert papers("gust", "hpr_ddpg_bsm", "paper")["peak_deviation"] <= 0.185
+    assert axis_peak(mjquad.run("gust", "hpr_ddpg_bsm", gains="paper", overrides={"randomize": False})) <= 0.185
 
 
 def test_pid_bsm_comes_out_of_every_throw_and_takes_up_a_steady_torque():

@@ -29,7 +29,6 @@ _RUNS = {STANDARD: (STANDARD, PAPER), IMPROVED: (IMPROVED, PAPER)}
 _RUNS |= {REWARD: (IMPROVED, "uniform"), REPLAY: (STANDARD, "hybrid")}
 _CONSTANTS = {label: f"{FIXED}/constant_{'plain' if name == STANDARD else PAPER}" for label, (name, _) in _RUNS.items()}
 _FAST = (31.0, 33.0)  # the stretch of the spiral that the paper singles out, s
-_ABLATION = [Claim(half, STANDARD, control=None) for half in (REWARD, REPLAY)]
 
 
 def _error(run: Run) -> Floats:
@@ -75,31 +74,41 @@ def _improved(lead: float | None = None, headline: bool = False) -> list[Claim]:
     return [Claim(IMPROVED, STANDARD, lead, fixed=FIXED, headline=headline)]
 
 
+def _ablated(lead: float | None = None, headline: bool = False) -> list[Claim]:
+    """The paper's claim, and the same lead asked of each of its two ideas alone."""
+    halves = [Claim(half, STANDARD, lead, control=None, headline=headline) for half in (REWARD, REPLAY)]
+    return [*_improved(lead, headline), *halves]
+
+
 def _experiments(trained: Learners) -> list[Experiment]:
     contenders = {**trained.contenders, FIXED: both_ways(FIXED), **control(FIXED)}
     hover, spiral, noise = map(load_task, ("hover", "spiral", "gyro_noise"))
-    gust, both = load_task("gust", PRINTED_GUST), [*_improved(), *_ABLATION]
+    gust = load_task("gust", PRINTED_GUST)
     after_gust = gust.duration - gust.disturbances["gust"].onset
     measures = {
         "Hover": [
             Measure("x overshoot (%)", functools.partial(overshoot, 0), {}, _improved(1.0)),
             Measure("y overshoot (%)", functools.partial(overshoot, 1), {STANDARD: 4.46}, _improved(1.0)),
-            Measure("settling (s)", "settling_time", {}, both, hover.duration),
+            Measure("settling (s)", "settling_time", {}, _ablated(), hover.duration),
         ],
         "Spiral": [
-            Measure("tilt error (mrad)", _fast_tilt_error, {}, [*_improved(0.278, True), *_ABLATION]),
+            Measure("tilt error (mrad)", _fast_tilt_error, {}, _ablated(0.278, True)),
             Measure("∫ of x error (m·s)", functools.partial(accumulated_error, 0), {}, _improved(0.118)),
             Measure("∫ of y error (m·s)", functools.partial(accumulated_error, 1), {}, _improved(0.103)),
         ],
-        "Noise": [Measure("roll RMSE (rad)", "roll_rmse", {STANDARD: 0.0198, IMPROVED: 0.0143}, both)],
+        "Noise": [
+            Measure("roll RMSE (rad)", "roll_rmse", {STANDARD: 0.0198, IMPROVED: 0.0143}, _ablated(1 - 0.0143 / 0.0198))
+        ],
         "Gust": [
             Measure(
                 "peak on one axis (m)",
                 axis_peak,
                 {STANDARD: 0.75, IMPROVED: 0.37},
-                [*_improved(headline=True), *_ABLATION],
+                _ablated(1 - 0.37 / 0.75, True),
             ),
-            Measure("recovery (s)", "recovery_time", {STANDARD: 13.6, IMPROVED: 6.26}, both, after_gust),
+            Measure(
+                "recovery (s)", "recovery_time", {STANDARD: 13.6, IMPROVED: 6.26}, _ablated(1 - 6.26 / 13.6), after_gust
+            ),
         ],
     }
     tasks = zip(measures, (hover, spiral, noise, gust), strict=True)
@@ -119,10 +128,12 @@ def study() -> Study:
     ]
     # Returns under two rewards cannot be compared, so the paper's higher return is asked of the task's score.
     training = [
-        Measure("episodes to converge", episodes_to_converge, {IMPROVED: 458.0}, [*_improved(0.214, True), *_ABLATION]),
+        Measure("episodes to converge", episodes_to_converge, {IMPROVED: 458.0}, _ablated(0.214)),
         Measure("final return", final_return, {IMPROVED: 1978.0}, higher=True),
-        Measure("validation score", lambda curve: curve.validation, {}, [*_improved(0.0833), *_ABLATION], higher=True),
-        *own_rewards(_CONSTANTS, [Claim(REPLAY, STANDARD, headline=True), Claim(IMPROVED, REWARD, headline=True)]),
+        Measure("validation score", lambda curve: curve.validation, {}, _ablated(0.0833), higher=True),
+        *own_rewards(
+            _CONSTANTS, [Claim(*pair, 0.0833, headline=True) for pair in ((REPLAY, STANDARD), (IMPROVED, REWARD))]
+        ),
     ]
     title = "PID and sliding mode tuned by DDPG"
     return Study(title, _experiments(trained), panels, trained.curves, training, trained.notes)

@@ -42,8 +42,9 @@ class _Column:
             better, rival = (claim.better, PAPER), (claim.rival, PAPER)
             if better not in self.samples or rival not in self.samples:
                 continue
-            best = (claim.better, TUNED) if (claim.better, TUNED) in self.samples else better
-            pairs = {PAPER: (better, rival), TUNED: (best, (claim.fixed or claim.rival, TUNED))}
+            pairs = {PAPER: (better, rival)}
+            if (best := (claim.better, TUNED)) in self.samples:
+                pairs[TUNED] = best, (claim.fixed or claim.rival, TUNED)
             if claim.control:
                 pairs[CONSTANT] = better, (claim.control, PAPER)
             published = self._published_lead(claim)

@@ -25,7 +25,7 @@ class Flown:
     """The flights of one arm in one experiment."""
 
     values: Floats  # (networks, seeds, measures); NaN where a flight failed, infinite for a time that never came
-    series: Series = dataclasses.field(default_factory=dict)  # of the first network on the first seed
+    series: Series = dataclasses.field(default_factory=dict)  # of the shown network on the first seed
 
 
 Flights = dict[tuple[str, str], Flown]  # by label and setting
@@ -66,7 +66,7 @@ def fly(experiments: Sequence[Experiment], seeds: int, engine: str, pool: Pool, 
         number, label, setting, network = job.place
         flown, (values, series) = results[number][label, setting], answer
         flown.values[network, job.seeds.start : job.seeds.stop] = values
-        if series and not network:
+        if series and network == job.experiment.contenders[label][setting].shown:
             flown.series = series
         report(done := done + len(job.seeds), total)
     return results

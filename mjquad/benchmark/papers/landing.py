@@ -38,7 +38,7 @@ def _fast_descent() -> Experiment:
     claims = [Claim(NETWORK, PLAIN, headline=True)]
     measures = [
         Measure("touchdown (s)", "touchdown_time", {}, claims, 10.0),
-        Measure("touchdown speed (m/s)", lambda run: run.metrics["touchdown_speed"] or 0.0),
+        Measure("touchdown speed (m/s)", "touchdown_speed"),
         Measure("position RMSE (m)", "position_rmse", {}, claims),
         Measure("score", lambda run: run.score, {}, claims, higher=True),
     ]

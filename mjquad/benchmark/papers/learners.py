@@ -54,7 +54,8 @@ def learners(runs: dict[str, tuple[str, str]]) -> Learners:
         stem = PRESETS / controller / preset
         curves[label] = read_curves(stem, label)
         if networks := network_files(stem):
-            contenders[label] = {PAPER: Arm(controller, [str(path) for path in networks])}
+            median = networks.index(stem.with_suffix(".npz"))
+            contenders[label] = {PAPER: Arm(controller, list(map(str, networks)), shown=median)}
             contenders[label] |= {TUNED: Arm(controller)} if label == controller else {}
         if len(networks) < len(curves[label]):
             flown = "only its median network" if networks else "none of its networks"
@@ -63,14 +64,15 @@ def learners(runs: dict[str, tuple[str, str]]) -> Learners:
 
 
 def network_files(stem: Path) -> list[Path]:
-    """The weights files of a training run, the median network first. Those of another run are left out."""
+    """The weights files of a training run, in the order of their seeds. Those of another run are left out."""
     median = stem.with_name(f"{stem.name}.npz")
     if not median.is_file():
         return []
     own = read_weights(median).tuning
     others = {path: read_weights(path).tuning for path in sorted(stem.with_name(f"{stem.name}-seeds").glob("*.npz"))}
     same_run = (path for path, it in others.items() if it["validation"] == own["validation"])
-    return [median, *(path for path in same_run if others[path]["seed"] != own["seed"])]
+    by_seed = {others[path]["seed"]: path for path in same_run} | {own["seed"]: median}
+    return [by_seed[seed] for seed in sorted(by_seed)]
 
 
 def read_curves(stem: Path, label: str) -> list[Curve]:

@@ -24,6 +24,7 @@ class Arm(NamedTuple):
     controller: str
     gains: Sequence[str | None] = (None,)
     changes: Mapping[str, float] = {}
+    shown: int = 0  # which of `gains` the figures draw
 
     def load(self, task: Task) -> list[Controller]:
         """One controller for each of `gains`."""

@@ -2,7 +2,7 @@
 
 A sample is (networks, seeds), with NaN for a flight that failed. With one row, an interval is over the seeds. A
 learner has a row for each training seed, and those differ far more than its flights do: its interval is over the
-rows' means.
+rows' means. Two learners with the same seeds start from the same networks and noise, so their rows are paired.
 """
 
 import numpy as np
@@ -42,6 +42,8 @@ def lead_of(better: Floats, rival: Floats, higher: bool = False) -> Estimate:
         return dict(_NOTHING)
     if len(better) == len(rival) == 1:
         change = _mapped(ratio_estimate(better[0], rival[0]), 1.0, -1.0)
+    elif len(ours) == len(theirs) == len(better) == len(rival):
+        change = _mapped(_difference(ours - theirs, np.zeros(1)), 1.0 / abs(theirs.mean()))
     else:
         change = _mapped(_difference(ours, theirs), 1.0 / abs(theirs.mean()))
     return change if higher else _mapped(change, -1.0)
