@@ -5,5 +5,6 @@ set -euo pipefail
 out="${1:-results/policy}"
 task="$(dirname "$0")/windy_circle.toml"
 
-mjquad train controller=ppo task="$task" samples="${2:-12000000}" out="$out/ppo"
+# A policy that is no good exits 1, and is ranked all the same.
+mjquad train controller=ppo task="$task" samples="${2:-12000000}" out="$out/ppo" || [ $? = 1 ]
 mjquad leaderboard tasks="$task" controller="ppo@$out/ppo/weights.npz" controllers=pid,geometric seeds="${3:-20}" out="$out"

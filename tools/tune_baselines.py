@@ -57,7 +57,7 @@ def jobs() -> list[tuple[str, str, list[str]]]:
             found.append((name, "fast", FAST))
         for change in CHANGING.values():
             if name in (change.fixed, change.learner):
-                found.append((name, PRESET, [*change.keys, *["episodes=1500"] * name.startswith("swing")]))
+                found.append((name, PRESET, change.keys))
     return found
 
 
@@ -74,11 +74,15 @@ def start_of(name: str, preset: str) -> str:
 
 
 def least_integral(name: str) -> None:
-    """The slung tasks are blind to this gain, but on slow motors it leaves a step 3 cm off for a minute."""
+    """The slung tasks are blind to these gains, but on slow motors a poor choice leaves a step 3 cm off for long."""
     path = PRESETS / name / "slung.toml"
     tuned = GainsFile.parse(files.read_toml(path))
     gains = tuned.gains | {"horizontal_ki": load_baseline(name).declared["horizontal_ki"].low}
     description = "Tuned, and then horizontal_ki set to its lower bound"
+    if name in NETWORKS:
+        fixed = GainsFile.parse(files.read_toml(PRESETS / "swing_pid" / "slung.toml")).gains
+        gains |= {gain: value for gain, value in fixed.items() if gain.startswith("vertical")}
+        description += ", and the vertical gains to swing_pid's"
     tuned.model_copy(update={"gains": gains, "description": description}).write(path)
 
 

@@ -9,6 +9,7 @@ from mjquad.compiled.maths import clip
 from mjquad.compiled.mlp import Signals
 from mjquad.compiled.records import Floats, Record
 from mjquad.control.weights import Trained, run_network
+from mjquad.errors import InputError
 
 MAX_RANGES = 64
 
@@ -38,6 +39,8 @@ class Schedule(Record):
 
 def around(gains: Record, dials: Sequence[GainRange], reach: float) -> list[GainRange]:
     """The same dials, each from its gain over `reach` to its gain times `reach`. A reach of 0 leaves them alone."""
+    if reach and not reach > 1.0:
+        raise InputError(f"reach = {reach:g}: should be a factor above 1, or 0 for the paper's ranges")
     middles = (getattr(gains, dial.gain)[dial.element] for dial in dials)
     return [
         dial._replace(low=middle / reach, high=middle * reach, logarithmic=middle > 0) if reach else dial
@@ -47,6 +50,8 @@ def around(gains: Record, dials: Sequence[GainRange], reach: float) -> list[Gain
 
 def steps_in(period: float, dt: float) -> int:
     """The control steps for which a decision holds."""
+    if period < 0.0:
+        raise InputError(f"period = {period:g}: should be the seconds between decisions, or 0 for every control step")
     return max(1, round(period / dt))
 
 

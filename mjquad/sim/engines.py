@@ -22,8 +22,6 @@ def check_engine(name: str, task: Task) -> None:
         raise unknown("engine", name, ENGINES)
     if name == "kane" and task.needs_contact:
         raise InputError(f"{task.name} touches the ground, which the Kane engine does not model; use engine=mujoco")
-    if name == "kane" and task.quickest_engine != name:
-        raise InputError("the Kane engine's cable cannot change its length; use engine=mujoco")
 
 
 def make_engine(name: str, task: Task) -> Engine:

@@ -109,7 +109,7 @@ def _sources(simulation: Simulation) -> list[tuple[str, Any, Any]]:
 def onset_of(simulation: Simulation) -> float:
     """When the first disturbance began that does not begin with the flight, s."""
     onsets = [state.onset for _, params, state in _sources(simulation) if params.onset]
-    onsets += [simulation.params.change.onset] * bool(simulation.params.change.onset)
+    onsets += [simulation.params.change.onset] * (0 < simulation.params.change.onset < simulation.task.steps)
     return min(onsets, default=0) / simulation.task.control_rate
 
 

@@ -1,4 +1,4 @@
-"""A plant that changes in flight: its mass, its rotors' strength, its load or its cable. No controller is told."""
+"""A plant that changes in flight: its mass, its rotors' strength or its load. No controller is told."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,13 +22,12 @@ class PlantChange(Spec):
     mass: Signed = 0.0  # at the centre of mass, so the inertia stays
     thrust: Signed = 0.0  # of every rotor, with its reaction torque
     payload_mass: Signed = 0.0
-    cable_length: Signed = 0.0
     onset: Time = 0.0
     duration: Annotated[Positive, SECONDS] = 1.0
 
     @property
     def present(self) -> bool:
-        return is_set(self.mass, self.thrust, self.payload_mass, self.cable_length)
+        return is_set(self.mass, self.thrust, self.payload_mass)
 
 
 class ChangeParams(Record):
@@ -38,7 +37,6 @@ class ChangeParams(Record):
     mass: float
     thrust: float
     payload_mass: float
-    cable_length: float
     onset: float
     duration: float
 
@@ -65,4 +63,3 @@ def change_plant(change: ChangeParams, plant: Plant, step: int) -> None:
     plant.mass *= _growth(change.mass, before, now)
     plant.thrust_coefficient *= _growth(change.thrust, before, now)
     plant.payload_mass *= _growth(change.payload_mass, before, now)
-    plant.cable_length *= _growth(change.cable_length, before, now)

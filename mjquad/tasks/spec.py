@@ -114,12 +114,8 @@ class Task(Scene, FileSpec):
 
     @property
     def quickest_engine(self) -> str:
-        """Kane, unless the flight needs what only MuJoCo has: the ground, or a cable that changes its length."""
-        return (
-            "mujoco"
-            if self.needs_contact or self.change.cable_length or "change.cable_length" in self.ranges
-            else "kane"
-        )
+        """Kane, unless the flight needs the ground."""
+        return "mujoco" if self.needs_contact else "kane"
 
     @property
     def start_position(self) -> tuple[float, float, float]:
@@ -278,8 +274,8 @@ class Task(Scene, FileSpec):
             raise ValueError("an error of the voltage's sensor needs vehicle.battery, and there is none")
         if self.plant == "ideal" and (self.rotor_fault.loss or self.change.thrust):
             raise ValueError(f"{'rotor_fault' if self.rotor_fault.loss else 'change.thrust'} needs plant = 'rotors'")
-        if not self.payload and (self.change.payload_mass or self.change.cable_length):
-            raise ValueError("change.payload_mass and change.cable_length need a payload, and there is none")
+        if not self.payload and self.change.payload_mass:
+            raise ValueError("change.payload_mass needs a payload, and there is none")
         if self.plant == "rotors":
             load = self.payload.mass if self.payload else 0.0
             self.vehicle.check_lift(self.mass, what=f" (itself and payload.mass = {load:g})")

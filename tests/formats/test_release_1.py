@@ -38,7 +38,8 @@ def assert_holds(fields, old):
 
 
 def test_a_task_and_its_vehicle_fly_as_they_did():
-    old, new = mjquad.load_run(OLD / "run.npz"), mjquad.run(OLD / "task.toml", "swing_adam", 3)
+    old = mjquad.load_run(OLD / "run.npz")
+    new = mjquad.run(OLD / "task.toml", "swing_adam", 3, gains=old.gains | {"floors": 0})
     assert new.task.vehicle == old.task.vehicle and new.status == "ok" and len(new.time) == len(old.time)
     for name in ("wind", "payload_force"):
         np.testing.assert_allclose(new.signals[name], old.signals[name], atol=1e-12)

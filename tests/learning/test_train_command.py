@@ -98,6 +98,9 @@ def test_a_result_that_is_no_good_is_kept_and_the_command_fails(words, message, 
         (["controller=ppo", "settings.hidden=300"], "256"),
         (["controller=ppo", "seeds=32", "settings.environments=16000"], "over the limit"),
         (["controller=ddpg_bsm", "task=attitude"], "attitude task"),
+        (["controller=ddpg_bsm", "settings.preset=task", "samples=50000"], "waits for 300,000 samples"),
+        (["controller=ddpg_bsm", "settings.preset=task", "settings.discount=1"], "below 1"),
+        (["controller=ddpg_bsm", "settings.reach=0.5"], "a factor above 1"),
         (["controller=ddpg_bsm", "settings.preset=tsk"], "Did you mean 'task'"),
     ],
 )
@@ -108,6 +111,7 @@ def test_bad_input_is_refused(words, message, tmp_path, capsys):
 
 def test_without_torch_it_names_the_extra(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "mjquad.learning.rl.ddpg", raising=False)
+    for module in ("ddpg", "actor_critic"):
+        monkeypatch.delitem(sys.modules, f"mjquad.learning.rl.{module}", raising=False)
     assert main(["train", "controller=ppo", f"out={tmp_path}"]) == 2
     assert "mjquad[train]" in capsys.readouterr().err

@@ -49,20 +49,23 @@ def test_a_learners_interval_is_over_its_training_seeds_however_many_flights_the
     error = np.sqrt(2.5 / 5)
     assert list(verdicts.mean_of(networks).values()) == pytest.approx([3, 3 - T_4 * error, 3 + T_4 * error])
     assert verdicts.lead_of(networks, np.full((1, 50), 6.0))["low"] == pytest.approx((3 - T_4 * error) / 6)
-    assert verdicts.lead_of(networks, networks + 3)["high"] == pytest.approx((3 + T_8 * error * 2**0.5) / 6)
+    assert verdicts.lead_of(networks, 2 * networks)["high"] == pytest.approx((3 + T_4 * error) / 6)  # paired
+    with_a_failure = np.vstack([networks + 3, np.full(50, np.nan)])
+    assert verdicts.lead_of(networks, with_a_failure)["high"] == pytest.approx((3 + T_8 * error * 2**0.5) / 6)
 
 
 def judged(seeds=8, training_seeds=0, **samples):
     """`new` was published at 1 and `old` at 4, in a flight of 10 s."""
     measure = Measure("time", float, {"new": 1.0, "old": 4.0}, [Claim("new", "old")], horizon=10.0)
     keys = {"new": ("new", "paper"), "old": ("old", "paper"), "best": (CONTROL, "paper"), "tuned": ("old", "tuned")}
+    keys["new_tuned"] = "new", "tuned"
     flights = {keys[name]: Flown(np.resize(values, (1, seeds, 1)).astype(float)) for name, values in samples.items()}
     study = Study("", [Experiment("", None, {}, [measure])], [], {"new": [None] * training_seeds})
     return findings(study, [flights], seeds)
 
 
 def test_a_claim_is_asked_of_the_rival_the_control_and_the_tuned_gains():
-    [claim] = judged(new=1, old=4, best=1.25, tuned=0.5)["claims"]
+    [claim] = judged(new=1, old=4, best=1.25, tuned=0.5, new_tuned=1)["claims"]
     assert claim["published"] == 0.75
     assert [claim[key]["value"] for key in ("paper", "constant", "tuned")] == pytest.approx([0.75, 0.2, -1.0])
     assert [claim[key]["verdict"] for key in ("paper", "constant", "tuned")] == ["holds", "smaller", "does not hold"]

@@ -230,10 +230,8 @@ def test_sweep_tune_and_train_fly_hooks_and_ranges(folder, capsys):
     assert command(capsys, curve["replay"].removeprefix("mjquad ").replace("'", ""))["score"] == 500
     assert command(capsys, f"tune controller=pid {common} episodes=40")["after"]["score"] == 500
     pytest.importorskip("torch")
-    assert command(capsys, f"train controller=ppo {common} reference.kind=random_smooth samples=9000")["score"] in (
-        0,
-        500,
-    )
+    assert main(f"train controller=ppo {common} reference.kind=random_smooth samples=9000 json=true".split()) == 1
+    assert json.loads(capsys.readouterr().out)["score"] in (0, 500)  # and so no better than untrained
 
 
 def test_an_exception_in_a_hook_gives_its_line_and_time_and_saves_the_flight(folder, capsys):

@@ -30,16 +30,13 @@ def test_the_old_hover_thrust_gives_what_newton_says(engine):
     assert run.onset == pytest.approx(0.1)
 
 
-def test_a_load_that_is_reeled_in_swings_as_the_adiabatic_invariant_says():
-    changes = {"change.cable_length": -0.5, "change.onset": 5, "change.duration": 20, "duration": 30}
-    fixed = {"payload.mass": 1e-4, "payload.drag_coefficient": 0, "start.swing": [0.05, 0], "randomize": False}
-    signals = mjquad.run(
-        "hover", "pid", overrides=changes | fixed | {"reference.points": [[0, 0, 5]], "reference.yaw": 0}
-    ).signals
-    length = np.linalg.norm(signals["payload_position"] - signals["position"], axis=1)
-    np.testing.assert_allclose(length[[400, 1500, -1]], [1.0, 0.75, 0.5], atol=3e-3)
-    before, after = (np.abs(signals["swing"][rows, 0]).max() for rows in (slice(200, 500), slice(2500, 2800)))
-    assert after / before == pytest.approx(0.5**-0.75, rel=0.03)
+@pytest.mark.parametrize("engine", ["mujoco", "kane"])
+def test_the_cable_bears_a_load_that_grows_and_stays_taut(engine):
+    changes = LOAD | {"change.duration": 2, "duration": 6, "reference.points": [[0, 0, 5]], "randomize": False}
+    run = mjquad.run("hover", "pid", engine=engine, overrides=changes | {"payload.mass": 0.1})
+    mass = 0.1 * (1 + np.clip((run.time - 0.1) / 2, 0, 1))
+    acceleration = np.gradient(run.signals["payload_velocity"][:, 2], run.time)
+    np.testing.assert_allclose(run.signals["tension"][2:], (mass * (G + acceleration))[2:], rtol=0.02)
 
 
 @pytest.mark.parametrize(("task", "changes"), [("hover", CHANGE), ("slung_load", LOAD | {"change.mass": [0.1, 0.3]})])
@@ -75,10 +72,9 @@ def test_jax_changes_it_too():
 @pytest.mark.parametrize(
     ("task", "changes", "cause"),
     [
-        ("hover", {"change.cable_length": 0.2}, "need a payload"),
+        ("hover", {"change.payload_mass": 0.2}, "needs a payload"),
         ("attitude_ideal", {"change.thrust": -0.2}, "change.thrust needs"),
         ("hover", {"change.mass": 30}, "percentage"),
-        ("slung_load", {"change.cable_length": 0.2}, "engine=mujoco"),
     ],
 )
 def test_what_cannot_change_is_named(task, changes, cause):

@@ -37,11 +37,10 @@ class Changing(NamedTuple):
 
 _ROTORS = {"change.thrust": [-0.5, 0.0], "change.onset": [1.5, 3.0], "change.duration": 0.1}
 _MASS = {"duration": 20, "change.mass": [-0.3, 0.5], "change.onset": [5, 10], "change.duration": 0.1}
-_CABLE = {"duration": 30, "timestep": 0.005, "start.position": [6, 6, 10]}
-_CABLE |= {"reference.times": [1], "reference.points": [[6, 6, 10]]}
-_CABLE |= {"change.cable_length": [-0.6, 1.5], "change.onset": 3, "change.duration": 5}
+_LOAD = {"duration": 30, "start.position": [6, 6, 10], "reference.times": [1], "reference.points": [[6, 6, 10]]}
+_LOAD |= {"change.payload_mass": [-0.5, 3.0], "change.onset": 3, "change.duration": 1}
 CHANGING = {
     "adrc": Changing("Rotors weaken", "adrc", "ddpg_adrc", "attitude", dict(_ROTORS)),
     "bsm": Changing("Mass changes", "pid_bsm", "hpr_ddpg_bsm", "spiral", dict(_MASS)),
-    "slung": Changing("Cable changes", "swing_pid", "swing_adam", "slung_turbulence", dict(_CABLE)),
+    "slung": Changing("Load changes", "swing_pid", "swing_adam", "slung_turbulence", dict(_LOAD)),
 }

@@ -49,6 +49,8 @@ class _Column:
                 pairs[CONSTANT] = better, (claim.control, PAPER)
             published = self._published_lead(claim)
             leads = {name: self._lead(*pair, published) for name, pair in pairs.items() if pair[1] in self.samples}
+            if claim.fixed and TUNED in leads:
+                leads[TUNED]["rival"] = claim.fixed
             about: Row = {"experiment": self.experiment, "measure": self.measure.name}
             about |= {"better": claim.better, "rival": claim.rival, "headline": claim.headline}
             yield {**about, "published": published, **dict.fromkeys((PAPER, CONSTANT, TUNED)), **leads}

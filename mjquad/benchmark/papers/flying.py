@@ -46,7 +46,7 @@ def measured(measures: Sequence[Measure], subject: Any) -> list[float]:
 
 
 def fly(experiments: Sequence[Experiment], seeds: int, engine: str, pool: Pool, report: Progress) -> list[Flights]:
-    """Every arm on the same evaluation seeds. A task that Kane cannot fly flies on MuJoCo, whatever `engine` is."""
+    """Every arm on the same evaluation seeds. A task that touches the ground flies on MuJoCo, whatever `engine` is."""
     jobs = list(_jobs(experiments, seeds, engine))
     results = [
         {
@@ -75,7 +75,7 @@ def fly(experiments: Sequence[Experiment], seeds: int, engine: str, pool: Pool, 
 def _jobs(experiments: Sequence[Experiment], seeds: int, engine: str) -> Iterator[_Job]:
     shares = [EVALUATION[first : min(first + _SEEDS_IN_A_JOB, seeds)] for first in range(0, seeds, _SEEDS_IN_A_JOB)]
     for number, experiment in enumerate(experiments):
-        own_engine = engine if experiment.task.quickest_engine == "kane" else "mujoco"
+        own_engine = "mujoco" if experiment.task.needs_contact else engine
         for label, arms in experiment.contenders.items():
             for setting, arm in arms.items():
                 for network, controller in enumerate(arm.load(experiment.task)):

@@ -101,4 +101,5 @@ def _lead(ours: Row | None) -> Number:
         return Number(MISSING)
     if ours["value"] is None:
         return Number(f"no ratio: {ours['verdict']}")
-    return Number(f"{_percent(ours['value'])} %{_interval(ours, _percent)}: {ours['verdict']}", ours["value"])
+    rival = f" over {ours['rival']}" if "rival" in ours else ""
+    return Number(f"{_percent(ours['value'])} %{_interval(ours, _percent)}{rival}: {ours['verdict']}", ours["value"])

@@ -15,10 +15,10 @@ from mjquad.tasks.spec import Task
 def validate(task: Task, controller: str | None = None, seed: int = 0) -> list[Check]:
     """The checks of a task's vehicle, payload, integrator and step. Without a payload, those of free flight."""
     scene, closed_loop = task.scene(), []
-    if task.payload or task.quickest_engine != "kane":
+    if task.payload or task.needs_contact:
         hover = load_task("hover", {**dict(scene), "payload": None, "control_rate": task.control_rate})
         closed_loop += check_closed_loop(hover, None, seed)
-    if task.quickest_engine == "kane":
+    if not task.needs_contact:
         closed_loop += check_closed_loop(task, controller, seed)
     plans = scenarios(scene)
     return [

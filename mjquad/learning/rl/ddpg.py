@@ -10,6 +10,7 @@ from mjquad.compiled.records import Floats
 from mjquad.control.controller import learned_controller
 from mjquad.control.scheduling import steps_in
 from mjquad.control.weights import Weights
+from mjquad.errors import InputError
 from mjquad.learning.rl.actor_critic import Agents
 from mjquad.learning.rl.learner import ROUNDS, Plan, fill, generator, training_seeds
 from mjquad.learning.rl.scenarios import WRAPPED, Scenarios
@@ -52,6 +53,12 @@ class Ddpg:
         self._passes = math.ceil(plan.samples / (ROUNDS * steps))
         self.round_samples = self._passes * steps
         self.rounds = math.ceil(plan.samples / self.round_samples)
+        decisions = sum(math.ceil(it.task.steps / steps_in(self.settings.period, it.task.dt)) for it in tuners)
+        if self.rounds * self._passes * decisions <= self.settings.warm_up:
+            least = math.ceil(self.settings.warm_up * steps / decisions)
+            raise InputError(f"the actor waits for {least:,} samples; give more samples=, or a lower settings.warm_up")
+        if self.settings.preset == TASK and self.settings.discount == 1.0:
+            raise InputError("settings.discount should be below 1 on the task's reward")
         judged = min(_CHOICE_STEPS[plan.engine_for(task)] for task in plan.tasks)
         self._choice_seeds = training_seeds(
             generator(0, _CHOICE), min(math.ceil(judged * len(tuners) / (len(plan.tasks) * steps)), 20)
