@@ -141,9 +141,12 @@ def test_sorties_start_near_the_reference_all_along_it():
     assert times[0] / sum(times) == pytest.approx(0.8, abs=0.05)
 
 
-def test_a_short_ddpg_run_beats_its_untrained_networks():
-    results = train(ddpg_plan((0, 1, 2), 16_000)).median.tuning["validation"]
-    assert np.median([row["return"] / row["untrained_return"] for row in results]) < 0.7  # both are negative
+def test_a_short_ddpg_run_raises_the_return_and_beats_its_untrained_networks():
+    trained = train(ddpg_plan((0, 1, 2), 16_000))
+    returns = np.reshape([point.training_return for point in trained.curve], (-1, 3))
+    assert np.median(returns[-4:]) > 0.7 * np.median(returns[:2])  # both are negative
+    results = trained.median.tuning["validation"]
+    assert np.median([row["return"] / row["untrained_return"] for row in results]) < 0.7
 
 
 def test_a_short_ppo_run_learns_to_hover():

@@ -18,6 +18,10 @@ DDPG = ["controller=hpr_ddpg_bsm", "duration=0.5", "samples=1600", "seeds=2", "s
 DDPG += ["settings.batch=8", "settings.warm_up=9"]
 
 
+def status_of(result):
+    return int(result["return"] <= result["untrained_return"] or result["failures"] > 0)
+
+
 def interrupt(plan, checkpoint):
     def progress(done, total):
         if done >= total / 2:
@@ -47,13 +51,15 @@ def test_another_runs_checkpoint_is_not_lost_unasked(tmp_path, capsys):
     interrupt(plan_of(parse(PPO, Options)[0]), tmp_path / "checkpoint.npz")
     assert main(["train", *PPO, "seed=4", f"out={tmp_path}"]) == 2
     assert "a run with other seeds" in capsys.readouterr().err
-    assert main(["train", *PPO, "seed=4", f"out={tmp_path}", "overwrite=true"]) < 2
+    status = main(["train", *PPO, "seed=4", f"out={tmp_path}", "overwrite=true", "json=true"])
+    assert status == status_of(json.loads(capsys.readouterr().out))
 
 
 def test_weights_for_a_users_vehicle_fly_through_gains(tmp_path, capsys):
     words = [*PPO, "seeds=3", "vehicle=crazyflie", "action=body_rates", f"out={tmp_path}"]
-    assert main(["train", *words, "json=true"]) < 2
+    status = main(["train", *words, "json=true"])
     result = json.loads(capsys.readouterr().out)
+    assert status == status_of(result)
     assert result["score"] == np.median([row["score"] for row in result["validation"]])
     assert {row["seed"] for row in csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())} == set("012")
     assert (tmp_path / "curves.png").stat().st_size > 5000
